@@ -1,0 +1,258 @@
+//! The two target lists, in the spellings that people bring from other tools.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Suffix, Target};
+
+/// `cuda-compute-capabilities`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Capabilities {
+    pub sass: Vec<Target>,
+    /// From items such as `8.0+PTX` and `80-virtual`.
+    pub ptx: Vec<Target>,
+    /// The list said `native`. The visible GPUs join `sass` through [`Capabilities::add`].
+    pub native: bool,
+}
+
+/// `cuda-ptx-architectures`. `none` is the empty list.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PtxList {
+    pub targets: Vec<Target>,
+    pub highest: bool,
+}
+
+#[derive(Debug, thiserror::Error, PartialEq, Eq)]
+#[error("'{item}' {problem}")]
+pub struct ListError {
+    item: String,
+    problem: String,
+}
+
+const GPU_NAMES: [(&str, &str); 9] = [
+    ("maxwell", "5.0,5.2"),
+    ("pascal", "6.0,6.1"),
+    ("volta", "7.0"),
+    ("turing", "7.5"),
+    ("ampere", "8.0,8.6"),
+    ("ada", "8.9"),
+    ("hopper", "9.0"),
+    ("blackwell", "10.0,10.3,12.0,12.1"),
+    ("rubin", "10.7"),
+];
+
+impl Capabilities {
+    pub fn add(&mut self, targets: &[Target]) {
+        self.sass.extend(targets);
+        sort(&mut self.sass);
+        // nvcc refuses SASS 100 beside 100f, and the family image serves both.
+        let all = self.sass.clone();
+        self.sass.retain(|target| !target.is_plain() || !all.contains(&target.with(Suffix::Family)));
+    }
+
+    /// The list as a variable would say it, `native` included.
+    pub fn as_setting(&self) -> String {
+        if self.native { format!("{self},native") } else { self.to_string() }
+    }
+}
+
+impl FromStr for Capabilities {
+    type Err = ListError;
+
+    fn from_str(text: &str) -> Result<Self, ListError> {
+        let mut list = Self::default();
+        each_item(text, |item| {
+            if item == "native" {
+                list.native = true;
+            } else if let Some(name) = item.strip_suffix("-virtual") {
+                list.ptx.push(target(name.strip_prefix("compute_").unwrap_or(name))?);
+            } else if let Some(name) = item.strip_prefix("compute_") {
+                let meant = target(name)?.dotted();
+                return Err(format!(
+                    "is PTX to nvcc but SASS too to other tools; write {meant} for SASS, or {meant}+PTX for both"
+                ));
+            } else if let Some(name) = item.strip_suffix("+ptx") {
+                list.sass.push(target(name)?);
+                list.ptx.push(target(name)?);
+            } else {
+                list.sass.push(target(item.strip_suffix("-real").unwrap_or(item))?);
+            }
+            Ok(())
+        })?;
+        list.add(&[]);
+        sort(&mut list.ptx);
+        Ok(list)
+    }
+}
+
+impl FromStr for PtxList {
+    type Err = ListError;
+
+    fn from_str(text: &str) -> Result<Self, ListError> {
+        let (mut list, mut none) = (Self::default(), false);
+        each_item(text, |item| {
+            match item {
+                "highest" => list.highest = true,
+                "none" => none = true,
+                "native" => return Err("belongs in cuda-compute-capabilities; write highest here".into()),
+                _ if item.ends_with("-real") => {
+                    return Err("means SASS; drop -real, or move it to cuda-compute-capabilities".into());
+                }
+                _ => {
+                    let name = item.strip_suffix("-virtual").or(item.strip_suffix("+ptx")).unwrap_or(item);
+                    list.targets.push(target(name.strip_prefix("compute_").unwrap_or(name))?);
+                }
+            }
+            if none && list != Self::default() {
+                Err("contradicts the rest of the list; write none alone, or leave it out".into())
+            } else {
+                Ok(())
+            }
+        })?;
+        sort(&mut list.targets);
+        Ok(list)
+    }
+}
+
+/// One GPU, as `inspect --gpu` and the device queries name it.
+pub fn gpu(text: &str) -> Result<Target, ListError> {
+    target(&text.trim().to_ascii_lowercase())
+        .map(Target::gpu)
+        .map_err(|problem| ListError { item: text.into(), problem })
+}
+
+fn sort(targets: &mut Vec<Target>) {
+    targets.sort_unstable();
+    targets.dedup();
+}
+
+/// Calls `take` with each item in lower case. Quotes and brackets separate too, so a pasted Python list reads.
+fn each_item(text: &str, mut take: impl FnMut(&str) -> Result<(), String>) -> Result<(), ListError> {
+    let separator = |character: char| {
+        character.is_whitespace() || matches!(character, ',' | ';' | '[' | ']' | '\'' | '"' | '\u{feff}')
+    };
+    let mut items = text.split(separator).filter(|item| !item.is_empty()).peekable();
+    if items.peek().is_none() {
+        return Err(ListError {
+            item: text.escape_debug().to_string(),
+            problem: "names no target; write a list such as 8.0,9.0".into(),
+        });
+    }
+    items.try_for_each(|item| {
+        take(&item.to_ascii_lowercase()).map_err(|problem| ListError { item: item.into(), problem })
+    })
+}
+
+fn target(item: &str) -> Result<Target, String> {
+    let name = ["sm_", "cc"].into_iter().find_map(|prefix| item.strip_prefix(prefix)).unwrap_or(item);
+    let digits = name.strip_suffix(['a', 'f']).unwrap_or(name);
+    let letter = &name[digits.len()..];
+    let number =
+        |text: &str| text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse::<u16>().ok()).flatten();
+    let target = match digits.split_once('.') {
+        Some((major, minor)) => match (number(major), minor.as_bytes()) {
+            (Some(3..=99), [b'0'..=b'9']) => Target::parse(format!("{major}{minor}{letter}").as_bytes()),
+            (Some(3..=99), [first @ b'0'..=b'9', ..]) => {
+                return Err(format!(
+                    "has more than one digit after the point; did you mean {major}.{}{letter}?",
+                    char::from(*first)
+                ));
+            }
+            _ => None,
+        },
+        None => match number(digits) {
+            Some(major @ 1..30) => return Err(format!("has no minor version; did you mean {major}.0{letter}?")),
+            Some(arch @ 300..) if arch % 10 == 0 => {
+                return Err(format!(
+                    "looks like a __CUDA_ARCH__ value; did you mean {}{letter}?",
+                    Target::plain(arch / 10).dotted()
+                ));
+            }
+            _ => Target::parse(name.as_bytes()),
+        },
+    };
+    match target.ok_or_else(|| not_a_number(item))? {
+        target @ Target { number: ..90, suffix: Suffix::Specific } => {
+            Err(format!("does not exist: a starts at 9.0; write {}", target.gpu().dotted()))
+        }
+        target @ Target { number: ..100, suffix: Suffix::Family } => {
+            Err(format!("does not exist: f starts at 10.0; write {}", target.gpu().dotted()))
+        }
+        target => Ok(target),
+    }
+}
+
+fn not_a_number(item: &str) -> String {
+    match GPU_NAMES.iter().find(|(name, _)| item.starts_with(name)) {
+        Some((_, numbers)) => format!("names different GPUs in different tools; did you mean {numbers}?"),
+        None if item.starts_with("all") => "depends on the toolkit; list the GPUs, such as 8.0,9.0".into(),
+        None => "is not a compute capability; write a list such as 8.0,9.0a,10.0f".into(),
+    }
+}
+
+impl fmt::Display for Capabilities {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sass = self.sass.iter().map(|target| target.dotted() + if self.ptx.contains(target) { "+PTX" } else { "" });
+        let ptx_only =
+            self.ptx.iter().filter(|target| !self.sass.contains(target)).map(|target| format!("{target}-virtual"));
+        let unresolved = (self.native && self.sass.is_empty()).then(|| "native".into());
+        formatter.write_str(&sass.chain(ptx_only).chain(unresolved).collect::<Vec<_>>().join(","))
+    }
+}
+
+impl fmt::Display for PtxList {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let items: Vec<_> =
+            self.targets.iter().map(|target| target.dotted()).chain(self.highest.then(|| "highest".into())).collect();
+        formatter.write_str(&if items.is_empty() { "none".into() } else { items.join(",") })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_dialect_gives_the_same_list() {
+        for text in [
+            "8.0,9.0a",
+            "9.0A; 8.0",
+            "80 90a",
+            "SM_80,sm_90a",
+            "cc80,cc90a",
+            "80-real;90a-real",
+            ",8.0,,9.0a,8.0\r\n",
+            "['8.0', '9.0a']",
+            "\u{feff}8.0\t9.0a",
+        ] {
+            assert_eq!(text.parse::<Capabilities>().unwrap().to_string(), "8.0,9.0a", "{text}");
+        }
+        assert_eq!(
+            "8.0+ptx;90-virtual;10.0,10.0f".parse::<Capabilities>().unwrap().to_string(),
+            "8.0+PTX,10.0f,90-virtual"
+        );
+        assert_eq!("HIGHEST compute_80 90-virtual".parse::<PtxList>().unwrap().to_string(), "8.0,9.0,highest");
+    }
+
+    #[test]
+    fn what_is_ambiguous_is_refused_with_the_likely_spelling() {
+        for (text, hint) in [
+            ("8", "8.0?"),
+            ("12", "12.0?"),
+            ("8.10", "8.1?"),
+            ("Ampere", "8.0,8.6?"),
+            ("compute_80", "8.0+PTX"),
+            ("1200", "12.0?"),
+            ("8.0a", "write 8.0"),
+            ("all-major", "list the GPUs"),
+            (" , ", "no target"),
+            ("8,0", "8.0?"),
+        ] {
+            let error = text.parse::<Capabilities>().unwrap_err().to_string();
+            assert!(error.contains(hint), "{text}: {error}");
+        }
+        assert!("none,8.0".parse::<PtxList>().is_err() && "80-real".parse::<PtxList>().is_err());
+    }
+}

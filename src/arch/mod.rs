@@ -1,0 +1,12 @@
+//! Targets, their spellings, what runs where, and the drivers that toolkits need.
+
+mod driver;
+mod image;
+pub mod list;
+mod release;
+mod target;
+
+pub use driver::Driver;
+pub use image::{Image, Kind};
+pub use release::{Release, Version};
+pub use target::{Suffix, Target};

@@ -1,0 +1,145 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Suffix, Target};
+
+/// A toolkit release or a PTX ISA version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Version(pub u16, pub u16);
+
+impl Version {
+    pub fn parse(text: &str) -> Option<Self> {
+        let (major, minor) = text.split_once('.')?;
+        Some(Self(major.parse().ok()?, minor.parse().ok()?))
+    }
+
+    /// The PTX ISA that a toolkit of this version writes.
+    pub fn ptx_isa(self) -> Self {
+        match self {
+            Self(12, minor @ 6..) => Self(8, minor - 1),
+            Self(major, minor) => Self(major.saturating_sub(4), minor),
+        }
+    }
+
+    /// The major version of the toolkits that write this PTX ISA.
+    pub fn toolkit_major(self) -> u16 {
+        self.0.saturating_add(4)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}.{}", self.0, self.1)
+    }
+}
+
+/// What one toolkit can build.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Release {
+    pub version: Version,
+    /// From `--list-gpu-code`, which names no `a` or `f` target.
+    numbers: Vec<u16>,
+}
+
+/// Architectures, the first toolkit that has them, and the first major release that no longer does.
+const HISTORY: &[(&[u16], Version, Option<u16>)] = &[
+    (&[30, 32], Version(6, 0), Some(11)),
+    (&[35, 37], Version(7, 0), Some(12)),
+    (&[50, 52, 53, 60, 61, 62], Version(8, 0), Some(13)),
+    (&[70, 72], Version(9, 1), Some(13)),
+    (&[75], Version(10, 0), None),
+    (&[80], Version(11, 0), None),
+    (&[86], Version(11, 1), None),
+    (&[87], Version(11, 4), None),
+    (&[89, 90], Version(11, 8), None),
+    (&[100, 120], Version(12, 8), None),
+    (&[101], Version(12, 8), Some(13)),
+    (&[103, 121], Version(12, 9), None),
+    (&[88, 110], Version(13, 0), None),
+    (&[107], Version(13, 4), None),
+];
+
+fn history(number: u16) -> Option<(Version, Option<u16>)> {
+    HISTORY.iter().find(|(numbers, ..)| numbers.contains(&number)).map(|&(_, first, gone)| (first, gone))
+}
+
+/// The first toolkit that takes the target's suffix on its number, if any does.
+fn first_with_suffix(target: Target) -> Option<Version> {
+    match target.suffix {
+        Suffix::Plain => Some(Version::default()),
+        Suffix::Specific => (target.number >= 90).then_some(Version(12, 0)),
+        Suffix::Family => (target.number >= 100).then_some(Version(12, 9)),
+    }
+}
+
+impl Release {
+    /// A toolkit too old to list its architectures gets those that its version is known to have.
+    pub fn new(version: Version, mut numbers: Vec<u16>) -> Self {
+        if numbers.is_empty() {
+            let current =
+                HISTORY.iter().filter(|(_, first, gone)| *first <= version && gone.is_none_or(|gone| version.0 < gone));
+            numbers = current.flat_map(|(numbers, ..)| numbers.iter().copied()).collect();
+        }
+        numbers.sort_unstable();
+        Self { version, numbers }
+    }
+
+    pub fn builds(&self, target: Target) -> bool {
+        self.numbers.contains(&target.number) && first_with_suffix(target).is_some_and(|first| first <= self.version)
+    }
+
+    /// Whether only older toolkits build the target.
+    pub fn has_dropped(&self, target: Target) -> bool {
+        let gone = history(target.number).and_then(|(_, gone)| gone).is_some_and(|gone| gone <= self.version.0);
+        !self.builds(target) && (gone || self.numbers.first().is_some_and(|&lowest| target.number < lowest))
+    }
+
+    /// What nvcc builds when it is given no target.
+    pub fn default_target(&self) -> Target {
+        Target::plain(self.numbers.first().map_or(52, |&lowest| lowest.max(52)))
+    }
+
+    /// What to do about a target that this toolkit cannot build.
+    pub fn way_out(&self, target: Target) -> String {
+        match (target.number, history(target.number), first_with_suffix(target)) {
+            (101, ..) if self.version.0 >= 13 => "10.1 is called 11.0 from CUDA 13, so write 11.0".into(),
+            (110, ..) if self.numbers.contains(&101) => {
+                "11.0 is called 10.1 before CUDA 13, so write 10.1 or use CUDA 13.0 or later".into()
+            }
+            (_, Some((_, Some(gone))), _) if gone <= self.version.0 => {
+                format!("CUDA {gone}.0 dropped it, so use a CUDA {} toolkit or take it off the list", gone - 1)
+            }
+            (_, Some((first, _)), Some(suffix_first)) => {
+                format!(
+                    "it needs CUDA {} or later, so use such a toolkit or take it off the list",
+                    first.max(suffix_first)
+                )
+            }
+            _ => {
+                let known: Vec<_> = self.numbers.iter().map(|&number| Target::plain(number).dotted()).collect();
+                format!("choose from {}", known.join(", "))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_toolkit_knows_what_is_too_old_and_too_new() {
+        let (old, new) = (Release::new(Version(12, 8), vec![]), Release::new(Version(13, 0), vec![]));
+        let family = Target::plain(100).with(Suffix::Family);
+        assert!(!old.builds(family) && !old.has_dropped(family) && new.builds(family));
+        assert!(old.way_out(family).contains("12.9"));
+        assert!(
+            new.has_dropped(Target::plain(70))
+                && new.has_dropped(Target::plain(101))
+                && !new.has_dropped(Target::plain(999))
+        );
+        assert_eq!((old.default_target().number, new.default_target().number), (52, 75));
+        assert_eq!((old.version.ptx_isa(), new.version.ptx_isa()), (Version(8, 7), Version(9, 0)));
+    }
+}

@@ -1,0 +1,143 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Ordered from the most portable code to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Suffix {
+    Plain,
+    /// `f`: this GPU and later ones of its family.
+    Family,
+    /// `a`: this GPU alone.
+    Specific,
+}
+
+/// An architecture as nvcc numbers it: 90 with `Specific` is the `90a` of `sm_90a`. A GPU is a plain target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Target {
+    pub number: u16,
+    pub suffix: Suffix,
+}
+
+/// Tegra boards share SASS with no other GPU.
+const TEGRA: [u16; 5] = [53, 62, 72, 87, 101];
+const FAMILY_MEMBERS: [u16; 7] = [100, 101, 103, 107, 110, 120, 121];
+
+impl Target {
+    pub const fn plain(number: u16) -> Self {
+        Self { number, suffix: Suffix::Plain }
+    }
+
+    /// Reads what follows `sm_` or `compute_`, exactly as nvcc spells it.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let (digits, suffix) = match text.split_last()? {
+            (b'a', digits) => (digits, Suffix::Specific),
+            (b'f', digits) => (digits, Suffix::Family),
+            _ => (text, Suffix::Plain),
+        };
+        let well_formed = (2..=4).contains(&digits.len()) && digits[0] != b'0' && digits.iter().all(u8::is_ascii_digit);
+        well_formed.then(|| Self {
+            number: digits.iter().fold(0, |number, digit| number * 10 + u16::from(digit - b'0')),
+            suffix,
+        })
+    }
+
+    pub fn is_plain(self) -> bool {
+        self.suffix == Suffix::Plain
+    }
+
+    pub fn with(self, suffix: Suffix) -> Self {
+        Self { suffix, ..self }
+    }
+
+    pub fn gpu(self) -> Self {
+        self.with(Suffix::Plain)
+    }
+
+    pub fn major(self) -> u16 {
+        self.number / 10
+    }
+
+    /// The spelling of the settings: `9.0a`.
+    pub fn dotted(self) -> String {
+        format!("{}.{}{}", self.major(), self.number % 10, self.letter())
+    }
+
+    /// The GPUs that someone who names this target means: its own, and for `f` the rest of the family.
+    pub fn gpus(self) -> impl Iterator<Item = Self> {
+        let family = FAMILY_MEMBERS.into_iter().map(Self::plain);
+        let later = family
+            .filter(move |&gpu| self.suffix == Suffix::Family && gpu.number != self.number && self.sass_runs_on(gpu));
+        std::iter::once(self.gpu()).chain(later)
+    }
+
+    pub fn sass_runs_on(self, gpu: Self) -> bool {
+        let exclusive = self.suffix == Suffix::Specific || TEGRA.contains(&self.number) || TEGRA.contains(&gpu.number);
+        self.number == gpu.number || (!exclusive && self.major() == gpu.major() && self.number < gpu.number)
+    }
+
+    pub fn ptx_runs_on(self, gpu: Self) -> bool {
+        if self.is_plain() { self.number <= gpu.number } else { self.sass_runs_on(gpu) }
+    }
+
+    /// Whether SASS for this `a` or `f` target takes the place of the plain SASS `other`.
+    pub fn stands_in_for(self, other: Self) -> bool {
+        !self.is_plain() && other.is_plain() && self.sass_runs_on(other)
+    }
+
+    fn letter(self) -> &'static str {
+        match self.suffix {
+            Suffix::Plain => "",
+            Suffix::Family => "f",
+            Suffix::Specific => "a",
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}{}", self.number, self.letter())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target(text: &str) -> Target {
+        Target::parse(text.as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn what_runs_where() {
+        for (code, gpu, sass, ptx) in [
+            ("80", "86", true, true),
+            ("86", "80", false, false),
+            ("80", "90", false, true),
+            ("80", "87", false, true),
+            ("87", "89", false, true),
+            ("90a", "90", true, true),
+            ("100a", "103", false, false),
+            ("100f", "103", true, true),
+            ("100f", "101", false, false),
+            ("100f", "120", false, false),
+            ("103f", "100", false, false),
+        ] {
+            let (code, gpu) = (target(code), target(gpu));
+            assert_eq!((code.sass_runs_on(gpu), code.ptx_runs_on(gpu)), (sass, ptx), "{code} on {gpu}");
+        }
+    }
+
+    #[test]
+    fn a_family_target_means_its_family() {
+        assert_eq!(target("100f").gpus().map(|gpu| gpu.number).collect::<Vec<_>>(), [100, 103, 107]);
+        assert_eq!(target("100").gpus().count(), 1);
+    }
+
+    #[test]
+    fn only_nvccs_own_spelling_parses() {
+        for text in ["", "a", "8", "080", "80A", "80 ", "8.0", "none", "99999", "90af"] {
+            assert_eq!(Target::parse(text.as_bytes()), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! ELF files, archives, wheels and fatbins, read into units of device code. No toolkit is needed.
+
+mod container;
+mod cubin;
+mod error;
+mod fatbin;
+mod file;
+mod host;
+mod payload;
+mod ptx;
+mod unit;
+mod walk;
+mod wheel;
+
+pub use error::BinaryError;
+pub use file::read;
+#[cfg(fuzzing)]
+pub use file::read_bytes;
+pub use unit::{Binary, Form, Role, Stored, Unit};
+pub use walk::files_under;
+
+/// How much is decompressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Only the small images that tell a stub from code, or that alone know their toolkit.
+    Headers,
+    /// Every cubin, in parallel, for its kernels and its virtual architecture.
+    Kernels,
+}

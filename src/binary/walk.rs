@@ -1,0 +1,52 @@
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use super::BinaryError;
+use super::file::name_of;
+
+/// Each real file under `paths` once, in a stable order, and what could not be listed.
+/// A link to a directory is followed only where it was named.
+pub fn files_under(paths: &[PathBuf], is_ignored: impl Fn(&Path) -> bool + Sync) -> (Vec<PathBuf>, Vec<BinaryError>) {
+    let (mut entries, mut errors) = (Vec::new(), Vec::new());
+    for path in paths {
+        if let Err(cause) = path.metadata() {
+            errors.push(BinaryError::new(name_of(path), cause));
+            continue;
+        }
+        for entry in WalkDir::new(path)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|entry| entry.path_is_symlink() || !is_ignored(entry.path()))
+        {
+            match entry {
+                Ok(entry) => entries.push(entry),
+                Err(error) => {
+                    errors.push(BinaryError::new(name_of(error.path().unwrap_or(path)), std::io::Error::from(error)))
+                }
+            }
+        }
+    }
+    // A link that dangles leads to nothing; any other failure shows again when the file is read.
+    let identify = |entry: walkdir::DirEntry| match entry.path().metadata() {
+        _ if entry.path_is_symlink()
+            && (is_ignored(entry.path()) || entry.path().canonicalize().map_or(true, |real| is_ignored(&real))) =>
+        {
+            None
+        }
+        Ok(file) => file.is_file().then(|| (Some((file.dev(), file.ino())), entry)),
+        Err(_) => Some((None, entry)),
+    };
+    let files: Vec<_> = entries.into_par_iter().filter_map(identify).collect();
+    let under_own_name: HashSet<_> =
+        files.iter().filter(|(_, entry)| !entry.path_is_symlink()).map(|&(identity, _)| identity).collect();
+    let mut seen = HashSet::new();
+    let first_names = files.into_iter().filter(|(identity, entry)| {
+        identity.is_none()
+            || (!(entry.path_is_symlink() && under_own_name.contains(identity)) && seen.insert(*identity))
+    });
+    (first_names.map(|(_, entry)| entry.into_path()).collect(), errors)
+}

@@ -1,0 +1,199 @@
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::settings::SettingOptions;
+use super::{Outcome, output};
+use crate::install::{InstallError, Installed, self_contained};
+use crate::os::{Environment, joined, shown};
+use crate::policy::{self, Key, Layers, Settings};
+use crate::shim::{Call, Context, active_shim};
+use crate::toolkit;
+
+#[derive(clap::Args)]
+pub struct Doctor {
+    #[command(flatten)]
+    settings: SettingOptions,
+}
+
+/// One place where a build tool looks for nvcc.
+enum Place {
+    Program(&'static str),
+    Root(&'static str),
+    Prefixes,
+    Path,
+    /// Asks the nvcc on `PATH` for its toolkit, and takes the real one from there.
+    BehindPath,
+    Default,
+}
+
+/// Each kind of build, and where it looks, in its order.
+const BUILDS: [(&str, &[Place]); 7] = [
+    ("nvcc on PATH, Meson", &[Place::Path]),
+    ("CMake", &[Place::Program("CUDACXX"), Place::Prefixes, Place::Path, Place::Root("CUDA_PATH")]),
+    ("CMake's FindCUDA", &[Place::Program("CUDA_NVCC_EXECUTABLE"), Place::BehindPath]),
+    (
+        "PyTorch extensions",
+        &[
+            Place::Program("PYTORCH_NVCC"),
+            Place::Root("CUDA_HOME"),
+            Place::Root("CUDA_PATH"),
+            Place::Path,
+            Place::Default,
+        ],
+    ),
+    ("$CUDA_HOME/bin/nvcc", &[Place::Root("CUDA_HOME"), Place::Default]),
+    ("$CUDA_PATH/bin/nvcc", &[Place::Root("CUDA_PATH"), Place::Default]),
+    ("$NVCC, CuPy, Rust's cc", &[Place::Program("NVCC"), Place::Path]),
+];
+
+const ACTIVATE: &str = "run the build under nvcc-shim run, or eval \"$(nvcc-shim env DIR)\" first";
+
+impl Doctor {
+    pub fn execute(self, environment: &Environment) -> Outcome {
+        let mut problems = Vec::new();
+        let layers =
+            self.settings.layers(environment).and_then(|layers| layers.settings().map(|_| layers)).unwrap_or_else(
+                |error| {
+                    problems.push(error.to_string());
+                    Layers::default()
+                },
+            );
+        let active = active_shim();
+        let mut text = format!("Settings\n{}", settings_table(&layers, active.as_ref()));
+        let context = match active {
+            Some(installed) => Context::of_installed(installed, environment.clone()),
+            None => Context::bare(&layers, environment.clone()),
+        };
+        match &context {
+            Ok(context) => text += &check_toolkit(context, &mut problems),
+            Err(error) => problems.push(error.to_string()),
+        }
+        let real = context.as_ref().ok().map(|context| context.nvcc.path.as_path());
+        text += &format!("\nWhat each build would get\n{}", check_builds(real, environment, &mut problems));
+        problems.dedup();
+        text += &if problems.is_empty() {
+            "\nNo problems.\n".into()
+        } else {
+            format!("\nProblems\n{}", joined(problems.iter().map(|problem| format!("  - {problem}\n")), ""))
+        };
+        output::print(text)?;
+        Ok(i32::from(!problems.is_empty()))
+    }
+}
+
+/// An active installed shim ignores the layers, so its own settings are the ones that count.
+fn settings_table(layers: &Layers, active: Option<&Installed>) -> String {
+    let sealed =
+        active.map(|installed| Settings { nvcc: Some(installed.seal.nvcc.clone()), ..installed.seal.settings.clone() });
+    let settings = sealed.unwrap_or_else(|| layers.settings().unwrap_or_default());
+    let origin = |key| match active {
+        Some(installed) => format!("sealed in {}", installed.shim().display()),
+        None => layers.winner(key).map(|given| given.origin().to_string()).unwrap_or_default(),
+    };
+    let row = |key: Key| match settings.text_of(key) {
+        Some(value) => [key.name().into(), value, origin(key)],
+        None => [key.name().into(), "not set".into(), "default".into()],
+    };
+    let rules = settings.rules.iter().zip(1..).map(|(rule, number)| {
+        let choice = rule.choice.over(&settings.general);
+        [
+            format!("rule {number}"),
+            joined(rule.files.iter().map(|glob| glob.as_str()), " "),
+            format!("{choice}, on-conflict={}", choice.mode.unwrap_or_default()),
+        ]
+    });
+    output::table(Key::ALL.map(row).into_iter().chain(rules))
+}
+
+fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
+    let (settings, nvcc) = (&context.settings, &context.nvcc);
+    if !settings.choices().any(|choice| choice.has_lists()) {
+        problems.push(format!("no targets are set, so builds keep their own; give --cuda-compute-capabilities to run or install, or set {}", Key::Capabilities.variable()));
+    }
+    problems.extend(self_contained(settings).err().map(|error| error.to_string()));
+    if let Some(journal) = settings.journal.as_deref().map(Path::new).filter(|journal| !is_writable(journal)) {
+        problems.push(format!(
+            "the journal '{}' cannot be written; make its directory, or name another file",
+            journal.display()
+        ));
+    }
+    // An empty compile shows what the two variables and the environment would do to every call.
+    match Call::read(context, vec![c"-c", c"doctor.cu"])
+        .and_then(|call| Ok(call.warnings(&call.plan(Default::default())?)))
+    {
+        Ok(warnings) => problems.extend(warnings),
+        Err(error) => problems.push(error.to_string()),
+    }
+    let release = nvcc.release(&context.environment).map_err(|error| problems.push(error.to_string())).ok();
+    problems.extend(
+        release
+            .and_then(|release| policy::check_targets(settings, &nvcc.path, release).err())
+            .map(|misfit| misfit.to_string()),
+    );
+    format!(
+        "\nReal compiler\n  {}{}\n",
+        nvcc.path.display(),
+        release.map(|release| format!(" (CUDA {})", release.version)).unwrap_or_default()
+    )
+}
+
+fn is_writable(file: &Path) -> bool {
+    let existing = if file.exists() { file } else { &file.with_file_name(".") };
+    !file.is_dir() && nix::unistd::access(existing, nix::unistd::AccessFlags::W_OK).is_ok()
+}
+
+fn check_builds(real: Option<&Path>, environment: &Environment, problems: &mut Vec<String>) -> String {
+    let (mut bypassing, mut directories) = (Vec::new(), Vec::new());
+    let rows = BUILDS.map(|(build, places)| {
+        let Some((path, by)) = places.iter().find_map(|place| place.look(real, environment)) else {
+            return [build.into(), "no nvcc".into(), String::new(), String::new()];
+        };
+        let root =
+            path.canonicalize().ok().and_then(|path| Some(path.ancestors().nth(2)?.to_owned())).unwrap_or_default();
+        let what = match Installed::open(&root) {
+            _ if !toolkit::is_shim(&path) => {
+                bypassing.push(format!("{build} (by {by})"));
+                "bypasses the shim".into()
+            }
+            Ok(installed) => {
+                directories.push(root);
+                format!("shim: {}", installed.seal.settings.general)
+            }
+            Err(InstallError::NotInstalled(_)) => "bare shim".into(),
+            Err(error) => {
+                problems.push(error.to_string());
+                "damaged shim".into()
+            }
+        };
+        [build.into(), shown(crate::os::path_bytes(&path)), format!("by {by}"), what]
+    });
+    if !bypassing.is_empty() {
+        problems.push(format!("these builds bypass the shim: {}; {ACTIVATE}", bypassing.join(", ")));
+    }
+    if directories.iter().any(|directory| *directory != directories[0]) {
+        problems.push(format!("builds would get different shims; {ACTIVATE}"));
+    }
+    if rows.iter().any(|row| row[3] == "bare shim") && which::which("ccache").is_ok() {
+        problems.push(format!("Meson and PyTorch put ccache in front of nvcc, where it cannot see a bare shim's policy and returns stale objects; {ACTIVATE}"));
+    }
+    output::table(rows)
+}
+
+impl Place {
+    /// The nvcc that is there, and what led to it.
+    fn look(&self, real: Option<&Path>, environment: &Environment) -> Option<(PathBuf, &'static str)> {
+        let under = |root: &OsStr| Some(Path::new(root).join("bin/nvcc")).filter(|path| path.is_file());
+        match *self {
+            Self::Program(name) => Some((which::which(environment.get(name)?).ok()?, name)),
+            Self::Root(name) => Some((under(environment.get(name)?)?, name)),
+            Self::Prefixes => Some((
+                std::env::split_paths(environment.get("CMAKE_PREFIX_PATH")?)
+                    .find_map(|root| under(root.as_os_str()))?,
+                "CMAKE_PREFIX_PATH",
+            )),
+            Self::Path => Some((which::which("nvcc").ok()?, "PATH")),
+            Self::BehindPath => Some((which::which("nvcc").ok().and(real)?.into(), "the toolkit's root")),
+            Self::Default => Some((under("/usr/local/cuda".as_ref())?, "default")),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fmt;
+
+use serde::Serialize;
+
+use super::settings::SettingOptions;
+use super::{Outcome, output};
+use crate::arch::Image;
+use crate::nvcc::Phase;
+use crate::os::{Environment, Word, joined, os_word};
+use crate::plan::{Attempt, Fate, fates};
+use crate::policy::Key;
+use crate::shim::{Call, Command, Context, ShimError, active_shim};
+
+#[derive(clap::Args)]
+pub struct Explain {
+    #[command(flatten)]
+    settings: SettingOptions,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// What the build would pass to nvcc
+    #[arg(last = true, value_name = "NVCC_ARGS")]
+    arguments: Vec<OsString>,
+}
+
+#[derive(Default, Serialize)]
+struct Explanation {
+    schema: u32,
+    nvcc: String,
+    args: Vec<String>,
+    /// The same words as bytes, when one of them is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    args_bytes: Option<Vec<&'static [u8]>>,
+    warnings: Vec<String>,
+    /// The settings that were given, by name.
+    settings: BTreeMap<&'static str, Setting>,
+    policy: Option<String>,
+    /// The number of the rule that applies, from 1.
+    rule: Option<usize>,
+    phase: Option<Phase>,
+    stands: bool,
+    built: Option<Vec<Image>>,
+    targets: Vec<Fate>,
+    /// For a shell, with the launcher if there is one.
+    command: String,
+}
+
+#[derive(Serialize)]
+struct Setting {
+    value: String,
+    origin: String,
+}
+
+impl Explain {
+    pub fn execute(self, environment: Environment) -> Outcome {
+        let layers = self.settings.layers(&environment)?;
+        let context = match layers.is_empty().then(active_shim).flatten() {
+            Some(installed) => Context::of_installed(installed, environment)?,
+            None => Context::bare(&layers, environment)?,
+        };
+        let setting = |key: Key| {
+            let origin = layers.winner(key).map_or("the installed shim".into(), |given| given.origin().to_string());
+            Some((key.name(), Setting { value: context.settings.text_of(key)?, origin }))
+        };
+        let explanation = Explanation::of(&context, self.arguments.iter().map(os_word).collect())?;
+        output::show(
+            &Explanation { settings: Key::ALL.into_iter().filter_map(setting).collect(), ..explanation },
+            self.json,
+        )?;
+        Ok(0)
+    }
+}
+
+impl Explanation {
+    fn of(context: &Context, arguments: Vec<Word>) -> Result<Self, ShimError> {
+        if context.passes_through(&arguments) {
+            return Ok(Self {
+                stands: true,
+                ..Self::running(context, &arguments, &Command::direct(context, arguments.clone()))
+            });
+        }
+        let call = Call::read(context, arguments)?;
+        let plan = call.plan(Attempt::First)?;
+        Ok(Self {
+            warnings: call.warnings(&plan),
+            policy: call.policy.as_ref().map(|policy| format!("{policy}, on-conflict={}", policy.mode)),
+            rule: call.rule.map(|index| index + 1),
+            phase: Some(call.invocation.phase),
+            stands: plan.stands,
+            built: plan.built.clone(),
+            targets: fates(&call.invocation, &plan),
+            ..Self::running(context, &plan.arguments, &call.command(plan.arguments.clone())?)
+        })
+    }
+
+    fn running(context: &Context, arguments: &[Word], command: &Command) -> Self {
+        Self {
+            schema: 1,
+            nvcc: context.nvcc.path.to_string_lossy().into(),
+            args: arguments.iter().map(|word| word.to_string_lossy().into()).collect(),
+            args_bytes: arguments
+                .iter()
+                .any(|word| word.to_str().is_err())
+                .then(|| arguments.iter().map(|word| word.to_bytes()).collect()),
+            command: command.to_string(),
+            ..Self::default()
+        }
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rule = self.rule.map(|number| format!(" (rule {number})")).unwrap_or_default();
+        writeln!(formatter, "Policy: {}{rule}", self.policy.as_deref().unwrap_or("none applies, so the line stands"))?;
+        let row = |fate: &Fate| {
+            [
+                fate.action.into(),
+                joined([fate.target.clone()].into_iter().chain(fate.other_arch()), " from "),
+                format!("from {}", fate.from),
+                fate.why.clone(),
+            ]
+        };
+        formatter.write_str(&output::table(self.targets.iter().map(row)))?;
+        self.warnings.iter().try_for_each(|warning| writeln!(formatter, "Warning: {warning}"))?;
+        writeln!(formatter, "Command: {}", self.command)
+    }
+}

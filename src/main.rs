@@ -1,0 +1,46 @@
+//! Called `nvcc`, this program is the shim. Called `nvcc-shim`, it is the tool.
+
+// Rust's own start-up would ignore SIGPIPE and reopen closed descriptors, and nvcc would inherit both.
+#![cfg_attr(not(test), no_main)]
+
+mod arch;
+mod binary;
+mod cli;
+mod install;
+mod journal;
+mod nvcc;
+mod os;
+mod plan;
+mod policy;
+mod shim;
+mod toolkit;
+mod verdict;
+
+use std::ffi::{CStr, c_char, c_int};
+
+use os::{Environment, Word};
+
+#[cfg_attr(not(test), unsafe(no_mangle))]
+#[cfg_attr(test, allow(dead_code))]
+unsafe extern "C" fn main(_count: c_int, argv: *const *const c_char, envp: *const *const c_char) -> c_int {
+    // SAFETY: the C runtime passes two null-terminated lists of strings, and nothing in this program changes them.
+    let (mut arguments, environment) = unsafe { (words(argv), Environment::new(words(envp))) };
+    let program = if arguments.is_empty() { c"" } else { arguments.remove(0) };
+    let name = program.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    // A link such as `nvcc-12.9` is a shim too.
+    if name.starts_with(b"nvcc") && !name.starts_with(b"nvcc-shim") && !name.starts_with(b"nvcc_shim") {
+        shim::main(arguments, environment)
+    } else {
+        cli::main(&arguments, environment)
+    }
+}
+
+/// # Safety
+/// `list` must be a null-terminated array of C strings that last as long as the process.
+unsafe fn words(list: *const *const c_char) -> Vec<Word> {
+    // SAFETY: by the contract, every entry up to the null one can be read, and each before it is a string.
+    unsafe {
+        let count = (0..).take_while(|&index| !(*list.add(index)).is_null()).count();
+        (0..count).map(|index| CStr::from_ptr(*list.add(index))).collect()
+    }
+}

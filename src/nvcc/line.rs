@@ -1,0 +1,100 @@
+//! The words of a call, with the places where the shim may edit them.
+
+use std::ops::Range;
+
+use crate::os::{Word, word};
+
+/// The variables and argv as one list, or one options file.
+#[derive(Debug, Default)]
+pub struct Line {
+    pub(super) words: Vec<Word>,
+    pub(super) marks: Vec<(Range<usize>, Mark)>,
+}
+
+#[derive(Debug)]
+pub(super) enum Mark {
+    Target,
+    Dlto,
+    ShimOption,
+    /// An option whose optional value is absent: it would take a bare word that moved up behind it.
+    OpenOption,
+    Files(Vec<Included>),
+}
+
+#[derive(Debug)]
+pub(super) struct Included {
+    /// The name as the option's list had it, quotes included.
+    pub item: Vec<u8>,
+    /// A pipe, which nvcc could not read a second time.
+    pub consumed: bool,
+    pub line: Line,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Edits {
+    pub drop_targets: bool,
+    pub dlto_to_rdc: bool,
+}
+
+/// An empty list of options files: a word that starts with `-` and means nothing.
+const NO_OPTION: Word = c"--options-file=";
+
+impl Line {
+    /// Appends the words to `output`, unfolding only the options files that an edit reaches.
+    pub fn render(&self, edits: Edits, output: &mut Vec<Word>) {
+        output.reserve(self.words.len());
+        let mut open_options = Vec::new();
+        self.render_marking(edits, output, &mut open_options);
+        for after in open_options.into_iter().rev() {
+            if output.get(after).is_some_and(|next| !next.to_bytes().starts_with(b"-")) {
+                output.insert(after, NO_OPTION);
+            }
+        }
+    }
+
+    fn render_marking(&self, edits: Edits, output: &mut Vec<Word>, open_options: &mut Vec<usize>) {
+        let mut copied = 0;
+        for (span, mark) in
+            self.marks.iter().filter(|(_, mark)| mark.is_edited(edits) || matches!(mark, Mark::OpenOption))
+        {
+            output.extend(&self.words[copied..span.start]);
+            copied = span.end;
+            match mark {
+                Mark::Target | Mark::ShimOption => {}
+                Mark::Dlto => output.push(c"-rdc=true"),
+                Mark::OpenOption => {
+                    output.push(self.words[span.start]);
+                    open_options.push(output.len());
+                }
+                Mark::Files(files) => {
+                    for file in files {
+                        if file.is_edited(edits) {
+                            file.line.render_marking(edits, output, open_options);
+                        } else {
+                            output.extend([c"--options-file", word(file.item.clone())]);
+                        }
+                    }
+                }
+            }
+        }
+        output.extend(&self.words[copied..]);
+    }
+}
+
+impl Mark {
+    fn is_edited(&self, edits: Edits) -> bool {
+        match self {
+            Self::Target => edits.drop_targets,
+            Self::Dlto => edits.dlto_to_rdc,
+            Self::ShimOption => true,
+            Self::OpenOption => false,
+            Self::Files(files) => files.iter().any(|file| file.is_edited(edits)),
+        }
+    }
+}
+
+impl Included {
+    fn is_edited(&self, edits: Edits) -> bool {
+        self.consumed || self.line.marks.iter().any(|(_, mark)| mark.is_edited(edits))
+    }
+}

@@ -1,0 +1,47 @@
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use super::{Word, word};
+
+/// The environment as a list of `NAME=value` words, so that what we do not change reaches the child as it came.
+#[derive(Clone, Default)]
+pub struct Environment(Vec<Word>);
+
+impl Environment {
+    pub fn new(entries: Vec<Word>) -> Self {
+        Self(entries)
+    }
+
+    pub fn entries(&self) -> &[Word] {
+        &self.0
+    }
+
+    /// The value of a variable; an empty one counts as unset.
+    pub fn get(&self, name: &str) -> Option<&'static OsStr> {
+        let value = self.0.iter().find_map(|entry| value_of(entry, name))?;
+        (!value.is_empty()).then(|| OsStr::from_bytes(value))
+    }
+
+    /// The names and values of the variables that start with `prefix`.
+    pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
+        self.0.iter().map(|entry| entry.to_bytes()).filter(|entry| entry.starts_with(prefix.as_bytes())).filter_map(
+            |entry| {
+                let equals = entry.iter().position(|&byte| byte == b'=')?;
+                Some((&entry[..equals], &entry[equals + 1..]))
+            },
+        )
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.unset(name);
+        self.0.push(word([name.as_bytes(), b"=", value.as_ref().as_bytes()].concat()));
+    }
+
+    pub fn unset(&mut self, name: &str) {
+        self.0.retain(|entry| value_of(entry, name).is_none());
+    }
+}
+
+fn value_of(entry: Word, name: &str) -> Option<&'static [u8]> {
+    entry.to_bytes().strip_prefix(name.as_bytes())?.strip_prefix(b"=")
+}

@@ -1,0 +1,133 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::arch::list::{Capabilities, PtxList};
+use crate::arch::{Image, Target};
+use crate::os::joined;
+
+/// `on-conflict`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Replace,
+    Narrow,
+    Merge,
+    Keep,
+    Try,
+    Error,
+    Force,
+}
+
+impl Mode {
+    pub const NAMES: [(&str, Self); 7] = [
+        ("replace", Self::Replace),
+        ("narrow", Self::Narrow),
+        ("merge", Self::Merge),
+        ("keep", Self::Keep),
+        ("try", Self::Try),
+        ("error", Self::Error),
+        ("force", Self::Force),
+    ];
+
+    /// Whether the result follows from the build's request, so that the lists alone do not say what a file holds.
+    pub fn defers_to_build(self) -> bool {
+        matches!(self, Self::Narrow | Self::Merge | Self::Keep | Self::Try)
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(Self::NAMES[*self as usize].0)
+    }
+}
+
+/// The three settings that a rule can also hold, each as it was given or not at all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Choice {
+    pub capabilities: Option<Capabilities>,
+    pub ptx: Option<PtxList>,
+    pub mode: Option<Mode>,
+}
+
+impl Choice {
+    pub fn has_lists(&self) -> bool {
+        self.capabilities.is_some() || self.ptx.is_some()
+    }
+
+    pub fn over(&self, general: &Self) -> Self {
+        Self {
+            capabilities: self.capabilities.as_ref().or(general.capabilities.as_ref()).cloned(),
+            ptx: self.ptx.as_ref().or(general.ptx.as_ref()).cloned(),
+            mode: self.mode.or(general.mode),
+        }
+    }
+
+    /// The choice with its defaults filled in; none if neither list is set.
+    pub fn policy(&self) -> Option<Policy> {
+        let native = self.capabilities.as_ref().is_some_and(|list| list.native);
+        let mut ptx = self.ptx.clone().unwrap_or(PtxList { targets: Vec::new(), highest: native });
+        ptx.targets.extend(self.capabilities.iter().flat_map(|list| &list.ptx));
+        let sass = self.capabilities.as_ref().map(|list| list.sass.clone());
+        self.has_lists().then(|| Policy { sass, ptx, mode: self.mode.unwrap_or_default() })
+    }
+}
+
+impl fmt::Display for Choice {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.policy() {
+            Some(policy) => policy.fmt(formatter),
+            None => formatter.write_str("the build's own targets"),
+        }
+    }
+}
+
+/// What one file should get.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Policy {
+    /// None leaves the SASS to the build.
+    pub sass: Option<Vec<Target>>,
+    ptx: PtxList,
+    pub mode: Mode,
+}
+
+impl Policy {
+    pub fn sass_targets(&self) -> &[Target] {
+        self.sass.as_deref().unwrap_or_default()
+    }
+
+    /// The PTX targets beside `sass`, on which `highest` depends.
+    pub fn ptx_beside(&self, sass: impl IntoIterator<Item = Target>) -> Vec<Target> {
+        let highest = sass.into_iter().max().filter(|_| self.ptx.highest).map(Target::gpu);
+        let mut targets: Vec<_> = self.ptx.targets.iter().copied().chain(highest).collect();
+        targets.sort_unstable();
+        targets.dedup();
+        targets
+    }
+
+    pub fn ptx_targets(&self) -> Vec<Target> {
+        self.ptx_beside(self.sass_targets().iter().copied())
+    }
+
+    pub fn images(&self) -> Vec<Image> {
+        self.sass_targets()
+            .iter()
+            .copied()
+            .map(Image::sass)
+            .chain(self.ptx_targets().into_iter().map(Image::ptx))
+            .collect()
+    }
+}
+
+impl fmt::Display for Policy {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dotted = |targets: &[Target]| {
+            if targets.is_empty() { "none".into() } else { joined(targets.iter().map(|target| target.dotted()), ",") }
+        };
+        match &self.sass {
+            Some(sass) => write!(formatter, "SASS {} and PTX {}", dotted(sass), dotted(&self.ptx_targets())),
+            None => write!(formatter, "the build's SASS and PTX {}", self.ptx),
+        }
+    }
+}

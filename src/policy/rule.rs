@@ -1,0 +1,109 @@
+use std::path::{Component, Path, PathBuf};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::Choice;
+use crate::os::path_bytes;
+
+/// A pattern for paths. One that does not start with `/` may match from any directory down.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Glob(String);
+
+#[derive(Debug, thiserror::Error)]
+#[error("'{pattern}' is not a glob: {cause}; write one such as **/hopper/*.cu")]
+pub struct BadGlob {
+    pattern: String,
+    cause: String,
+}
+
+impl FromStr for Glob {
+    type Err = BadGlob;
+
+    fn from_str(text: &str) -> Result<Self, BadGlob> {
+        let bad = |cause: String| BadGlob { pattern: text.into(), cause };
+        let pattern = text.trim_start_matches("./").trim_end_matches('/');
+        if pattern.is_empty() || pattern.starts_with('!') {
+            return Err(bad("it is empty or negated".into()));
+        }
+        fast_glob::validate(pattern).map_err(|error| bad(error.to_string()))?;
+        let anchor = if pattern.starts_with('/') || pattern.starts_with("**/") { "" } else { "**/" };
+        let below = if text.ends_with('/') { "/**" } else { "" };
+        Ok(Self(format!("{anchor}{pattern}{below}")))
+    }
+}
+
+impl Glob {
+    /// Turns a path into the pattern that matches just it.
+    pub fn escape(path: &str) -> String {
+        path.chars()
+            .flat_map(|character| "*?[]{}!\\".contains(character).then_some('\\').into_iter().chain([character]))
+            .collect()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn matches(&self, path: &Path) -> bool {
+        fast_glob::glob_match(&self.0, path_bytes(path))
+    }
+
+    /// Whether the last part of the pattern matches, for a file whose directory is unknown.
+    pub fn matches_name(&self, name: &str) -> bool {
+        fast_glob::glob_match(self.name_part(), name)
+    }
+
+    /// Whether the pattern picks files by their name, or all files, so that the directory adds little.
+    pub fn is_decided_by_name(&self) -> bool {
+        let stem = self.name_part().split('.').next().unwrap_or_default();
+        stem.contains(|character| character != '*') || self.0.strip_prefix("**/") == Some(self.name_part())
+    }
+
+    fn name_part(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+/// `path` seen from `directory`, with `.` and `..` worked out by name alone.
+pub fn absolute(directory: &Path, path: &Path) -> PathBuf {
+    let mut result = PathBuf::new();
+    for component in directory.join(path).components() {
+        match component {
+            Component::ParentDir => drop(result.pop()),
+            other => result.push(other),
+        }
+    }
+    result
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rule {
+    pub files: Vec<Glob>,
+    pub choice: Choice,
+}
+
+impl Rule {
+    pub fn matches(&self, path: &Path) -> bool {
+        self.files.iter().any(|glob| glob.matches(path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_pattern_matches_from_any_directory() {
+        let path = absolute(Path::new("/src/build"), Path::new("../hopper/./k[1].cu"));
+        let matches = |pattern: &str| pattern.parse::<Glob>().unwrap().matches(&path);
+        for pattern in
+            ["**/hopper/*.cu", "hopper/*.cu", "./hopper/", "*.cu", "/src/**", &Glob::escape("hopper/k[1].cu")]
+        {
+            assert!(matches(pattern), "{pattern}");
+        }
+        for pattern in ["opper/*.cu", "/hopper/*.cu", "src/*.cu", "build/**"] {
+            assert!(!matches(pattern), "{pattern}");
+        }
+    }
+}

@@ -1,0 +1,43 @@
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::Call;
+use crate::arch::Image;
+use crate::journal::{self, Record};
+use crate::os::{self, joined};
+use crate::plan::Plan;
+
+/// Adds the call to the journal, if there is one. Trouble with it never fails a compile.
+pub fn write(call: &Call, plan: &Plan, failed: bool) {
+    let Some(path) = call.context.settings.journal.as_deref().map(Path::new) else { return };
+    let invocation = &call.invocation;
+    let absolute = |path: &[u8]| call.absolute(path).to_string_lossy().into_owned();
+    let default_output = invocation.links().then(|| invocation.link_output());
+    let record = Record {
+        schema: Record::SCHEMA,
+        time: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()),
+        phase: invocation.phase,
+        sources: invocation.sources.iter().chain(&invocation.device_inputs).map(|source| absolute(source)).collect(),
+        output: invocation.output.or(default_output).map(absolute),
+        configure: invocation.is_probe() || invocation.identifies_compiler(),
+        on_conflict: call.policy.as_ref().map(|policy| policy.mode).unwrap_or_default(),
+        policy: plan.wanted.clone(),
+        requested: sorted(invocation.request.all().map(|image| Image::new(image.kind, image.target))),
+        built: plan.built.clone(),
+        arch_list: sorted(plan.built.iter().flatten().map(|image| Image::ptx(image.from.gpu()))),
+        stands: plan.stands,
+        exception: plan.is_exception.then(|| joined(&plan.reasons, "; ")),
+        failed,
+    };
+    if let Err(cause) = journal::append(path, &record) {
+        os::warn(format_args!(
+            "cannot write the journal '{}': {cause}; the compile goes on without it",
+            path.display()
+        ));
+    }
+}
+
+fn sorted(images: impl Iterator<Item = Image>) -> Vec<Image> {
+    images.collect::<BTreeSet<_>>().into_iter().collect()
+}

@@ -1,0 +1,71 @@
+//! What `native` means here. The driver is asked through a program, because a static binary cannot load it.
+
+use std::path::Path;
+use std::process::Command;
+
+use super::nvcc::output_of;
+use crate::arch::{Target, list};
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "cuda-compute-capabilities says native, but no GPU is visible{0}; run on a machine with one, or list the targets, such as 8.0,9.0"
+)]
+pub struct NoGpu(String);
+
+pub fn visible_gpus(nvcc: Option<&Path>) -> Result<Vec<Target>, NoGpu> {
+    let visible = std::env::var_os("CUDA_VISIBLE_DEVICES").map(|list| list.to_string_lossy().into_owned());
+    let mut gpus = nvcc.map(from_device_query).unwrap_or_default();
+    if gpus.is_empty() {
+        let table = answer(Command::new("nvidia-smi").args(["--query-gpu=uuid,compute_cap", "--format=csv,noheader"]));
+        gpus = select(&table, visible.as_deref());
+    }
+    if gpus.is_empty() {
+        return Err(NoGpu(visible.map(|list| format!(" (CUDA_VISIBLE_DEVICES is '{list}')")).unwrap_or_default()));
+    }
+    Ok(gpus)
+}
+
+fn answer(command: &mut Command) -> String {
+    let output = output_of(command).ok().filter(|output| output.status.success());
+    output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
+}
+
+/// The toolkit's own query prints `86,90` and honours `CUDA_VISIBLE_DEVICES`.
+fn from_device_query(nvcc: &Path) -> Vec<Target> {
+    answer(&mut Command::new(nvcc.with_file_name("__nvcc_device_query")))
+        .split([',', '\n'])
+        .filter_map(|item| list::gpu(item).ok())
+        .collect()
+}
+
+/// nvidia-smi lists every GPU, so `visible` is applied as CUDA does: indices or UUID prefixes, up to the first bad one.
+fn select(table: &str, visible: Option<&str>) -> Vec<Target> {
+    let gpus: Vec<_> =
+        table.lines().filter_map(|line| Some((line, list::gpu(line.rsplit(',').next()?).ok()?))).collect();
+    let named = |item: &str| match item.trim() {
+        uuid if uuid.starts_with("GPU-") => gpus.iter().find(|(line, _)| line.starts_with(uuid)),
+        index => gpus.get(index.parse::<usize>().ok()?),
+    };
+    match visible {
+        // A MIG instance does not say which GPU it is a part of.
+        Some(list) if !list.starts_with("MIG-") => list.split(',').map_while(named).map(|&(_, gpu)| gpu).collect(),
+        _ => gpus.iter().map(|&(_, gpu)| gpu).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn visible_devices_pick_from_nvidia_smis_table() {
+        let numbers = |visible| {
+            select("GPU-aa11, 8.0\nGPU-bb22, 9.0\n", visible).iter().map(|gpu| gpu.number).collect::<Vec<_>>()
+        };
+        assert_eq!(numbers(None), [80, 90]);
+        assert_eq!(numbers(Some("1")), [90]);
+        assert_eq!(numbers(Some("GPU-bb,0")), [90, 80]);
+        assert_eq!(numbers(Some("0,7,1")), [80]);
+        assert!(numbers(Some("")).is_empty() && numbers(Some("-1")).is_empty());
+    }
+}

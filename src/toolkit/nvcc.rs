@@ -1,0 +1,119 @@
+use std::cell::OnceCell;
+use std::env::split_paths;
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use nix::sys::signal::Signal;
+
+use crate::arch::{Image, Release, Version};
+use crate::nvcc::{APPEND_FLAGS, PREPEND_FLAGS};
+use crate::os::{Environment, shown, signals};
+
+/// The wrappers that a call has been through. One that calls `nvcc` again gets the next compiler, not a loop.
+pub const VISITED_VARIABLE: &str = "NVCC_SHIM_VISITED";
+
+/// The real compiler. It is asked each question once at most, and only when the answer is needed.
+#[derive(Debug)]
+pub struct Nvcc {
+    pub path: PathBuf,
+    /// No `nvcc.profile` lies beside it, so it hands the call on.
+    pub is_wrapper: bool,
+    version: OnceCell<Version>,
+    release: OnceCell<Release>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("'{} {question}' {problem}; check that it is a working nvcc, or name another with the nvcc setting", nvcc.display())]
+pub struct AskError {
+    nvcc: PathBuf,
+    question: String,
+    problem: String,
+}
+
+impl Nvcc {
+    pub fn new(path: PathBuf, is_wrapper: bool) -> Self {
+        Self { path, is_wrapper, version: OnceCell::new(), release: OnceCell::new() }
+    }
+
+    /// A compiler whose answers are on record.
+    pub fn known(path: PathBuf, is_wrapper: bool, release: Release) -> Self {
+        Self { path, is_wrapper, version: release.version.into(), release: release.into() }
+    }
+
+    pub fn was_visited(&self, environment: &Environment) -> bool {
+        self.is_wrapper
+            && environment
+                .get(VISITED_VARIABLE)
+                .is_some_and(|list| split_paths(list).any(|visited| visited == self.entry()))
+    }
+
+    pub fn mark_visited(&self, environment: &mut Environment) {
+        if self.is_wrapper {
+            let earlier = environment.get(VISITED_VARIABLE).into_iter().map(OsString::from);
+            environment.set(VISITED_VARIABLE, earlier.chain([self.entry()]).collect::<Vec<_>>().join(":".as_ref()));
+        }
+    }
+
+    /// The path as one item of a colon-separated list.
+    fn entry(&self) -> OsString {
+        self.path.to_string_lossy().replace(':', "%3A").into()
+    }
+
+    pub fn version(&self, environment: &Environment) -> Result<Version, AskError> {
+        if let Some(&version) = self.version.get() {
+            return Ok(version);
+        }
+        let answer = self.ask(&["--version"], environment)?;
+        let text = String::from_utf8_lossy(&answer.stdout);
+        let version =
+            text.split_once("release ").and_then(|(_, rest)| Version::parse(rest.split([',', ' ', '\n']).next()?));
+        let version = version.ok_or_else(|| {
+            self.error(&["--version"], format!("named no release ({})", shown(answer.stderr.trim_ascii())))
+        })?;
+        Ok(*self.version.get_or_init(|| version))
+    }
+
+    pub fn release(&self, environment: &Environment) -> Result<&Release, AskError> {
+        if let Some(release) = self.release.get() {
+            return Ok(release);
+        }
+        let version = self.version(environment)?;
+        let codes = self.ask(&["--list-gpu-code"], environment)?.stdout;
+        let numbers =
+            codes.split(u8::is_ascii_whitespace).filter_map(Image::parse).map(|image| image.target.number).collect();
+        Ok(self.release.get_or_init(|| Release::new(version, numbers)))
+    }
+
+    /// The directory of the compiler that does the work, which for a wrapper only a dry run tells.
+    pub fn home(&self, environment: &Environment) -> Option<PathBuf> {
+        let steps = self.ask(&["--dryrun", "-E", "-x", "cu", "/dev/null"], environment).ok()?.stderr;
+        steps
+            .split(|&byte| byte == b'\n')
+            .find_map(|line| line.strip_prefix(b"#$ _HERE_="))
+            .map(|here| crate::os::as_path(here).into())
+    }
+
+    fn ask(&self, question: &[&str], environment: &Environment) -> Result<Output, AskError> {
+        tracing::debug!("asking {} {}", self.path.display(), question.join(" "));
+        let mut marked = environment.clone();
+        self.mark_visited(&mut marked);
+        let mut command = Command::new(&self.path);
+        command.args(question).env_remove(PREPEND_FLAGS).env_remove(APPEND_FLAGS);
+        command.envs(marked.get(VISITED_VARIABLE).map(|list| (VISITED_VARIABLE, list)));
+        output_of(&mut command).map_err(|cause| self.error(question, format!("could not run: {cause}")))
+    }
+
+    fn error(&self, question: &[&str], problem: String) -> AskError {
+        AskError { nvcc: self.path.clone(), question: question.join(" "), problem }
+    }
+}
+
+/// `Command::output`, also for a caller that ignores SIGCHLD and so could not wait.
+pub(super) fn output_of(command: &mut Command) -> io::Result<Output> {
+    let was_ignored = signals::set_ignored(Signal::SIGCHLD, false);
+    let output = command.output();
+    signals::set_ignored(Signal::SIGCHLD, was_ignored);
+    output
+}

@@ -1,0 +1,159 @@
+//! What the test programs share: scratch directories, the real tools, and reading their output.
+
+// Each test program uses its own part.
+#![allow(dead_code)]
+
+pub mod dryrun;
+mod run;
+mod toolkit;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+pub use run::{Ran, Run};
+pub use toolkit::{Toolkit, images};
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_nvcc-shim");
+/// The policy of most tests, and what it must leave in a binary.
+pub const POLICY: &str = "--cuda-compute-capabilities=8.0,9.0 --cuda-ptx-architectures=9.0";
+pub const EXACT: &str = "sm_80 sm_90 compute_90";
+
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Something that `make` installs under `.tools`. Its absence fails the test.
+pub fn tool(path: &str) -> PathBuf {
+    let path = repository(".tools").join(path);
+    assert!(path.exists(), "{} is missing; run the tests with make test or make test-all", path.display());
+    path
+}
+
+/// Splits a command line as a shell would. `G(80,sm_90)` is short for `-gencode arch=compute_80,code=sm_90`.
+pub fn words(line: &str) -> Vec<String> {
+    let expand = |word: String| match word.strip_prefix("G(").and_then(|rest| rest.strip_suffix(')')?.split_once(',')) {
+        Some((arch, code)) => vec!["-gencode".into(), format!("arch=compute_{arch},code={code}")],
+        None => vec![word],
+    };
+    shlex::split(line).unwrap().into_iter().flat_map(expand).collect()
+}
+
+/// A scratch directory with the sample kernels in it, a bare shim in `bare/`, and a toolkit on `PATH`.
+pub struct Sandbox {
+    root: PathBuf,
+    pub toolkit: Toolkit,
+    _directory: tempfile::TempDir,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self::with(Toolkit::named("13"))
+    }
+
+    /// One for each toolkit under test.
+    pub fn each() -> impl Iterator<Item = Self> {
+        Toolkit::under_test().into_iter().map(Self::with)
+    }
+
+    pub fn with(toolkit: Toolkit) -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        let sandbox = Self { root: directory.path().canonicalize().unwrap(), toolkit, _directory: directory };
+        for kernel in fs::read_dir(repository("cuda-samples/kernels")).unwrap().flatten() {
+            fs::copy(kernel.path(), sandbox.root.join(kernel.file_name())).unwrap();
+        }
+        sandbox.link(PROGRAM, "bare/nvcc");
+        sandbox.link(PROGRAM, "program/nvcc-shim");
+        sandbox
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root.join(path).components().collect()
+    }
+
+    /// A path inside the sandbox, for a command line.
+    pub fn at(&self, path: &str) -> String {
+        self.path(path).to_str().unwrap().into()
+    }
+
+    fn with_parent(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        path
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+        fs::write(self.with_parent(path), contents).unwrap();
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(path)).unwrap()).into_owned()
+    }
+
+    pub fn link(&self, target: impl AsRef<Path>, path: impl AsRef<Path>) {
+        symlink(target, self.with_parent(path)).unwrap();
+    }
+
+    /// Copies through `cp`: a program that this process held open for writing could not be run by a parallel test.
+    pub fn copy(&self, from: impl AsRef<OsStr>, to: &str) {
+        self.command("cp").arg(from).arg(self.with_parent(to)).ok();
+    }
+
+    pub fn program(&self, path: &str, contents: impl AsRef<[u8]>) {
+        self.write("program.new", contents);
+        fs::set_permissions(self.path("program.new"), fs::Permissions::from_mode(0o755)).unwrap();
+        self.command("cp").arg("--remove-destination").arg("program.new").arg(self.with_parent(path)).ok();
+    }
+
+    pub fn script(&self, path: &str, body: &str) {
+        self.program(path, format!("#!/bin/sh\n{body}\n"));
+    }
+
+    /// The directories of `PATH`, with `first` in front.
+    pub fn search_path(&self, first: &[&str]) -> String {
+        let rest =
+            [self.path("program"), self.toolkit.root.join("bin"), tool("venv/bin"), "/usr/bin".into(), "/bin".into()];
+        std::env::join_paths(first.iter().map(|directory| self.path(directory)).chain(rest))
+            .unwrap()
+            .into_string()
+            .unwrap()
+    }
+
+    /// A command in the sandbox, with nothing of the caller's environment.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Run {
+        Run::new(program, &self.root).env("PATH", self.search_path(&[])).env("HOME", self.path("home"))
+    }
+
+    pub fn line(&self, line: &str) -> Run {
+        let words = words(line);
+        self.command(&words[0]).args(&words[1..])
+    }
+
+    pub fn shell(&self, script: &str) -> Run {
+        self.command("bash").arg("-c").arg(script)
+    }
+
+    pub fn tool(&self, line: &str) -> Run {
+        self.command(PROGRAM).args(words(line))
+    }
+
+    pub fn real(&self, line: &str) -> Run {
+        self.command(self.toolkit.nvcc()).arg("-Wno-deprecated-gpu-targets").args(words(line))
+    }
+
+    /// The bare shim with no settings.
+    pub fn bare(&self, line: &str) -> Run {
+        self.command(self.path("bare/nvcc")).args(words(line))
+    }
+
+    /// The bare shim under [`POLICY`].
+    pub fn shim(&self, line: &str) -> Run {
+        self.bare(line).setting("CUDA_COMPUTE_CAPABILITIES", "8.0,9.0").setting("CUDA_PTX_ARCHITECTURES", "9.0")
+    }
+
+    /// What cuobjdump finds in a file.
+    pub fn images(&self, file: &str) -> String {
+        images(&self.toolkit, &self.path(file))
+    }
+}
