@@ -1,0 +1,84 @@
+PREFIX ?= /usr/local
+PYTHON ?= python3
+FUZZ_SECONDS ?= 600
+
+TOOLS := .tools
+VENV := $(TOOLS)/venv
+PROGRAM = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/release/nvcc-shim
+OLDER_TOOLKITS := $(TOOLS)/cuda-12.9.done $(TOOLS)/cuda-12.0.done
+
+# Either would replace the flags in .cargo/config.toml, and silently give a dynamic binary.
+unexport RUSTFLAGS CARGO_ENCODED_RUSTFLAGS
+
+.PHONY: build install wheel demo test test-system test-all gpu-programs test-gpu differential fuzz bench lint
+
+build:
+	cargo build --release --locked
+
+install: build
+	install -D "$(PROGRAM)" "$(DESTDIR)$(PREFIX)/bin/nvcc-shim"
+	"$(PROGRAM)" manual "$(DESTDIR)$(PREFIX)"
+
+wheel: $(TOOLS)/python-all.done
+	$(VENV)/bin/maturin build --release --out dist
+
+demo: build $(TOOLS)/python.done
+	@tools/demo.sh "$(PROGRAM)" $(TOOLS)/cuda-13
+
+test: $(TOOLS)/python.done
+	cargo test --locked
+
+# The rest: the same tests on the older toolkits, and those that need caches, Lmod, EasyBuild or NVIDIA's wheels.
+test-system: $(TOOLS)/python-all.done $(OLDER_TOOLKITS) $(TOOLS)/caches.done $(TOOLS)/vendor.done
+	TEST_TOOLKITS="12.9 12.0" cargo test --locked --test wrapper -- each_toolkit differential
+	cargo test --locked --test system
+
+test-all: test test-system
+
+gpu-programs: $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
+	$(PYTHON) wrapper-tests/gpu/driver_cases.py $(TOOLS) $(TOOLS)/gpu-programs
+
+test-gpu: build gpu-programs
+	$(PYTHON) wrapper-tests/gpu/test_gpu.py "$(PROGRAM)" $(TOOLS)/gpu-programs
+
+differential: $(TOOLS)/python.done $(OLDER_TOOLKITS)
+	TEST_TOOLKITS="13 12.9 12.0" TEST_CASES=6667 cargo test --locked --test wrapper -- --nocapture nvcc_sees_the_planned
+
+fuzz: build $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
+	fuzz/seed.sh "$(PROGRAM)" "$(CURDIR)/$(TOOLS)/cuda-13/bin/nvcc" "$(CURDIR)/$(TOOLS)/cuda-12.9/bin/nvcc"
+	for target in $$(cargo fuzz list); do \
+		cargo fuzz run -s none -O -a $$target -- -max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=1024 || exit; \
+	done
+
+bench: build $(TOOLS)/python.done $(TOOLS)/vendor.done
+	PATH="$$PATH:$(CURDIR)/$(TOOLS)/caches/bin" $(PYTHON) bench/overhead.py "$(PROGRAM)" $(ALSO)
+	$(PYTHON) bench/reader.py "$(PROGRAM)" $(TOOLS)
+
+lint: $(TOOLS)/python-all.done
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	cargo clippy --locked --test system -- -D warnings
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+
+$(TOOLS)/python.done: tools/requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	ln -sfn "$$(cd $(TOOLS) && echo venv/lib/python*/site-packages/nvidia/cu13)" $(TOOLS)/cuda-13
+	touch $@
+
+$(TOOLS)/python-all.done: tools/requirements-all.txt $(TOOLS)/python.done
+	$(VENV)/bin/pip install --quiet -r $<
+	touch $@
+
+$(TOOLS)/vendor.done: tools/vendor-wheels.txt $(TOOLS)/python.done
+	rm -rf $(TOOLS)/vendor
+	$(VENV)/bin/pip download --quiet --no-deps --dest $(TOOLS)/vendor -r $<
+	for wheel in $(TOOLS)/vendor/*.whl; do $(PYTHON) -m zipfile -e $$wheel $(TOOLS)/vendor/unpacked || exit; done
+	touch $@
+
+$(TOOLS)/%.done: tools/conda-%.txt
+	@command -v micromamba >/dev/null || { echo "$@ needs micromamba on PATH: https://mamba.readthedocs.io" >&2; exit 1; }
+	micromamba create --quiet --yes --override-channels --channel conda-forge --prefix "$(CURDIR)/$(TOOLS)/$*" --file $<
+	touch $@
