@@ -67,11 +67,17 @@ impl Binary {
             && (unit.role != Role::Relocatable || self.with_role(Role::DeviceLink).next().is_none())
     }
 
-    /// Relocatable kernels of which only empty links came. Without such kernels, an empty link is a harmless stub.
+    /// Relocatable kernels of which only empty links came, for a target that they have no code for. Any other
+    /// empty link is a harmless stub, or has shed kernels that nothing launches.
     pub fn lost_input(&self) -> Option<&Unit> {
-        let is_lost = self.with_role(Role::DeviceLink).next().is_some()
-            && !self.with_role(Role::DeviceLink).any(Unit::has_kernels);
-        self.with_role(Role::Relocatable).take_while(|_| is_lost).find(|unit| unit.kernel().is_some())
+        let links: Vec<_> = self.with_role(Role::DeviceLink).collect();
+        if links.is_empty() || links.iter().any(|link| link.has_kernels()) {
+            return None;
+        }
+        let linked: Vec<_> = links.iter().flat_map(|link| link.targets(&[Kind::Sass])).collect();
+        let serves = |input: &Unit, target| input.stored.iter().any(|stored| stored.image.links_into(target));
+        let is_lost = |input: &&Unit| linked.is_empty() || !linked.iter().all(|&target| serves(input, target));
+        self.with_role(Role::Relocatable).filter(|input| input.kernel().is_some()).find(is_lost)
     }
 }
 

@@ -68,20 +68,14 @@ pub fn split_file(text: &[u8], dialect: Dialect) -> Tokens {
     while let Some(byte) = bytes.next() {
         if byte == b'\\' { splitter.token.push(bytes.next().ok_or(Stray('\\'))?) } else { splitter.feed(byte) }
     }
-    Ok(splitter
-        .finish()?
-        .iter()
-        .map(|token| trimmed(token))
-        .filter(|token| !token.is_empty())
-        .map(without_quotes)
-        .collect())
+    Ok(splitter.finish()?.iter().map(|token| without_quotes(token)).collect())
 }
 
 /// Splits an option's value at commas. The items keep their quotes.
 pub fn split_list(text: &[u8], brackets_group: bool) -> Tokens {
     let mut splitter = Splitter::new(b",", brackets_group);
     text.iter().for_each(|&byte| splitter.feed(byte));
-    Ok(splitter.finish()?.iter().map(|item| trimmed(item).to_vec()).filter(|item| !item.is_empty()).collect())
+    splitter.finish()
 }
 
 /// Deletes every `"` that does not follow a backslash.
@@ -127,9 +121,11 @@ impl Splitter {
     }
 
     fn end_token(&mut self) {
-        if !self.token.is_empty() {
-            self.tokens.push(std::mem::take(&mut self.token));
+        let token = trimmed(&self.token);
+        if !token.is_empty() {
+            self.tokens.push(token.to_vec());
         }
+        self.token.clear();
     }
 
     fn finish(mut self) -> Tokens {
@@ -158,7 +154,7 @@ mod tests {
         assert_eq!(texts(split_variable(b" -DX=\"a b\"\t'c d' e\\f\n", NEW)), ["-DX=\"a b\"", "'c", "d'", "e\\f\n"]);
         assert_eq!(texts(split_variable(br#""a\" b""#, NEW)), [r#""a\" b""#]);
         assert_eq!(split_variable(br#""a\" b""#, OLD), Err(Stray('"')));
-        assert_eq!(texts(split_variable(b"a[b[c]d e]f", OLD)), ["abcd ef"]);
+        assert_eq!(texts(split_variable(b"a[b[c]d e]f [ ] g[ ]", OLD)), ["abcd ef", "g"]);
     }
 
     #[test]

@@ -114,7 +114,7 @@ const FAULTS: &[&[&str]] = &[
     &["--no-such-option"],
     &["--arch=sm_80"],
     &["-gencode", "-DFOO"],
-    &["-arch", "x.cu"],
+    &["-code", "x.cu"],
     &["unknown.kind"],
     &["-rdc=maybe"],
     &["-dlto=true"],

@@ -63,7 +63,8 @@ impl Steps {
             "--register-link-binaries",
         ];
         // These come and go with the number of images, and with whether a step has any to write.
-        const BY_COUNT: [&str; 5] = ["-report-arch", "--gen_module_id_file", "-o", "--host-ccbin", "\"gcc\""];
+        const BY_COUNT: [&str; 6] =
+            ["\"a_dlink.cubin\"", "-report-arch", "--gen_module_id_file", "-o", "--host-ccbin", "\"gcc\""];
         let mut tools: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for step in &self.0 {
             let kept = step.iter().filter(|word| {

@@ -110,6 +110,46 @@ impl Sandbox {
         self.program(path, format!("#!/bin/sh\n{body}\n"));
     }
 
+    /// Builds the recording stand-in as `recorder/bin/nvcc`, with a profile beside it like a real compiler.
+    pub fn recorder(&self) -> String {
+        self.write("recorder/bin/nvcc.profile", "");
+        self.command("gcc").arg(repository("wrapper-tests/support/recorder.c")).args(["-o", "recorder/bin/nvcc"]).ok();
+        self.at("recorder/bin/nvcc")
+    }
+
+    /// The recorder's `argv` or `environ`.
+    pub fn recorded(&self, list: &str) -> Vec<Vec<u8>> {
+        let bytes = fs::read(self.path(list)).unwrap();
+        bytes[..bytes.len() - 1].split(|&byte| byte == 0).map(<[u8]>::to_vec).collect()
+    }
+
+    /// Copies a project from `cuda-samples`, beside the kernels that it refers to.
+    pub fn project(&self, name: &str) {
+        self.command("cp")
+            .arg("-rn")
+            .args([name, "kernels"].map(|part| repository("cuda-samples").join(part)))
+            .arg(".")
+            .ok();
+    }
+
+    /// A command under `nvcc-shim run` with [`POLICY`].
+    pub fn under_run(&self, line: &str) -> Run {
+        self.tool(&format!("run {POLICY} -- {line}"))
+    }
+
+    /// Installs [`POLICY`], or what `settings` say instead, in `shim/`.
+    pub fn install(&self, settings: &str) -> Ran {
+        self.tool(&format!("install {POLICY} {settings} shim")).ok()
+    }
+
+    pub fn installed(&self, line: &str) -> Run {
+        self.command(self.path("shim/bin/nvcc")).args(words(line))
+    }
+
+    pub fn verify(&self, line: &str) -> Run {
+        self.tool(&format!("verify {POLICY} {line}"))
+    }
+
     /// The directories of `PATH`, with `first` in front.
     pub fn search_path(&self, first: &[&str]) -> String {
         let rest =

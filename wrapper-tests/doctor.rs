@@ -1,0 +1,37 @@
+use crate::support::{POLICY, Sandbox};
+
+#[test]
+fn doctor_shows_each_origin_and_each_bypass() {
+    let sandbox = Sandbox::new();
+    sandbox.write("policy.toml", "\non-conflict = 'try'");
+    let run = sandbox
+        .tool("doctor --config policy.toml --cudart=shared")
+        .setting("CUDA_COMPUTE_CAPABILITIES", "7.0")
+        .env("PATH", sandbox.search_path(&["bare"]));
+    let ran = run.env("CMAKE_PREFIX_PATH", &sandbox.toolkit.root).env("NVCC_APPEND_FLAGS", "\"stray").exits(1);
+    ran.says(&[
+        "policy.toml, line 2",
+        "--cudart",
+        "NVCC_SHIM_CUDA_COMPUTE_CAPABILITIES",
+        "bare shim",
+        "CMake (by CMAKE_PREFIX_PATH)",
+        "cannot build 7.0",
+        "stray",
+        "nvcc-shim run",
+    ]);
+    sandbox
+        .tool("doctor")
+        .setting("JURNAL", "x")
+        .exits(1)
+        .says(&["did you mean NVCC_SHIM_JOURNAL", "no targets are set"]);
+}
+
+#[test]
+fn under_run_there_is_nothing_to_fix() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox
+        .tool(&format!("run {POLICY} -- nvcc-shim doctor"))
+        .env("CMAKE_PREFIX_PATH", &sandbox.toolkit.root)
+        .quietly();
+    assert_eq!(ran.says(&["No problems", "sealed in"]).stdout.matches("shim: SASS 8.0,9.0 and PTX 9.0").count(), 7);
+}

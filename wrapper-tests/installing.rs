@@ -1,0 +1,239 @@
+//! `install`, `run` and `env`: the seal, the mirror and activation.
+
+use std::fs;
+use std::time::{Duration, SystemTime};
+
+use crate::support::{EXACT, POLICY, Sandbox, repository};
+
+#[test]
+fn an_installed_shim_needs_no_environment_on_each_toolkit() {
+    for sandbox in Sandbox::each() {
+        sandbox.tool(&format!("install {POLICY} 'my shim, installed'")).quietly();
+        sandbox.line("strip 'my shim, installed/bin/nvcc'").ok();
+        sandbox
+            .line("env -i PATH=/usr/bin:/bin 'my shim, installed/bin/nvcc' -c plain.cu -arch=sm_75 -MD -MF plain.d")
+            .quietly();
+        assert_eq!(sandbox.images("plain.o"), EXACT);
+        assert!(sandbox.read("plain.d").contains(r"my\ shim,\ installed/share/nvcc-shim/policy.h"));
+        sandbox.write(
+            "host.cpp",
+            "#include <cuda_runtime.h>\nint main() { int version; return cudaRuntimeGetVersion(&version); }",
+        );
+        sandbox.line("g++ host.cpp '-Imy shim, installed/include' '-Lmy shim, installed/lib64' -lcudart").ok();
+        assert!(
+            !sandbox.path("my shim, installed/include").is_symlink()
+                && sandbox.path("my shim, installed/bin/ptxas").exists()
+        );
+    }
+}
+
+#[test]
+fn it_ignores_the_variables_and_says_when_they_ask_for_other_targets() {
+    let sandbox = Sandbox::new();
+    sandbox.install("");
+    let call = || sandbox.installed("--dryrun -c plain.cu");
+    call().setting("CUDA_COMPUTE_CAPABILITIES", "8.6").warns(&["SASS 8.0,9.0", "SASS 8.6"]).never_says("sm_86");
+    call().setting("CUDA_COMPUTE_CAPABILITIES", "90;80").setting("ON_CONFLICT", "error").ok().never_says("nvcc-shim:");
+    sandbox
+        .tool("run --cuda-compute-capabilities=8.6 -- shim/bin/nvcc --dryrun -c plain.cu")
+        .warns(&["this run asks for SASS 8.6"]);
+    sandbox
+        .under_run("nvcc --dryrun -c plain.cu")
+        .setting("CUDA_COMPUTE_CAPABILITIES", "8.6")
+        .ok()
+        .never_says("nvcc-shim:");
+}
+
+#[test]
+fn a_damaged_seal_is_an_error_and_never_a_pass_through() {
+    let sandbox = Sandbox::new();
+    sandbox.install("");
+    let program = fs::read(sandbox.path("shim/bin/nvcc")).unwrap();
+    let start = program.windows(16).rposition(|window| window == b"NVCC-SHIM SEALED").unwrap();
+    for (offset, length) in [(0, 1), (17, 1), (29, 1), (35, 1), (60, 1), (0, 4096)] {
+        let mut damaged = program.clone();
+        damaged[start + offset..][..length].iter_mut().for_each(|byte| *byte = if length == 1 { !*byte } else { 0 });
+        sandbox.program("shim/bin/nvcc", damaged);
+        sandbox.installed("--version").refuses(&["shim/bin/nvcc", "damaged", "install"]);
+    }
+    sandbox.tool("env shim").refuses(&["damaged"]);
+    sandbox.install("");
+    sandbox.installed("--version").quietly();
+}
+
+#[test]
+fn a_seal_of_format_1_still_opens() {
+    let sandbox = Sandbox::new();
+    let mut section = fs::read(repository("wrapper-tests/data/seal-format-1.bin")).unwrap();
+    section.resize(64 << 10, 0);
+    sandbox.write("section", section);
+    sandbox.install("");
+    sandbox.line("objcopy --update-section .nvcc_shim_seal=section shim/bin/nvcc").ok();
+    let ran = sandbox.tool("doctor").env("PATH", sandbox.search_path(&["shim/bin"])).exits(1);
+    ran.says(&[
+        "8.0+PTX,9.0a",
+        "highest",
+        "narrow",
+        "/opt/cuda/bin/nvcc",
+        "13.0",
+        "600.10",
+        "shared",
+        "/usr/bin/g++",
+        "/usr/bin/env -v",
+        "/var/journal",
+        "**/hopper/*.cu",
+        "on-conflict=keep",
+    ]);
+}
+
+#[test]
+fn a_toolkit_changed_underneath_is_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.install(&format!("--nvcc {}", sandbox.recorder()));
+    sandbox.line("touch -d yesterday recorder/bin/nvcc").ok();
+    sandbox.installed("-c k.cu").refuses(&["recorder/bin/nvcc", "reinstall"]);
+}
+
+#[test]
+fn content_and_time_follow_from_the_seal() {
+    let sandbox = Sandbox::new();
+    let state = |settings| {
+        sandbox.install(settings);
+        let modified = |file| fs::metadata(sandbox.path(file)).unwrap().modified().unwrap();
+        (
+            fs::read(sandbox.path("shim/bin/nvcc")).unwrap(),
+            modified("shim/bin/nvcc"),
+            modified("shim/share/nvcc-shim/policy.h"),
+        )
+    };
+    let (first, again, other, back) = (
+        state(""),
+        state("--cuda-compute-capabilities='sm_90 80'"),
+        state("--cuda-compute-capabilities=8.6"),
+        state(""),
+    );
+    assert!(first == again && first.1 < SystemTime::now() - Duration::from_secs(86400));
+    assert!(other.0 != first.0 && other.1 != first.1 && other.2 > first.2);
+    assert!(back.0 == first.0 && back.1 == first.1 && back.2 > other.2);
+}
+
+#[test]
+fn installing_overwrites_nothing_of_the_users() {
+    let sandbox = Sandbox::new();
+    sandbox.write("theirs/bin/nvcc", "their compiler");
+    sandbox.tool(&format!("install {POLICY} theirs")).refuses(&["theirs/bin/nvcc", "not a shim"]);
+    assert_eq!(sandbox.line("find theirs").ok().stdout.lines().count(), 3);
+    sandbox.write("shim/include/cuda.h", "their header");
+    sandbox.install("");
+    // Another toolkit's mirror replaces the links of the first, and only those.
+    sandbox.install(&format!("--nvcc {}", sandbox.recorder()));
+    assert_eq!(sandbox.read("shim/include/cuda.h"), "their header");
+    assert!(!sandbox.path("shim/bin/ptxas").is_symlink());
+}
+
+#[test]
+fn the_mirror_takes_only_the_toolkit_from_a_shared_prefix() {
+    let toolkit = ["bin/ptxas", "bin/cuobjdump", "nvvm/libdevice/libdevice.10.bc"];
+    let foreign = [
+        "bin/gcc",
+        "bin/python3",
+        "bin/curl",
+        "include/stdio.h",
+        "include/curses.h",
+        "lib/libstdc++.so.6",
+        "lib/x86_64-linux-gnu/libcurl.so",
+    ];
+    let targets = format!("targets/{}-linux", std::env::consts::ARCH);
+    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
+    for (layout, headers, libraries, others) in [
+        ("classic", "include", "lib64", &["extras/CUPTI/include/cupti.h"][..]),
+        (
+            "conda",
+            &format!("{targets}/include"),
+            &format!("{targets}/lib"),
+            &[&foreign[..], &["conda-meta/history"]].concat(),
+        ),
+        ("usr", "include", &multiarch, &foreign),
+    ] {
+        let sandbox = Sandbox::new();
+        let recorder = sandbox.recorder();
+        let own = [
+            format!("{headers}/cuda_runtime.h"),
+            format!("{headers}/thrust/sort.h"),
+            format!("{libraries}/libcudart.so.12"),
+        ];
+        toolkit
+            .iter()
+            .chain(others)
+            .copied()
+            .chain(own.iter().map(String::as_str))
+            .for_each(|file| sandbox.write(format!("recorder/{file}"), file));
+        sandbox.install(&format!("--nvcc {recorder}"));
+        let has = |file: &str| sandbox.path("shim").join(file).exists();
+        for file in [
+            &toolkit[..],
+            &["include/cuda_runtime.h", "include/thrust/sort.h", "lib64/libcudart.so", "lib/libcudart.so.12"],
+        ]
+        .concat()
+        {
+            assert!(has(file), "{layout} lacks {file}");
+        }
+        others.iter().for_each(|file| assert_eq!(has(file), layout == "classic", "{layout}: {file}"));
+    }
+}
+
+#[test]
+fn env_activates_a_directory_whose_name_stays_text() {
+    let sandbox = Sandbox::new();
+    let name = "a b$(touch bad)`touch bad`'\"";
+    sandbox.tool(&format!("install {POLICY}")).arg(name).warns(&["will not notice a new policy"]);
+    let ran = sandbox
+        .shell("eval \"$(nvcc-shim env \"$0\")\" && nvcc -c plain.cu -MD && command -v nvcc && env")
+        .arg(name)
+        .ok();
+    let (root, shim) = (sandbox.at(name), sandbox.at(&format!("{name}/bin/nvcc")));
+    assert_eq!(ran.stdout.lines().next(), Some(&*shim));
+    let json = sandbox.tool("env --format json").arg(name).ok().json();
+    let compilers = ["CUDACXX", "CUDA_NVCC_EXECUTABLE", "NVCC", "PYTORCH_NVCC"].map(|variable| (variable, &*shim));
+    let roots = ["CUDA_HOME", "CUDA_PATH", "CUDAPATH", "CUDA_ROOT"].map(|variable| (variable, &*root));
+    for (variable, value) in
+        compilers.into_iter().chain(roots).chain([("TORCH_CUDA_ARCH_LIST", "8.0;9.0+PTX"), ("CCACHE_DEPEND", "1")])
+    {
+        ran.says(&[&format!("\n{variable}={value}\n")]);
+        assert_eq!(json[variable], value);
+    }
+    ran.never_says("CUDAARCHS");
+    assert!(!sandbox.path("bad").exists());
+    sandbox.tool("env bare").refuses(&["no installed shim"]);
+    sandbox.tool(&format!("install {POLICY} a:b")).refuses(&["colon"]);
+}
+
+#[test]
+fn run_reuses_its_directory_without_asking_nvcc() {
+    let sandbox = Sandbox::new();
+    let recorder = sandbox.recorder();
+    let directory = |settings: &str| {
+        sandbox
+            .tool(&format!("run --nvcc {recorder} --cuda-compute-capabilities={settings} -- printenv CUDA_HOME"))
+            .quietly()
+            .stdout
+    };
+    let first = directory("8.0,9.0");
+    assert!(first.starts_with(&sandbox.at("home/.local/share/nvcc-shim")));
+    fs::remove_file(sandbox.path("argv")).unwrap();
+    assert_eq!(directory("sm_90,sm_80"), first);
+    assert!(!sandbox.path("argv").exists());
+    assert_ne!(directory("8.0"), first);
+
+    sandbox.under_run("sh -c 'exit 7'").exits(7);
+    sandbox.under_run("no-such-build").exits(127).says(&["no-such-build"]);
+    sandbox.under_run("nvcc-shim explain -- -c k.cu").ok().says(&["SASS 8.0,9.0 and PTX 9.0"]);
+    sandbox
+        .under_run("nvcc-shim run --cuda-compute-capabilities=8.6 -- nvcc --dryrun -c plain.cu")
+        .ok()
+        .says(&["sm_86"])
+        .never_says("compute_90")
+        .never_says("nvcc-shim:");
+    sandbox.line("chmod o+w home/.local/share/nvcc-shim").ok();
+    sandbox.under_run("true").refuses(&["others can write", "chmod"]);
+}

@@ -1,0 +1,145 @@
+//! A call is read as nvcc reads it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::support::{POLICY, Run, Sandbox, Toolkit, repository};
+
+#[test]
+fn the_option_table_agrees_with_the_help_of_each_toolkit() {
+    // These take a value though the help shows none, or take one only if it does not start with a dash.
+    let (unmarked, optional) = (["--dependency-output", "--qpp-config"], ["--Ofast-compile", "--host-linker-script"]);
+    for sandbox in Sandbox::each() {
+        let help = sandbox.real("--help").ok().stdout;
+        let options: Vec<_> =
+            help.lines().filter(|line| line.starts_with("--") && line.trim_end().ends_with(')')).collect();
+        assert!(options.len() > 100);
+        for line in options {
+            let fields: Vec<_> = line.split_whitespace().collect();
+            let (long, short) = (fields[0], fields[fields.len() - 1].trim_matches(['(', ')']));
+            let takes_value = (fields.len() > 2 || unmarked.contains(&long)) && !optional.contains(&long);
+            for name in [long, short] {
+                let ran = sandbox
+                    .tool(&format!("explain --json --on-conflict=keep {POLICY} --"))
+                    .args([name, "-arch=sm_86", "k.cu"])
+                    .run();
+                let is_swallowed = !ran.status.success() || !ran.json()["targets"].to_string().contains("_86");
+                assert_eq!(is_swallowed, takes_value, "{name} in CUDA {}: {ran}", sandbox.toolkit.name);
+            }
+        }
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Case {
+    argv: Vec<String>,
+    env: BTreeMap<String, String>,
+    files: BTreeMap<String, String>,
+    nvcc: String,
+    ok: bool,
+    images: Vec<String>,
+    error: String,
+}
+
+#[test]
+fn the_parser_agrees_with_the_recorded_cases_of_each_toolkit() {
+    let cases = std::fs::read_to_string(repository("wrapper-tests/data/nvcc-cases.jsonl")).unwrap();
+    let (toolkits, mut checked) = (Toolkit::under_test(), 0);
+    for line in cases.lines() {
+        let case: Case = serde_json::from_str(line).unwrap();
+        let Some(toolkit) = toolkits.iter().find(|toolkit| case.nvcc.starts_with(&toolkit.name)) else { continue };
+        let sandbox = Sandbox::with(toolkit.clone());
+        sandbox.write("k.cu", "");
+        case.files.iter().for_each(|(name, text)| sandbox.write(name, text));
+        let given = |run: Run| run.envs(&case.env).args(&case.argv);
+        // A setting other than the lists makes the shim read the call, and leave the line standing.
+        let standing = given(sandbox.bare("--dryrun").setting("ON_CONFLICT", "keep")).run();
+        assert_eq!(standing.status.success(), case.ok, "{line}\n{standing}");
+        let explained = given(sandbox.tool("explain --json --on-conflict=keep --")).run();
+        if case.ok {
+            check_images(&case, &explained.json(), line);
+        } else if explained.status.success() {
+            check_rejection(&case, &explained.json(), line);
+        }
+        checked += 1;
+    }
+    assert!(checked >= 3);
+}
+
+fn check_images(case: &Case, explained: &serde_json::Value, line: &str) {
+    let name = |fate: &serde_json::Value| match (fate["target"].as_str().unwrap(), fate["arch"].as_str()?) {
+        (target, arch) if target.starts_with("sm_") => Some(format!("sass:{target}<-{arch}")),
+        (target, _) if target.starts_with("lto_") => Some(target.replace('_', ":")),
+        (target, _) => Some(format!("ptx:{target}")),
+    };
+    let fates = explained["targets"].as_array().unwrap();
+    let is_built =
+        |fate: &&serde_json::Value| explained["built"].as_array().is_some_and(|built| built.contains(&fate["target"]));
+    let mut read: BTreeSet<_> = fates.iter().filter(is_built).filter_map(name).collect();
+    let has = |word: &str| case.argv.iter().any(|argument| argument == word);
+    if has("-dlto") {
+        read = read.into_iter().map(|name| name.replace("sass:sm_80<-compute_80", "lto:80")).collect();
+    }
+    if explained["built"].is_null() {
+        // nvcc's default and `all` are not requests: the shim must see no target in them.
+        let names_target = case.argv.iter().any(|word| word.contains("sm_") || word.contains("compute_"));
+        assert!(!names_target && case.env.is_empty() && case.files.is_empty(), "{line}");
+    } else if !has("-E") {
+        assert_eq!(read, case.images.iter().cloned().collect(), "{line}");
+    }
+}
+
+/// Where nvcc rejects the form of a target, the shim must have seen it as rejected too.
+fn check_rejection(case: &Case, explained: &serde_json::Value, line: &str) {
+    let faults = [
+        "keyword",
+        "Keyword",
+        "missing code",
+        "Incompatible code",
+        "must be a virtual",
+        "not specified",
+        "'gpu-code'",
+        "--gpu-code",
+        "'SM_80'",
+        "' sm_86'",
+        "sm_80,",
+        "sm_80 ",
+    ];
+    if faults.iter().any(|fault| case.error.contains(fault)) {
+        assert!(
+            explained["targets"].as_array().unwrap().iter().any(|fate| fate["arch"].is_null()),
+            "{line}\n{explained}"
+        );
+    }
+}
+
+#[test]
+fn only_the_options_files_that_name_a_target_are_unfolded() {
+    let sandbox = Sandbox::new();
+    sandbox.write("outer.rsp", "-DA -optf plain.rsp,inner.rsp\r\n\"-DB=two words\"");
+    sandbox.write("inner.rsp", "-arch sm_75 -DC");
+    sandbox.write("plain.rsp", "-DD");
+    let run = sandbox
+        .tool("explain --json --cuda-compute-capabilities=8.0 -- -optf=plain.rsp -c --options-file outer.rsp k.cu");
+    let ran = run.env("NVCC_PREPEND_FLAGS", "-DFIRST=\"a b\" -arch=sm_86").env("NVCC_APPEND_FLAGS", "-DLAST").ok();
+    let expected = "--generate-code=arch=compute_80,code=sm_80|-DFIRST=\"a b\"|-optf=plain.rsp|-c|-DA|--options-file|plain.rsp|-DC|-DB=two words|k.cu|-DLAST";
+    assert_eq!(ran.strings("/args").join("|"), expected);
+    assert_eq!(sandbox.read("inner.rsp"), "-arch sm_75 -DC");
+}
+
+#[test]
+fn an_options_file_that_is_a_pipe_still_reaches_nvcc() {
+    Sandbox::new()
+        .shell(&format!("bare/nvcc {POLICY} --dryrun -c plain.cu -optf <(echo -DFROM_PIPE)"))
+        .ok()
+        .says(&["FROM_PIPE"]);
+}
+
+#[test]
+fn removing_a_target_gives_an_optional_value_nothing_to_swallow() {
+    Sandbox::new().shim("--dryrun -c -Ofc -arch=sm_75 plain.cu").ok().says(&["plain.cu", "sm_90"]);
+}
+
+#[test]
+fn an_arch_that_a_later_one_beats_is_not_looked_at() {
+    Sandbox::new().shim("--dryrun -c plain.cu -arch x.cu -arch=sm_75").ok().says(&["sm_90"]);
+}
