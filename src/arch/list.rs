@@ -170,6 +170,7 @@ fn target(item: &str) -> Result<Target, String> {
                     Target::plain(arch / 10).dotted()
                 ));
             }
+            Some(1000..) => None,
             _ => Target::parse(name.as_bytes()),
         },
     };
@@ -249,6 +250,7 @@ mod tests {
             ("all-major", "list the GPUs"),
             (" , ", "no target"),
             ("8,0", "8.0?"),
+            ("2805", "not a compute capability"),
         ] {
             let error = text.parse::<Capabilities>().unwrap_err().to_string();
             assert!(error.contains(hint), "{text}: {error}");

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::error::Fault;
 use super::fatbin::{self, Entry, MAGIC};
+use super::mapped::Peek;
 use super::payload::{Compression, Payload};
 use super::unit::{RUNTIME_MARK, Role, Stored, Unit};
 use super::{Depth, cubin, ptx};
@@ -13,7 +14,7 @@ use crate::arch::{Image, Kind, Version};
 use crate::os::shown;
 
 /// No stub or host-only source makes a cubin this large.
-const SURELY_CODE: u64 = 64 << 10;
+const SURELY_CODE: u64 = 32 << 10;
 /// The ABI of every CUDA 13 cubin, and in CUDA 12 of sm_100 and later.
 const NEW_ABI: Version = Version(1, 8);
 
@@ -27,12 +28,16 @@ pub struct Found<'a> {
 }
 
 /// The containers of a section that holds nothing else.
-pub fn back_to_back(data: &[u8], role: Role) -> Result<Vec<Found<'_>>, Fault> {
+pub fn back_to_back<'a>(data: &'a [u8], role: Role, peek: Peek) -> Result<Vec<Found<'a>>, Fault> {
     let (mut found, mut offset) = (Vec::new(), 0);
-    while let Some(padding) = data[offset..].iter().position(|&byte| byte != 0) {
-        let (entries, length) = fatbin::container(&data[offset + padding..])?;
-        found.push(Found { entries, offset: offset + padding, role, source: None });
-        offset += padding + length;
+    while offset < data.len() {
+        if peek.start_of(&data[offset..], 1)?[0] == 0 {
+            offset += data[offset..].iter().take_while(|&&byte| byte == 0).count().max(1);
+            continue;
+        }
+        let (entries, length) = fatbin::container(&data[offset..], peek)?;
+        found.push(Found { entries, offset, role, source: None });
+        offset += length;
     }
     Ok(found)
 }
@@ -44,7 +49,7 @@ pub fn search(data: &[u8]) -> Result<Vec<Found<'_>>, Fault> {
     for offset in memchr::memmem::find_iter(data, &MAGIC) {
         let rest = &data[offset..];
         if offset >= end && fatbin::number::<2>(rest, ENTRY_VERSION.0).is_ok_and(|version| version == ENTRY_VERSION.1) {
-            let (entries, length) = fatbin::container(rest)?;
+            let (entries, length) = fatbin::container(rest, Peek::default())?;
             found.push(Found { entries, offset, role: Role::Embedded, source: None });
             end = offset + length;
         }
@@ -64,8 +69,7 @@ pub fn units(found: Vec<Found>, modules: &[u8], depth: Depth) -> Result<Vec<Unit
 }
 
 fn unit(Found { entries, role, source, .. }: Found, has_runtime: bool, depth: Depth) -> Result<Unit, Fault> {
-    let identifier =
-        entries.iter().map(|entry| entry.identifier.trim_ascii()).find(|identifier| !identifier.is_empty());
+    let identifier = entries.iter().map(|entry| entry.identifier.as_slice()).find(|identifier| !identifier.is_empty());
     let linked_with_lto = identifier == Some(b"lto");
     let source = identifier.filter(|_| role != Role::DeviceLink && !linked_with_lto).map(shown).or(source);
     let mut unit = Unit {
@@ -78,10 +82,25 @@ fn unit(Found { entries, role, source, .. }: Found, has_runtime: bool, depth: De
     };
 
     let wanted = to_open(&entries, &unit, has_runtime, depth);
-    let open = |(index, entry)| stored(entry, wanted.contains(&index));
     let opened: Vec<_> = match depth {
-        Depth::Headers => entries.iter().enumerate().map(open).collect(),
-        Depth::Kernels => entries.par_iter().enumerate().with_max_len(1).map(open).collect(),
+        Depth::Headers => {
+            // One image with code shows that the unit is no stub, but a link may have lost the kernels of one alone.
+            let mut is_settled = false;
+            let open = |(index, entry)| {
+                let result = stored(entry, !is_settled && wanted.contains(&index));
+                let code = result.as_ref().ok().and_then(|(stored, _)| stored.code.as_ref());
+                is_settled |=
+                    role != Role::DeviceLink && code.is_some_and(|code| code.has_functions || !code.kernels.is_empty());
+                result
+            };
+            entries.iter().enumerate().map(open).collect()
+        }
+        Depth::Kernels => entries
+            .par_iter()
+            .enumerate()
+            .with_max_len(1)
+            .map(|(index, entry)| stored(entry, wanted.contains(&index)))
+            .collect(),
     };
     // The images of a unit have mostly the same kernels, so each name is kept once.
     let mut names = HashSet::new();
@@ -124,7 +143,6 @@ fn to_open(entries: &[Entry], unit: &Unit, has_runtime: bool, depth: Depth) -> V
         {
             large.into_iter().min_by_key(size).into_iter().collect()
         }
-        // A link may have lost the kernels of one image alone.
         Depth::Headers if large.is_empty() || unit.role == Role::DeviceLink || unit.toolkit.is_none() => small,
         Depth::Headers => Vec::new(),
     }

@@ -1,6 +1,7 @@
 //! The headers of a fatbin container. All integers are little-endian.
 
 use super::error::{Fault, corrupt};
+use super::mapped::Peek;
 use super::payload::{Compression, Payload};
 use crate::arch::{Image, Kind, Suffix, Target, Version};
 
@@ -8,6 +9,9 @@ use crate::arch::{Image, Kind, Suffix, Target, Version};
 pub const MAGIC: [u8; 8] = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0];
 const CONTAINER_HEADER: usize = 16;
 const ENTRY_HEADER: usize = 64;
+/// An entry header with its options and identifier, and the zstd frame header behind it.
+const USUAL_HEADER: usize = 480;
+const FRAME_HEADER: usize = 18;
 const MAX_IMAGES: usize = 1024;
 
 const PTX: u16 = 1;
@@ -28,24 +32,30 @@ pub struct Entry<'a> {
     pub is_tile_ir: bool,
     /// The PTX ISA, or a cubin's ABI.
     pub version: Version,
-    pub identifier: &'a [u8],
+    pub identifier: Vec<u8>,
     /// What it takes in the file.
     pub bytes: u64,
     pub payload: Payload<'a>,
 }
 
 /// Reads the container that `data` starts with. Returns its entries and its length.
-pub fn container(data: &[u8]) -> Result<(Vec<Entry<'_>>, usize), Fault> {
-    if !data.starts_with(&MAGIC) {
+pub fn container<'a>(data: &'a [u8], peek: Peek) -> Result<(Vec<Entry<'a>>, usize), Fault> {
+    let start = peek.start_of(data, CONTAINER_HEADER)?;
+    if !start.starts_with(&MAGIC) {
         return Err(corrupt("a fatbin container does not start where one should"));
     }
-    let mut rest = slice(data, CONTAINER_HEADER as u64, number::<8>(data, 8)?)?;
+    let mut rest = slice(data, CONTAINER_HEADER as u64, number::<8>(&start, 8)?)?;
     let length = CONTAINER_HEADER + rest.len();
     let mut entries = Vec::new();
     while !rest.is_empty() {
-        let header = Header(slice(rest, 0, number::<4>(rest, 4)?)?);
-        let stored = slice(rest, header.0.len() as u64, header.payload_size()?)?;
-        let payload = header.payload(stored)?;
+        let mut start = peek.start_of(rest, USUAL_HEADER + FRAME_HEADER)?;
+        let header_size = number::<4>(&start, 4)?;
+        if header_size > USUAL_HEADER as u64 {
+            start = rest.into();
+        }
+        let header = Header(slice(&start, 0, header_size)?);
+        let stored = slice(rest, header_size, header.payload_size()?)?;
+        let payload = header.payload(stored, &start[header.0.len()..])?;
         match header.kind()? {
             CONCATENATED => concatenated(&header, payload, stored.len() as u64, &mut entries)?,
             _ => entries.push(header.entry(payload, stored.len() as u64)?),
@@ -59,12 +69,7 @@ pub fn container(data: &[u8]) -> Result<(Vec<Entry<'_>>, usize), Fault> {
 }
 
 /// Several images in one compressed frame, with a table of their headers.
-fn concatenated<'a>(
-    outer: &Header<'a>,
-    whole: Payload<'a>,
-    bytes: u64,
-    entries: &mut Vec<Entry<'a>>,
-) -> Result<(), Fault> {
+fn concatenated<'a>(outer: &Header, whole: Payload<'a>, bytes: u64, entries: &mut Vec<Entry<'a>>) -> Result<(), Fault> {
     let pair = number::<4>(outer.0, 20)?;
     // The length counts the pair itself.
     let mut table = slice(outer.0, pair + 8, number::<4>(outer.0, pair + 4)?.saturating_sub(8))?;
@@ -82,7 +87,7 @@ fn concatenated<'a>(
 
 struct Header<'a>(&'a [u8]);
 
-impl<'a> Header<'a> {
+impl Header<'_> {
     fn kind(&self) -> Result<u16, Fault> {
         slice(self.0, 0, ENTRY_HEADER as u64)?;
         Ok(number::<2>(self.0, 0)? as u16)
@@ -92,7 +97,8 @@ impl<'a> Header<'a> {
         number::<8>(self.0, 8)
     }
 
-    fn payload(&self, stored: &'a [u8]) -> Result<Payload<'a>, Fault> {
+    /// `start` holds the first bytes of `stored`, already read.
+    fn payload<'a>(&self, stored: &'a [u8], start: &[u8]) -> Result<Payload<'a>, Fault> {
         let flags = number::<8>(self.0, 40)?;
         let compression = match flags & (SCRAMBLED | UNKNOWN_COMPRESSION | LZ4 | ZSTD) {
             // Only LTO IR is scrambled, and it is never opened.
@@ -101,10 +107,10 @@ impl<'a> Header<'a> {
             ZSTD => Compression::Zstd,
             other => return Err(Fault::Unknown(format!("it has an image with compression flags {other:#x}"))),
         };
-        Payload::compressed(slice(stored, 0, number::<4>(self.0, 16)?)?, compression, number::<8>(self.0, 56)?)
+        Payload::compressed(slice(stored, 0, number::<4>(self.0, 16)?)?, start, compression, number::<8>(self.0, 56)?)
     }
 
-    fn entry(&self, payload: Payload<'a>, bytes: u64) -> Result<Entry<'a>, Fault> {
+    fn entry<'a>(&self, payload: Payload<'a>, bytes: u64) -> Result<Entry<'a>, Fault> {
         let kind = match self.kind()? {
             PTX | TILE_IR => Kind::Ptx,
             CUBIN => Kind::Sass,
@@ -123,7 +129,12 @@ impl<'a> Header<'a> {
             image: Image::new(kind, Target { number: architecture as u16, suffix }),
             is_tile_ir: self.kind()? == TILE_IR,
             version: Version(number::<2>(self.0, 26)? as u16, number::<2>(self.0, 24)? as u16),
-            identifier: slice(self.0, number::<4>(self.0, 32)?, number::<4>(self.0, 36)?)?,
+            identifier: slice(self.0, number::<4>(self.0, 32)?, number::<4>(self.0, 36)?)?
+                .trim_ascii()
+                .iter()
+                .take(4096)
+                .copied()
+                .collect(),
             bytes,
             payload,
         })

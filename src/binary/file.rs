@@ -4,11 +4,11 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use memmap2::Mmap;
 use object::archive::{MAGIC as ARCHIVE, THIN_MAGIC as THIN_ARCHIVE};
 use object::read::archive::ArchiveFile;
 
 use super::error::{Fault, corrupt};
+use super::mapped::{Mapped, Peek};
 use super::unit::{Binary, Form, Role};
 use super::{BinaryError, Depth, container, cubin, fatbin, host, wheel};
 use crate::arch::Kind;
@@ -18,6 +18,21 @@ use crate::os::{as_path, path_bytes, shown};
 const MAX_NESTING: usize = 4;
 /// Enough for every magic number, and for an ELF file's machine.
 pub(super) const HEAD: usize = 20;
+
+/// How some bytes are being read.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    depth: Depth,
+    /// How many archives they lie in.
+    nesting: usize,
+    peek: Peek<'a>,
+}
+
+impl Reading<'_> {
+    pub fn new(depth: Depth) -> Self {
+        Self { depth, nesting: 0, peek: Peek::default() }
+    }
+}
 
 /// What `path` holds: nothing if it is not a binary, and for a wheel one result for each binary in it.
 pub fn read(path: &Path, depth: Depth) -> Vec<Result<Binary, BinaryError>> {
@@ -31,10 +46,10 @@ pub fn read(path: &Path, depth: Depth) -> Vec<Result<Binary, BinaryError>> {
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("whl")) {
         return wheel::read(path, depth).into_iter().map(|(member, result)| named(result, member)).collect();
     }
-    read_path(path, depth, 0).transpose().map(|result| named(result, None)).into_iter().collect()
+    read_path(path, Reading::new(depth)).transpose().map(|result| named(result, None)).into_iter().collect()
 }
 
-fn read_path(path: &Path, depth: Depth, nesting: usize) -> Result<Option<Binary>, Fault> {
+fn read_path(path: &Path, reading: Reading) -> Result<Option<Binary>, Fault> {
     if !path.metadata()?.is_file() {
         return Ok(None);
     }
@@ -44,12 +59,12 @@ fn read_path(path: &Path, depth: Depth, nesting: usize) -> Result<Option<Binary>
     if !is_binary(&head[..length], path) {
         return Ok(None);
     }
-    read_bytes(&map(&file)?, path, depth, nesting)
+    read_file(file, path, reading)
 }
 
-pub(super) fn map(file: &File) -> std::io::Result<Mmap> {
-    // SAFETY: the map is only read. As for a linker, the files must not be rewritten while they are being judged.
-    unsafe { Mmap::map(file) }
+pub(super) fn read_file(file: File, name: &Path, reading: Reading) -> Result<Option<Binary>, Fault> {
+    let mapped = Mapped::new(file)?;
+    read_bytes(mapped.bytes(), name, Reading { peek: mapped.peek(), ..reading })
 }
 
 /// Whether the first bytes or the name promise something to read.
@@ -60,15 +75,16 @@ pub(super) fn is_binary(head: &[u8], name: &Path) -> bool {
         })
 }
 
-pub fn read_bytes(data: &[u8], name: &Path, depth: Depth, nesting: usize) -> Result<Option<Binary>, Fault> {
+pub fn read_bytes(data: &[u8], name: &Path, reading: Reading) -> Result<Option<Binary>, Fault> {
+    let Reading { depth, peek, .. } = reading;
     let bare = |form, units| Binary { form, units, ..Binary::default() };
     Ok(Some(match data {
         _ if !is_binary(data, name) => return Ok(None),
         _ if cubin::is_cubin(data) => bare(Form::Cubin, vec![container::bare_cubin(data)?]),
-        _ if data.starts_with(&object::elf::ELFMAG) => host::read(data, depth)?,
-        _ if data.starts_with(&ARCHIVE) || data.starts_with(&THIN_ARCHIVE) => archive(data, name, depth, nesting)?,
+        _ if data.starts_with(&object::elf::ELFMAG) => host::read(data, depth, peek)?,
+        _ if data.starts_with(&ARCHIVE) || data.starts_with(&THIN_ARCHIVE) => archive(data, name, reading)?,
         _ if data.starts_with(&fatbin::MAGIC[..4]) => {
-            let mut found = container::back_to_back(data, Role::Whole)?;
+            let mut found = container::back_to_back(data, Role::Whole, peek)?;
             for container in
                 found.iter_mut().filter(|container| container.entries.iter().any(|entry| entry.image.kind == Kind::Lto))
             {
@@ -83,8 +99,9 @@ pub fn read_bytes(data: &[u8], name: &Path, depth: Depth, nesting: usize) -> Res
     }))
 }
 
-fn archive(data: &[u8], path: &Path, depth: Depth, nesting: usize) -> Result<Binary, Fault> {
-    if nesting == MAX_NESTING {
+fn archive(data: &[u8], path: &Path, reading: Reading) -> Result<Binary, Fault> {
+    let inside = Reading { nesting: reading.nesting + 1, ..reading };
+    if reading.nesting == MAX_NESTING {
         return Err(Fault::Limit(format!("archives are nested more than {MAX_NESTING} deep")));
     }
     let archive = ArchiveFile::parse(data)?;
@@ -97,8 +114,8 @@ fn archive(data: &[u8], path: &Path, depth: Depth, nesting: usize) -> Result<Bin
         let member = member?;
         let (name, member_path) = (shown(member.name()), path.with_file_name("").join(as_path(member.name())));
         let inner = match member.is_thin() {
-            true => read_path(&member_path, depth, nesting + 1),
-            false => read_bytes(member.data(data)?, &member_path, depth, nesting + 1),
+            true => read_path(&member_path, inside),
+            false => read_bytes(member.data(data)?, &member_path, inside),
         };
         for mut unit in inner
             .map_err(|fault| Fault::InMember(name.clone(), fault.into()))?

@@ -11,6 +11,7 @@ use object::{
 use super::Depth;
 use super::container::{self, Found};
 use super::error::Fault;
+use super::mapped::Peek;
 use super::unit::{Binary, Cudart, Form, Role};
 use crate::os::shown;
 
@@ -23,7 +24,7 @@ const CUDART_MARK: &[u8] = b"cudaErrorNoKernelImageForDevice";
 /// A section and an address in it. In an object file, every section starts at 0.
 type Place = (SectionIndex, u64);
 
-pub fn read(data: &[u8], depth: Depth) -> Result<Binary, Fault> {
+pub fn read(data: &[u8], depth: Depth, peek: Peek) -> Result<Binary, Fault> {
     let file = File::parse(data)?;
     let mut binary = Binary {
         form: if file.kind() == ObjectKind::Relocatable { Form::Object } else { Form::Linked },
@@ -32,8 +33,8 @@ pub fn read(data: &[u8], depth: Depth) -> Result<Binary, Fault> {
     let (mut placed, mut modules, mut has_cudart) = (Vec::new(), &[][..], false);
     for section in file.sections() {
         let found = match section.name_bytes()? {
-            b".nv_fatbin" => container::back_to_back(section.data()?, Role::Whole)?,
-            b"__nv_relfatbin" => container::back_to_back(section.data()?, Role::Relocatable)?,
+            b".nv_fatbin" => container::back_to_back(section.data()?, Role::Whole, peek)?,
+            b"__nv_relfatbin" => container::back_to_back(section.data()?, Role::Relocatable, peek)?,
             b"__nv_module_id" => {
                 modules = section.data()?;
                 continue;

@@ -6,6 +6,7 @@ mod error;
 mod fatbin;
 mod file;
 mod host;
+mod mapped;
 mod payload;
 mod ptx;
 mod unit;
@@ -15,7 +16,7 @@ mod wheel;
 pub use error::BinaryError;
 pub use file::read;
 #[cfg(fuzzing)]
-pub use file::read_bytes;
+pub use file::{Reading, read_bytes};
 pub use unit::{Binary, Form, Role, Stored, Unit};
 pub use walk::files_under;
 

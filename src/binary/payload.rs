@@ -40,12 +40,12 @@ impl<'a> Payload<'a> {
         }
     }
 
-    pub fn compressed(stored: &'a [u8], compression: Compression, size: u64) -> Result<Self, Fault> {
+    pub fn compressed(stored: &'a [u8], start: &[u8], compression: Compression, size: u64) -> Result<Self, Fault> {
         if size > MAX_IMAGE {
             return Err(Fault::Limit(format!("an image claims to unpack to {size} bytes, over the limit of 1 GiB")));
         }
         let is_plausible = match compression {
-            Compression::Zstd => zstd::zstd_safe::get_frame_content_size(stored)
+            Compression::Zstd => zstd::zstd_safe::get_frame_content_size(start)
                 .is_ok_and(|declared| declared.is_none_or(|declared| declared == size)),
             // No LZ4 byte yields more than 255.
             _ => size <= 255 * stored.len() as u64,

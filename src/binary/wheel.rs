@@ -7,7 +7,7 @@ use std::path::Path;
 use zip::ZipArchive;
 
 use super::error::{Fault, corrupt};
-use super::file::{HEAD, is_binary, map, read_bytes};
+use super::file::{HEAD, Reading, is_binary, read_file};
 use super::{Binary, Depth};
 use crate::os::shown;
 
@@ -65,7 +65,7 @@ fn read_member(
     let unpacked =
         io::copy(&mut head.chain(member).take(size + 1), &mut writer).and_then(|count| writer.flush().map(|()| count));
     match unpacked {
-        Ok(count) if count == size => read_bytes(&map(&file)?, name.as_ref(), depth, 1),
+        Ok(count) if count == size => read_file(file.try_clone()?, name.as_ref(), Reading::new(depth)),
         Ok(_) => Err(corrupt("it does not unpack to the size that it claims")),
         Err(cause) if cause.raw_os_error().is_some() => {
             Err(io::Error::other(format!("unpacking it under TMPDIR: {cause}")).into())

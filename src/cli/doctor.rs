@@ -1,5 +1,9 @@
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fmt;
 use std::path::{Path, PathBuf};
+
+use serde::Serialize;
 
 use super::settings::SettingOptions;
 use super::{Outcome, output};
@@ -13,6 +17,32 @@ use crate::toolkit;
 pub struct Doctor {
     #[command(flatten)]
     settings: SettingOptions,
+    /// Print the settings that were given, and the problems, as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Diagnosis {
+    schema: u32,
+    /// From options, variables and the file, whether or not an installed shim is active.
+    settings: BTreeMap<&'static str, Setting>,
+    problems: Vec<String>,
+    #[serde(skip)]
+    tables: String,
+}
+
+#[derive(Serialize)]
+struct Setting {
+    value: String,
+    origin: String,
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(formatter, "{}\n{}", self.tables, if self.problems.is_empty() { "No problems." } else { "Problems" })?;
+        self.problems.iter().try_for_each(|problem| writeln!(formatter, "  - {problem}"))
+    }
 }
 
 /// One place where a build tool looks for nvcc.
@@ -28,7 +58,7 @@ enum Place {
 
 /// Each kind of build, and where it looks, in its order.
 const BUILDS: [(&str, &[Place]); 7] = [
-    ("nvcc on PATH, Meson", &[Place::Path]),
+    ("nvcc on PATH and Meson", &[Place::Path]),
     ("CMake", &[Place::Program("CUDACXX"), Place::Prefixes, Place::Path, Place::Root("CUDA_PATH")]),
     ("CMake's FindCUDA", &[Place::Program("CUDA_NVCC_EXECUTABLE"), Place::BehindPath]),
     (
@@ -43,7 +73,7 @@ const BUILDS: [(&str, &[Place]); 7] = [
     ),
     ("$CUDA_HOME/bin/nvcc", &[Place::Root("CUDA_HOME"), Place::Default]),
     ("$CUDA_PATH/bin/nvcc", &[Place::Root("CUDA_PATH"), Place::Default]),
-    ("$NVCC, CuPy, Rust's cc", &[Place::Program("NVCC"), Place::Path]),
+    ("$NVCC (CuPy and Rust's cc)", &[Place::Program("NVCC"), Place::Path]),
 ];
 
 const ACTIVATE: &str = "run the build under nvcc-shim run, or eval \"$(nvcc-shim env DIR)\" first";
@@ -71,13 +101,18 @@ impl Doctor {
         let real = context.as_ref().ok().map(|context| context.nvcc.path.as_path());
         text += &format!("\nWhat each build would get\n{}", check_builds(real, environment, &mut problems));
         problems.dedup();
-        text += &if problems.is_empty() {
-            "\nNo problems.\n".into()
-        } else {
-            format!("\nProblems\n{}", joined(problems.iter().map(|problem| format!("  - {problem}\n")), ""))
+        let given = layers.settings()?;
+        let setting = |key: Key| {
+            Some((key.name(), Setting { value: given.text_of(key)?, origin: layers.winner(key)?.origin().to_string() }))
         };
-        output::print(text)?;
-        Ok(i32::from(!problems.is_empty()))
+        let diagnosis = Diagnosis {
+            schema: 1,
+            settings: Key::ALL.into_iter().filter_map(setting).collect(),
+            problems,
+            tables: text,
+        };
+        output::show(&diagnosis, self.json)?;
+        Ok(i32::from(!diagnosis.problems.is_empty()))
     }
 }
 

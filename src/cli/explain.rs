@@ -1,4 +1,3 @@
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 
@@ -10,7 +9,6 @@ use crate::arch::Image;
 use crate::nvcc::Phase;
 use crate::os::{Environment, Word, joined, os_word};
 use crate::plan::{Attempt, Fate, fates};
-use crate::policy::Key;
 use crate::shim::{Call, Command, Context, ShimError, active_shim};
 
 #[derive(clap::Args)]
@@ -34,8 +32,6 @@ struct Explanation {
     #[serde(skip_serializing_if = "Option::is_none")]
     args_bytes: Option<Vec<&'static [u8]>>,
     warnings: Vec<String>,
-    /// The settings that were given, by name.
-    settings: BTreeMap<&'static str, Setting>,
     policy: Option<String>,
     /// The number of the rule that applies, from 1.
     rule: Option<usize>,
@@ -47,12 +43,6 @@ struct Explanation {
     command: String,
 }
 
-#[derive(Serialize)]
-struct Setting {
-    value: String,
-    origin: String,
-}
-
 impl Explain {
     pub fn execute(self, environment: Environment) -> Outcome {
         let layers = self.settings.layers(&environment)?;
@@ -60,15 +50,7 @@ impl Explain {
             Some(installed) => Context::of_installed(installed, environment)?,
             None => Context::bare(&layers, environment)?,
         };
-        let setting = |key: Key| {
-            let origin = layers.winner(key).map_or("the installed shim".into(), |given| given.origin().to_string());
-            Some((key.name(), Setting { value: context.settings.text_of(key)?, origin }))
-        };
-        let explanation = Explanation::of(&context, self.arguments.iter().map(os_word).collect())?;
-        output::show(
-            &Explanation { settings: Key::ALL.into_iter().filter_map(setting).collect(), ..explanation },
-            self.json,
-        )?;
+        output::show(&Explanation::of(&context, self.arguments.iter().map(os_word).collect())?, self.json)?;
         Ok(0)
     }
 }

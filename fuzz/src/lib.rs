@@ -1,0 +1,86 @@
+//! What each fuzz target does with its bytes. None may panic, hang or run away with memory.
+
+#![allow(dead_code, unused_imports)]
+
+#[path = "../../src/arch/mod.rs"]
+mod arch;
+#[path = "../../src/binary/mod.rs"]
+mod binary;
+#[path = "../../src/install/mod.rs"]
+mod install;
+#[path = "../../src/journal/mod.rs"]
+mod journal;
+#[path = "../../src/nvcc/mod.rs"]
+mod nvcc;
+#[path = "../../src/os/mod.rs"]
+mod os;
+#[path = "../../src/policy/mod.rs"]
+mod policy;
+#[path = "../../src/nvcc/tokens.rs"]
+mod tokens;
+#[path = "../../src/toolkit/mod.rs"]
+mod toolkit;
+#[path = "../../src/verdict/mod.rs"]
+mod verdict;
+
+use arch::list::{Capabilities, PtxList};
+use binary::Depth;
+use install::Seal;
+
+pub fn tokenisers(data: &[u8]) {
+    for dialect in tokens::Dialect::ALL {
+        for split in [tokens::split_variable, tokens::split_file] {
+            assert!(split(data, dialect).unwrap_or_default().concat().len() <= data.len());
+        }
+        let _ = tokens::split_list(data, dialect.groups_brackets());
+    }
+}
+
+/// A list that parses must read back from its own spelling.
+pub fn target_lists(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    if let Ok(list) = text.parse::<Capabilities>() {
+        assert_eq!(list.as_setting().parse(), Ok(list));
+    }
+    if let Ok(list) = text.parse::<PtxList>() {
+        assert_eq!(list.to_string().parse(), Ok(list));
+    }
+    let _ = (text.parse::<arch::Driver>(), arch::list::gpu(&text), arch::Image::parse(data));
+}
+
+/// The bytes as a section, and as a payload, which the checksum would otherwise keep the fuzzer away from.
+pub fn seal(data: &[u8]) {
+    let _ = Seal::decode(data);
+    if let Ok(seal) = postcard::from_bytes::<Seal>(data.get(32..).unwrap_or_default()) {
+        let _ = seal.settings.choices().map(|choice| choice.to_string()).count();
+        if let Ok(section) = seal.encode() {
+            assert_eq!(Seal::decode(&section).unwrap(), Some(seal));
+        }
+    }
+}
+
+/// Fatbins, and the objects and archives around them.
+pub fn fatbin(data: &[u8]) {
+    // A thin archive would name files of this machine.
+    if memchr::memmem::find(data, b"!<thin>").is_none() {
+        read_and_judge(data, "fuzz.fatbin");
+    }
+}
+
+pub fn cubin(data: &[u8]) {
+    if !data.starts_with(b"!<") {
+        read_and_judge(data, "fuzz.ptx");
+    }
+}
+
+fn read_and_judge(data: &[u8], name: &str) {
+    let general = policy::Choice::from_options(Some(b"8.0,9.0"), Some(b"9.0")).unwrap();
+    let (policy, settings) = (general.policy().unwrap(), policy::Settings { general, ..Default::default() });
+    let criteria = verdict::Criteria { settings: &settings, policy: &policy, strictness: Default::default(), exceptions: Vec::new(), directory: "/".as_ref() };
+    for depth in [Depth::Headers, Depth::Kernels] {
+        if let Ok(Some(binary)) = binary::read_bytes(data, name.as_ref(), binary::Reading::new(depth)) {
+            verdict::judge(&binary, &criteria);
+            binary.units.iter().for_each(|unit| drop(verdict::predict(&binary, unit, arch::Target::plain(90), "580".parse().ok())));
+        }
+    }
+}
