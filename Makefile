@@ -51,8 +51,8 @@ fuzz: build $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
 	done
 
 bench: build $(TOOLS)/python.done $(TOOLS)/vendor.done
-	PATH="$$PATH:$(CURDIR)/$(TOOLS)/caches/bin" $(PYTHON) bench/overhead.py "$(PROGRAM)" $(ALSO)
-	$(PYTHON) bench/reader.py "$(PROGRAM)" $(TOOLS)
+	PATH="$$PATH:$(CURDIR)/$(TOOLS)/caches/bin" $(PYTHON) bench/overhead.py "$(PROGRAM)" $(ALSO); \
+		status=$$?; $(PYTHON) bench/reader.py "$(PROGRAM)" $(TOOLS) && exit $$status
 
 lint: $(TOOLS)/python-all.done
 	cargo fmt --check

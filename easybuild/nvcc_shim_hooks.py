@@ -47,20 +47,59 @@ def _capabilities(easyblock: Any) -> List[str]:
     return list(build_option("cuda_compute_capabilities") or easyblock.cfg["cuda_compute_capabilities"] or [])
 
 
-def _cuda_root_variable(easyblock: Any) -> Optional[str]:
-    """The EBROOT variable of the CUDA that this installation names as a dependency or has in its toolchain."""
+def _is_wanted(easyblock: Any) -> bool:
+    """Whether the installation has capabilities, and CUDA as a dependency or in its toolchain."""
     names = {dependency["name"] for dependency in easyblock.cfg.dependencies() + (easyblock.toolchain.tcdeps or [])}
     names.update(module.split("/")[0] for module in easyblock.toolchain.toolchain_dep_mods or [])
-    for variable in ("EBROOT" + name.upper() for name in CUDA_NAMES if names.intersection(CUDA_NAMES)):
-        if os.path.exists(os.path.join(os.environ.get(variable, os.devnull), "bin", "nvcc")):
-            return variable
-    return None
+    return bool(_capabilities(easyblock) and names.intersection(CUDA_NAMES)) and not build_option("extended_dry_run")
+
+
+def _cuda_root_variable() -> Optional[str]:
+    variables = ("EBROOT" + name.upper() for name in CUDA_NAMES)
+    return next((name for name in variables if os.path.exists(os.environ.get(name, os.devnull) + "/bin/nvcc")), None)
+
+
+def _kept_journal(easyblock: Any) -> str:
+    return os.path.join(easyblock.installdir, log_path(ec=easyblock.cfg), JOURNAL_NAME)
 
 
 def _default_ptx(capabilities: List[str]) -> str:
     """EasyBuild's check wants PTX for the highest capability exactly, suffix and all."""
     highest = max(capabilities, key=lambda name: ([int(part) for part in re.findall(r"\d+", name)], name))
     return "highest" if highest[-1].isdigit() else "highest," + highest
+
+
+def _given_settings() -> Dict[str, str]:
+    """What the variables and the policy file say. A fault in them shows when they are used."""
+    settings = json.loads(_run("doctor", "--json", check=False).stdout or '{"settings": {}}')["settings"]
+    return {name: setting["value"] for name, setting in settings.items()}
+
+
+def _options(easyblock: Any, given: Dict[str, str], **more_defaults: str) -> List[str]:
+    """EasyBuild's capabilities, and a default wherever the site has said nothing."""
+    capabilities = _capabilities(easyblock)
+    defaults = {"cuda-ptx-architectures": _default_ptx(capabilities), "on-conflict": "try", **more_defaults}
+    options = [f"--{name}={value}" for name, value in defaults.items() if name not in given]
+    return ["--cuda-compute-capabilities=" + ",".join(capabilities), *options]
+
+
+def _verify(easyblock: Any) -> None:
+    installdir, journal = os.path.realpath(easyblock.installdir), _kept_journal(easyblock)
+    options = _options(easyblock, _given_settings())
+    options += [option for name, option in VERIFY_OPTIONS.items() if build_option(name)]
+    for path in easyblock.cfg["cuda_sanity_ignore_files"]:
+        options.append(
+            "--ignore=" + re.sub(r"([][*?{}!\\])", r"\\\1", os.path.realpath(os.path.join(installdir, path)))
+        )
+    options.append("--journal=" + (journal if os.path.exists(journal) else os.devnull))
+    result = _run("verify", *options, installdir, check=False)
+    verdict = "nvcc-shim verify: " + result.stdout + result.stderr
+    if result.returncode == 0 or result.stdout.startswith("COULD NOT JUDGE: no device code"):
+        easyblock.log.info("%s", verdict)
+    elif build_option("cuda_sanity_check_error_on_failed_checks"):
+        raise EasyBuildError("%s", verdict)
+    else:
+        print_warning("%s", verdict, log=easyblock.log)
 
 
 def _mentions(path: str, text: bytes) -> bool:
@@ -78,38 +117,27 @@ class _Build:
     def __init__(self, easyblock: Any, root_variable: str) -> None:
         self.log = easyblock.log
         self.installdir: str = easyblock.installdir
-        self.ignored: List[str] = easyblock.cfg["cuda_sanity_ignore_files"]
         self.root_variable = root_variable
         self.cuda_root = os.environ[root_variable]
         # Beside the installations and not under /tmp, so that a path which one of them keeps stays valid.
         self.directory = os.path.join(install_path("software"), ".nvcc-shim", *easyblock.full_mod_name.split("/"))
         self.bin = os.path.join(self.directory, "bin")
-        self.kept_journal = os.path.join(self.installdir, log_path(ec=easyblock.cfg), JOURNAL_NAME)
-        self.journal = self.kept_journal
-        self.capabilities = ",".join(_capabilities(easyblock))
-        self.variables: Dict[str, str] = {}
+        self.journal, self.kept_journal = os.path.join(self.directory, JOURNAL_NAME), _kept_journal(easyblock)
         self.displaced: Dict[str, Optional[str]] = {}
+        given = _given_settings()
+        self.site_journal = given.get("journal")
+        self.settings = _options(easyblock, given, nvcc=os.path.join(self.cuda_root, "bin", "nvcc"))
 
-        nvcc = os.path.join(self.cuda_root, "bin", "nvcc")
-        # A default applies only where neither a variable nor the policy file has a say.
-        given = json.loads(_run("explain", "--json", "--cuda-compute-capabilities", self.capabilities).stdout)["settings"]
-        defaults = {"cuda-ptx-architectures": _default_ptx(_capabilities(easyblock)), "on-conflict": "try", "nvcc": nvcc}
-        self.site_journal: Optional[str] = given.get("journal", {}).get("value")
-        self.settings = ["--cuda-compute-capabilities=" + self.capabilities]
-        self.settings += [f"--{name}={value}" for name, value in defaults.items() if name not in given]
-
-    def install(self) -> None:
-        self.journal = os.path.join(self.directory, JOURNAL_NAME)
         installed = _run("install", *self.settings, "--journal", self.journal, self.directory)
         self.log.info("nvcc-shim: %s%s", installed.stdout, installed.stderr)
         open(self.journal, "w").close()
         # With --skip, earlier files stay in the installation, and so must their exceptions.
         if build_option("skip") and os.path.exists(self.kept_journal):
             shutil.copyfile(self.kept_journal, self.journal)
-        self.variables = json.loads(_run("env", "--format=json", self.directory).stdout)
+        self.variables: Dict[str, str] = json.loads(_run("env", "--format=json", self.directory).stdout)
         del self.variables["PATH"]
         self.variables[self.root_variable] = self.directory
-        self.variables["NVCC_SHIM_CUDA_COMPUTE_CAPABILITIES"] = self.capabilities
+        self.variables["NVCC_SHIM_CUDA_COMPUTE_CAPABILITIES"] = ",".join(_capabilities(easyblock))
 
     def is_active(self) -> bool:
         return os.environ.get(self.root_variable) == self.directory
@@ -162,32 +190,17 @@ class _Build:
             except OSError as error:
                 print_warning("nvcc-shim: cannot add to the journal: %s", error, log=self.log)
         os.makedirs(os.path.dirname(self.kept_journal), exist_ok=True)
-        self.journal = shutil.move(self.journal, self.kept_journal)
+        shutil.move(self.journal, self.kept_journal)
 
         spellings = {os.fsencode(self.directory), os.fsencode(os.path.realpath(self.directory))}
         paths = (os.path.join(top, name) for top, dirs, files in os.walk(self.installdir) for name in dirs + files)
-        keepers = [path for path in paths if path != self.journal and any(_mentions(path, text) for text in spellings)]
+        keepers = [path for path in paths if any(_mentions(path, text) for text in spellings)]
         if keepers:
             _run("install", *self.settings, self.directory)
             listing = "\n  ".join(sorted(keepers))
             print_warning("nvcc-shim: keep %s, which these files name:\n  %s", self.directory, listing, log=self.log)
         else:
             shutil.rmtree(self.directory)
-
-    def verify(self) -> None:
-        options = [option for name, option in VERIFY_OPTIONS.items() if build_option(name)]
-        for path in self.ignored:
-            literal = re.sub(r"([][*?{}!\\])", r"\\\1", os.path.realpath(os.path.join(self.installdir, path)))
-            options.append("--ignore=" + literal)
-        journal = self.journal if os.path.exists(self.journal) else os.devnull
-        result = _run("verify", *self.settings, *options, "--journal", journal, os.path.realpath(self.installdir), check=False)
-        verdict = "nvcc-shim verify: " + result.stdout + result.stderr
-        if result.returncode == 0 or result.stdout.startswith("COULD NOT JUDGE: no device code"):
-            self.log.info("%s", verdict)
-        elif build_option("cuda_sanity_check_error_on_failed_checks"):
-            raise EasyBuildError("%s", verdict)
-        else:
-            print_warning("%s", verdict, log=self.log)
 
 
 _build: Optional[_Build] = None
@@ -198,11 +211,9 @@ def post_prepare_hook(self: Any, *args: Any, **kwargs: Any) -> None:
     global _build
     # Iterations and the components of a bundle prepare again for the same installation.
     if _build is None or _build.installdir != self.installdir:
-        root_variable = _cuda_root_variable(self)
-        is_wanted = _capabilities(self) and not build_option("extended_dry_run")
-        _build = _Build(self, root_variable) if root_variable and is_wanted else None
-        if _build and not (build_option("sanity_check_only") or build_option("module_only")):
-            _build.install()
+        root_variable = _cuda_root_variable()
+        builds = _is_wanted(self) and not (build_option("sanity_check_only") or build_option("module_only"))
+        _build = _Build(self, root_variable) if root_variable and builds else None
     if _build:
         _build.activate()
 
@@ -217,7 +228,8 @@ def pre_sanitycheck_hook(self: Any, *args: Any, **kwargs: Any) -> None:
     """Verifies the installation before EasyBuild's own check, which may end the build."""
     if _build:
         _build.finish()
-        _build.verify()
+    if _is_wanted(self):
+        _verify(self)
 
 
 def pre_module_hook(self: Any, *args: Any, **kwargs: Any) -> None:

@@ -19,6 +19,8 @@ fn doctor_shows_each_origin_and_each_bypass() {
         "stray",
         "nvcc-shim run",
     ]);
+    let json = sandbox.tool("doctor --json --config policy.toml").exits(1).json();
+    assert_eq!(json["settings"], serde_json::json!({"on-conflict": {"value": "try", "origin": "policy.toml, line 2"}}));
     sandbox
         .tool("doctor")
         .setting("JURNAL", "x")

@@ -4,7 +4,7 @@ use super::choose::settled;
 use super::{Planner, Reason};
 use crate::arch::{Image, Kind, Suffix};
 use crate::nvcc::Invocation;
-use crate::os::joined;
+use crate::os::{joined, shown};
 
 /// One unit of relocatable code that a link takes in.
 #[derive(Clone, Debug)]
@@ -68,7 +68,7 @@ pub(super) fn warnings(call: &Invocation, built: &[Image], inputs: &[LinkInput])
             ", ",
         );
         let more = if misfits.len() > NAMED { format!(" and {} more", misfits.len() - NAMED) } else { String::new() };
-        (!misfits.is_empty()).then(|| format!("{} gets {linked} without the kernels of {named}{more}: they have no code for it; rebuild them for {linked} if they must run there", call.name()))
+        (!misfits.is_empty()).then(|| format!("{} gets {linked} without the kernels of {named}{more}: they have no code for it; rebuild them for {linked} if they must run there", shown(call.link_output())))
     };
     built.iter().filter(|image| image.kind == Kind::Sass).filter_map(warning).collect()
 }

@@ -64,7 +64,7 @@ impl Sandbox {
             fs::copy(kernel.path(), sandbox.root.join(kernel.file_name())).unwrap();
         }
         sandbox.link(PROGRAM, "bare/nvcc");
-        sandbox.link(PROGRAM, "program/nvcc-shim");
+        sandbox.link(PROGRAM, "tool/nvcc-shim");
         sandbox
     }
 
@@ -153,7 +153,7 @@ impl Sandbox {
     /// The directories of `PATH`, with `first` in front.
     pub fn search_path(&self, first: &[&str]) -> String {
         let rest =
-            [self.path("program"), self.toolkit.root.join("bin"), tool("venv/bin"), "/usr/bin".into(), "/bin".into()];
+            [self.path("tool"), self.toolkit.root.join("bin"), tool("venv/bin"), "/usr/bin".into(), "/bin".into()];
         std::env::join_paths(first.iter().map(|directory| self.path(directory)).chain(rest))
             .unwrap()
             .into_string()

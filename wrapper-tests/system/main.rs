@@ -1,1 +1,10 @@
+//! The tests that need what `make test-all` adds: older toolkits, caches, Lmod, EasyBuild and NVIDIA's wheels.
 
+mod caches;
+mod cuda_12;
+mod easybuild;
+mod module_files;
+mod packages;
+#[path = "../support/mod.rs"]
+mod support;
+mod vendor_wheels;

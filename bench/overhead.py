@@ -1,0 +1,119 @@
+"""Per-call overhead beside a static C execv, ccache and a shell wrapper, in front of a compiler that does nothing.
+
+Usage: overhead.py NVCC_SHIM [OTHER_BUILD_OF_IT]
+"""
+
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROUNDS = 60
+RUNS = {60: 25, 5000: 8}
+TARGETS = {60: 1.15, 5000: 1.25}
+MAX_SYSTEM_CALLS = 40
+FLOOR = "C execv, static (the floor)"
+DIRECT = "direct call"
+POLICY = {"NVCC_SHIM_CUDA_COMPUTE_CAPABILITIES": "8.0,9.0", "NVCC_SHIM_CUDA_PTX_ARCHITECTURES": "9.0"}
+
+
+@dataclass
+class Wrapper:
+    program: Path
+    environment: dict[str, str]
+    is_shim: bool = False
+    shortest: dict[int, int] = field(default_factory=dict)
+
+
+def command_lines() -> dict[int, list[str]]:
+    compile_line = [f"-DFEATURE_{index}=1" for index in range(18)]
+    compile_line += [f"-I/opt/project/module{index}/include" for index in range(16)]
+    compile_line += ["-forward-unknown-to-host-compiler", "-O3", "-DNDEBUG", "-std=c++17", "--expt-relaxed-constexpr"]
+    compile_line += ["-gencode", "arch=compute_75,code=sm_75", "-gencode", "arch=compute_86,code=[sm_86,compute_86]"]
+    compile_line += ["-Xcompiler", "-fPIC", "-lineinfo", "--use_fast_math", "-isystem", "/opt/include", "-MD"]
+    compile_line += ["-MT", "k.o", "-MF", "k.o.d", "-x", "cu", "-c", "src/k.cu", "-o", "k.o"]
+    link_line = ["-arch=sm_75", "-shared", "-Xcompiler", "-fPIC", "-o", "libproject.so", "-L/opt/lib", "-lm"]
+    link_line += [f"CMakeFiles/project.dir/src/file{index}.cu.o" for index in range(4992)]
+    return {len(line): line for line in (compile_line, link_line)}
+
+
+def build(root: Path, name: str, *flags: str) -> Path:
+    program = root / name
+    program.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["gcc", "-O2", *flags, Path(__file__).with_name("programs.c"), "-o", program], check=True)
+    return program
+
+
+def set_up(root: Path, shims: list[Path]) -> dict[str, Wrapper]:
+    compiler = build(root, "cuda/bin/nvcc", "-DCOMPILER")
+    compiler.with_name("nvcc.profile").touch()
+
+    def wrapper(directory: str, variables: dict[str, str], is_shim: bool = False) -> Wrapper:
+        (root / directory).mkdir(exist_ok=True)
+        path = f"{root / directory}:{compiler.parent}:/usr/bin:/bin"
+        usual = {f"VARIABLE_{index}": "value" for index in range(15)}
+        return Wrapper(root / directory / "nvcc", {"PATH": path, "HOME": str(root), **usual, **variables}, is_shim)
+
+    wrappers = {DIRECT: wrapper("cuda/bin", {}), FLOOR: wrapper("floor", {})}
+    build(root, "floor/nvcc", "-static", f'-DFLOOR="{compiler}"')
+
+    rules = (f'[[rule]]\nfiles = ["**/module{index}/*.cu"]\non-conflict = "keep"\n' for index in range(10))
+    (root / "policy.toml").write_text("".join(rules))
+    for index, shim in enumerate(shims):
+        label = " (other build)" if index else ""
+        wrappers["bare shim" + label] = wrapper(f"bare{index}", POLICY, is_shim=not index)
+        shutil.copy(shim, root / f"bare{index}/nvcc")
+        install = [str(shim), "install", f"--nvcc={compiler}", f"--config={root}/policy.toml", f"{root}/sealed{index}"]
+        subprocess.run(install, env=POLICY, check=True, stdout=subprocess.DEVNULL)
+        wrappers["installed shim, ten rules" + label] = wrapper(f"sealed{index}/bin", {}, is_shim=not index)
+
+    ccache = shutil.which("ccache")
+    if ccache:
+        wrappers["ccache, disabled"] = wrapper("ccache", {"CCACHE_DISABLE": "1"})
+        (root / "ccache/nvcc").symlink_to(ccache)
+    else:
+        print("ccache is not on PATH, so it is left out; make test-all installs it.")
+    wrappers["shell wrapper"] = script = wrapper("shell", {})
+    script.program.write_text(f'#!/bin/sh\nexec "{compiler}" -gencode arch=compute_80,code=sm_80 "$@"\n')
+    script.program.chmod(0o755)
+    return wrappers
+
+
+def system_calls(strace: str, wrapper: Wrapper, line: list[str]) -> int:
+    command = [strace, "-f", "-qq", "-e", "signal=none", str(wrapper.program), *line]
+    return subprocess.run(command, env=wrapper.environment, check=True, capture_output=True).stderr.count(b"\n")
+
+
+def main() -> int:
+    lines, strace, misses = command_lines(), shutil.which("strace"), []
+    with tempfile.TemporaryDirectory() as scratch:
+        timer = build(Path(scratch), "timer")
+        wrappers = set_up(Path(scratch), [Path(path).resolve() for path in sys.argv[1:]])
+        runs = [(wrapper, count) for wrapper in wrappers.values() for count in lines] * ROUNDS
+        random.Random(0).shuffle(runs)
+        for wrapper, count in runs:
+            command = [str(timer), str(RUNS[count]), str(wrapper.program), *lines[count]]
+            taken = int(subprocess.check_output(command, env=wrapper.environment, cwd=scratch))
+            wrapper.shortest[count] = min(taken, wrapper.shortest.get(count, taken))
+        calls = {name: system_calls(strace, wrapper, lines[60]) for name, wrapper in wrappers.items() if strace}
+
+    print("| Wrapper | 60 arguments | 5,000 arguments | Own system calls |\n|---|---|---|---|")
+    for name, wrapper in wrappers.items():
+        ratios = {count: wrapper.shortest[count] / wrappers[FLOOR].shortest[count] for count in lines}
+        own = calls[name] - calls[DIRECT] if calls else None
+        cells = [f"{wrapper.shortest[count] / 1e6:.2f} ms, {ratios[count]:.2f}x" for count in lines]
+        print("|", " | ".join([name, *cells, "needs strace" if own is None else str(own)]), "|")
+        if wrapper.is_shim:
+            misses += [
+                f"{name}: over {TARGETS[count]}x at {count}" for count in lines if ratios[count] > TARGETS[count]
+            ]
+            misses += [f"{name}: over {MAX_SYSTEM_CALLS} system calls"] if own and own > MAX_SYSTEM_CALLS else []
+    print("\n" + ("\n".join("MISSED " + miss for miss in misses) or "Every target is met.") + "\n")
+    return 1 if misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

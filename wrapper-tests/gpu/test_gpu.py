@@ -1,0 +1,106 @@
+"""What only a GPU can show. Run it with the nvcc on PATH that suits the driver and PyTorch.
+
+Usage: test_gpu.py NVCC_SHIM DRIVER_CASES_DIRECTORY
+"""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from driver_cases import CASES
+
+PROGRAM, PROGRAMS = (str(Path(path).resolve()) for path in sys.argv[1:3])
+SAMPLES = Path(__file__).resolve().parents[2] / "cuda-samples"
+
+
+def first_gpu():
+    query = ["nvidia-smi", "--query-gpu=compute_cap,driver_version,name", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True) if shutil.which("nvidia-smi") else None
+    return answer.stdout.splitlines()[0].split(", ") if answer and answer.returncode == 0 else (None, None, None)
+
+
+GPU, DRIVER, NAME = first_gpu()
+needs_hopper = unittest.skipUnless(GPU == "9.0", "needs a GPU of compute capability 9.0")
+
+
+@unittest.skipUnless(GPU, "needs a GPU")
+class OnTheGpu(unittest.TestCase):
+    def setUp(self):
+        self.directory = tempfile.mkdtemp()
+        self.addCleanup(shutil.rmtree, self.directory)
+        if not shutil.which("nvcc"):
+            self.fail("nvcc is not on PATH")
+
+    def call(self, *command, check=True, **variables):
+        environment = {**os.environ, "XDG_DATA_HOME": self.directory, **variables}
+        result = subprocess.run(command, cwd=self.directory, env=environment, capture_output=True, text=True)
+        if check:
+            self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        return (result.stdout + result.stderr).strip()
+
+    def under(self, capabilities, *command, **options):
+        return self.call(PROGRAM, "run", "--cuda-compute-capabilities", capabilities, "--", *command, **options)
+
+    @needs_hopper
+    def test_sass_from_an_older_virtual_architecture(self):
+        build = ["nvcc", "-gencode=arch=compute_80,code=sm_90", SAMPLES / "kernels/report_arch.cu"]
+        self.under("8.0,9.0", *build)
+        self.assertEqual(self.call("./a.out"), "900")
+        self.call(*build, NVCC_APPEND_FLAGS="-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90")
+        self.assertEqual(self.call("./a.out"), "800")
+
+    @needs_hopper
+    def test_the_guarded_kernel_runs_and_is_a_trap_when_forced_plain(self):
+        build = ["nvcc", "-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90a,code=sm_90a"]
+        self.under("8.0,9.0+PTX", *build, SAMPLES / "kernels/hopper_guarded.cu")
+        self.assertEqual(self.call("./a.out"), "1")
+        self.under("8.0,9.0+PTX", *build, SAMPLES / "kernels/hopper_guarded.cu", NVCC_SHIM_ON_CONFLICT="force")
+        self.assertIn("error", self.call("./a.out", check=False))
+
+    def test_separable_compilation_and_lto(self):
+        sources = [SAMPLES / "kernels/separable_main.cu", SAMPLES / "kernels/separable_callee.cu"]
+        self.under(f"8.0,{GPU}", "nvcc", "-dc", "-dlto", "-arch=sm_75", *sources)
+        for link in ("-dlto", "-rdc=true"):
+            self.under(f"8.0,{GPU}", "nvcc", link, "-arch=sm_75", "separable_main.o", "separable_callee.o")
+            self.assertEqual(self.call("./a.out"), "42")
+
+    def test_native_picks_the_card(self):
+        self.under("native", "nvcc", "-arch=sm_75", SAMPLES / "kernels/report_arch.cu", CUDA_VISIBLE_DEVICES="0")
+        number = GPU.replace(".", "")
+        self.assertEqual(self.call("./a.out"), number + "0")
+        (file,) = json.loads(self.call(PROGRAM, "inspect", "--json", "a.out"))["files"]
+        self.assertEqual(file["sass"] + file["ptx"], [f"sm_{number}", f"compute_{number}"])
+        self.assertIn("no GPU is visible", self.under("native", "true", check=False, CUDA_VISIBLE_DEVICES=""))
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
+    def test_a_pytorch_extension_with_wrong_targets(self):
+        shutil.copytree(SAMPLES / "pytorch", self.directory, dirs_exist_ok=True)
+        self.under(f"8.0,{GPU}+PTX", sys.executable, "setup.py", "build_ext", "--inplace")
+        self.under(f"8.0,{GPU}+PTX", PROGRAM, "verify", "--strict", "--strict-ptx", "build")
+        use = "import torch, axpy; x = torch.arange(1000.0, device='cuda'); print(axpy.axpy(2, x, x).sum().item())"
+        self.assertEqual(self.call(sys.executable, "-W", "ignore", "-c", use), str(3.0 * sum(range(1000))))
+
+    def test_inspect_predicts_what_the_driver_does(self):
+        for name in CASES:
+            with self.subTest(name):
+                program = f"{PROGRAMS}/{name}"
+                report = json.loads(self.call(PROGRAM, "inspect", "--json", "--gpu", GPU, "--driver", DRIVER, program))
+                predicted = report["files"][0]["units"][0]["on_gpu"]
+                observed = self.call(program, check=False)
+                print(f"\n{name}: {observed} | {predicted['outcome']}: {predicted['why']}", end="")
+                if predicted["outcome"] == "fails":
+                    self.assertTrue(observed.startswith(f"error {predicted['error'] or ''}"), observed)
+                else:
+                    arch = predicted["arch"].removeprefix("compute_")
+                    self.assertEqual(observed, "901" if arch == "90a" else arch + "0")
+
+
+if __name__ == "__main__":
+    print(f"{NAME}, compute capability {GPU}, driver {DRIVER}" if GPU else "No GPU here: every test is skipped.")
+    unittest.main(argv=sys.argv[:1], verbosity=2)

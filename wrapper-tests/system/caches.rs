@@ -1,0 +1,117 @@
+//! With a cache in front of the shim or behind it, nothing goes stale and an unchanged policy still hits.
+
+use crate::support::{EXACT, Run, Sandbox, Toolkit, tool};
+
+struct Cache {
+    sandbox: Sandbox,
+    program: String,
+}
+
+impl Cache {
+    fn new(name: &str) -> Self {
+        // sccache 0.11 cannot follow the steps of nvcc 13.5, with or without the shim.
+        let toolkit = Toolkit::named(if name == "sccache" { "12.9" } else { "13" });
+        Self { sandbox: Sandbox::with(toolkit), program: tool(&format!("caches/bin/{name}")).to_str().unwrap().into() }
+    }
+
+    /// A shell with the installed shim active, and a cache of the sandbox's own.
+    fn shell(&self, script: &str) -> Run {
+        let run = self.sandbox.shell(&format!("eval \"$(nvcc-shim env shim)\"; {script}"));
+        run.env("SCCACHE_SERVER_UDS", self.sandbox.path("sccache.socket")).env("SCCACHE_IDLE_TIMEOUT", "120")
+    }
+
+    fn hits(&self) -> u64 {
+        if self.program.ends_with("sccache") {
+            let stats = self.shell(&format!("{} --show-stats --stats-format json", self.program)).ok().json();
+            return stats["stats"]["cache_hits"]["counts"]
+                .as_object()
+                .unwrap()
+                .values()
+                .filter_map(|count| count.as_u64())
+                .sum();
+        }
+        let stats = self.shell(&format!("{} --print-stats", self.program)).ok().stdout;
+        stats
+            .lines()
+            .filter_map(|line| line.split_once("_cache_hit\t"))
+            .map(|(_, count)| count.parse::<u64>().unwrap())
+            .sum()
+    }
+
+    fn stays_right(&self, in_front: bool) {
+        let (sandbox, program) = (&self.sandbox, &self.program);
+        let (launcher, front) = if in_front {
+            (String::new(), format!("-DCMAKE_CUDA_COMPILER_LAUNCHER={program}"))
+        } else {
+            (format!("--launcher={program}"), String::new())
+        };
+        let rebuild = |settings: &str| {
+            sandbox.install(&format!("{launcher} {settings}"));
+            self.shell("ninja -C build").ok()
+        };
+        sandbox.project("cmake");
+        sandbox.install(&launcher);
+        self.shell(&format!("cmake -S cmake -B build -G Ninja {front} && ninja -C build")).ok();
+        assert_eq!(sandbox.images("build/plain"), EXACT);
+        rebuild("").says(&["no work to do"]);
+
+        let before = self.hits();
+        self.shell("ninja -C build clean && ninja -C build").ok();
+        assert!(self.hits() > before, "an unchanged policy missed the cache");
+        assert_eq!(sandbox.images("build/plain"), EXACT);
+
+        // Only the PTX differs, which the preprocessed text does not show.
+        rebuild("--cuda-ptx-architectures=8.0");
+        assert_eq!(sandbox.images("build/plain"), "sm_80 sm_90 compute_80");
+        let before = self.hits();
+        rebuild("");
+        assert!(self.hits() > before, "the first policy missed the cache");
+        assert_eq!(sandbox.images("build/plain"), EXACT);
+        rebuild("--cuda-compute-capabilities=8.6");
+        assert_eq!(sandbox.images("build/plain"), "sm_86 compute_90");
+    }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        if self.program.ends_with("sccache") {
+            self.shell(&format!("{} --stop-server", self.program)).run();
+        }
+    }
+}
+
+#[test]
+fn ccache_in_front() {
+    Cache::new("ccache").stays_right(true);
+}
+
+#[test]
+fn ccache_behind() {
+    Cache::new("ccache").stays_right(false);
+}
+
+#[test]
+fn sccache_in_front() {
+    Cache::new("sccache").stays_right(true);
+}
+
+#[test]
+fn sccache_behind() {
+    Cache::new("sccache").stays_right(false);
+}
+
+#[test]
+fn ccache_under_the_name_nvcc_never_brings_the_shim_back() {
+    let Cache { sandbox, program } = &Cache::new("ccache");
+    sandbox.link(program, "linked/nvcc");
+    sandbox.copy(program, "copied/nvcc");
+    for order in [["bare", "linked", "copied"], ["bare", "copied", "linked"], ["linked", "bare", "copied"]] {
+        sandbox.write("journal", "");
+        let run = sandbox
+            .line("nvcc -c plain.cu -arch=sm_75")
+            .env("PATH", sandbox.search_path(&order))
+            .env("CCACHE_DISABLE", "1");
+        run.setting("CUDA_COMPUTE_CAPABILITIES", "8.0,9.0+PTX").setting("JOURNAL", "journal").quietly();
+        assert_eq!((&*sandbox.images("plain.o"), sandbox.read("journal").lines().count()), (EXACT, 1), "{order:?}");
+    }
+}

@@ -1,0 +1,52 @@
+//! Each way of installing the program, used outside the checkout.
+
+use crate::support::{EXACT, POLICY, Run, Sandbox, repository, tool};
+
+/// A command with the caller's environment, which cargo and pip need.
+fn outside(sandbox: &Sandbox, script: &str) -> Run {
+    let inherited =
+        std::env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("CARGO_") || name == "CARGO_HOME");
+    sandbox.shell(script).envs(inherited).env("CHECKOUT", repository(""))
+}
+
+fn compiles_and_verifies(sandbox: &Sandbox, program: &str, is_static: bool) {
+    assert_eq!(sandbox.line(&format!("readelf -l {program}")).ok().stdout.contains("INTERP"), !is_static);
+    sandbox
+        .command(sandbox.path(program))
+        .args(crate::support::words(&format!("run {POLICY} -- nvcc -c plain.cu -arch=sm_75")))
+        .quietly();
+    assert_eq!(sandbox.images("plain.o"), EXACT);
+    sandbox.line(&format!("{program} verify --strict {POLICY} plain.o")).ok();
+}
+
+#[test]
+fn the_wheel_holds_the_static_program_for_an_old_linux() {
+    let sandbox = Sandbox::new();
+    let script = "dist=$PWD/dist; (cd \"$CHECKOUT\" && \"$0/maturin\" build --release --out \"$dist\") && \"$0/pip\" install --no-index --prefix prefix dist/*.whl";
+    outside(&sandbox, script).arg(tool("venv/bin")).ok().says(&["nvcc_shim-", "manylinux_2_5"]);
+    compiles_and_verifies(&sandbox, "prefix/bin/nvcc-shim", true);
+}
+
+#[test]
+fn make_install_adds_completions_and_a_man_page() {
+    let sandbox = Sandbox::new();
+    outside(&sandbox, "make -C \"$CHECKOUT\" install DESTDIR=\"$PWD\" PREFIX='/my prefix'").ok();
+    assert!(sandbox.read("my prefix/share/man/man1/nvcc-shim-verify.1").contains("strict"));
+    let complete = ". 'my prefix/share/bash-completion/completions/nvcc-shim'; COMP_WORDS=(nvcc-shim ver) COMP_CWORD=1; $(complete -p nvcc-shim | grep -o '_nvcc[_a-z-]*') nvcc-shim ver nvcc-shim; echo ${COMPREPLY[@]}";
+    assert_eq!(sandbox.shell(complete).ok().stdout, "verify\n");
+    sandbox.link("my prefix", "prefix");
+    compiles_and_verifies(&sandbox, "prefix/bin/nvcc-shim", true);
+}
+
+#[test]
+fn cargo_installs_from_a_path_and_from_a_git_url() {
+    let sandbox = Sandbox::new();
+    // Optimising for minutes would show nothing more about the route.
+    let install = |source: &str, root: &str| {
+        outside(&sandbox, &format!("cargo install --quiet --locked --debug {source} --root {root} --target-dir \"$CHECKOUT/target/installed-{root}\"")).ok()
+    };
+    install("--path \"$CHECKOUT\"", "path");
+    compiles_and_verifies(&sandbox, "path/bin/nvcc-shim", true);
+    install("--git \"file://$CHECKOUT\" nvcc-shim", "git");
+    compiles_and_verifies(&sandbox, "git/bin/nvcc-shim", false);
+}
