@@ -93,10 +93,13 @@ def main() -> int:
         timer = build(Path(scratch), "timer")
         wrappers = set_up(Path(scratch), [Path(path).resolve() for path in sys.argv[1:]])
         runs = [(wrapper, count) for wrapper in wrappers.values() for count in lines] * ROUNDS
-        random.Random(0).shuffle(runs)
+        rng = random.Random(0)
+        rng.shuffle(runs)
         for wrapper, count in runs:
             command = [str(timer), str(RUNS[count]), str(wrapper.program), *lines[count]]
-            taken = int(subprocess.check_output(command, env=wrapper.environment, cwd=scratch))
+            # The environment's size shifts the arguments in memory, and with them the cost of copying them.
+            padded = {**wrapper.environment, "PADDING": "x" * rng.randrange(4096)}
+            taken = int(subprocess.check_output(command, env=padded, cwd=scratch))
             wrapper.shortest[count] = min(taken, wrapper.shortest.get(count, taken))
         calls = {name: system_calls(strace, wrapper, lines[60]) for name, wrapper in wrappers.items() if strace}
 

@@ -34,6 +34,7 @@ fn it_ignores_the_variables_and_says_when_they_ask_for_other_targets() {
     let call = || sandbox.installed("--dryrun -c plain.cu");
     call().setting("CUDA_COMPUTE_CAPABILITIES", "8.6").warns(&["SASS 8.0,9.0", "SASS 8.6"]).never_says("sm_86");
     call().setting("CUDA_COMPUTE_CAPABILITIES", "90;80").setting("ON_CONFLICT", "error").ok().never_says("nvcc-shim:");
+    call().setting("CONFIG", "elsewhere.toml").setting("MISSPELT", "1").ok().never_says("nvcc-shim:");
     sandbox
         .tool("run --cuda-compute-capabilities=8.6 -- shim/bin/nvcc --dryrun -c plain.cu")
         .warns(&["this run asks for SASS 8.6"]);

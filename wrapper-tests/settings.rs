@@ -47,6 +47,7 @@ fn a_bad_file_is_refused_with_its_line() {
         ("\ncuda_compute_capabilities = '8.0'", &["line 2", "did you mean cuda-compute-capabilities"][..]),
         ("\n\ncuda-compute-capabilities = 8.0,9.0", &["policy.toml, line 3"]),
         ("cuda-compute-capabilities = [8.10]", &["line 1", "'8.10'", "8.1?"]),
+        ("cudart = 'none'\rnvcc = 'x'", &["line 1", "\\rnvcc"]),
         ("cudart = true", &["boolean"]),
         ("cudart = 'hybrid'", &["static, shared, none"]),
         ("min-driver = 12.4", &["'12.4'", "550"]),

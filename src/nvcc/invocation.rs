@@ -67,8 +67,6 @@ pub struct Invocation {
     pub sources: Vec<Bytes>,
     /// `.ptx` and `.cubin` inputs, whose target was fixed when they were made.
     pub device_inputs: Vec<Bytes>,
-    /// Objects, libraries and host sources.
-    pub other_inputs: Vec<Bytes>,
     pub libraries: Vec<Bytes>,
     pub library_paths: Vec<Bytes>,
     pub output: Option<Bytes>,
@@ -98,7 +96,7 @@ fn file_name(path: &[u8]) -> &[u8] {
 
 impl Invocation {
     pub fn inputs(&self) -> impl Iterator<Item = Bytes> {
-        self.sources.iter().chain(&self.device_inputs).chain(&self.other_inputs).copied()
+        self.line.inputs().map(|input| input.to_bytes())
     }
 
     /// Whether nvlink runs.
@@ -128,7 +126,7 @@ impl Invocation {
         match (sources.is_empty(), self.links()) {
             (false, _) => sources,
             (true, true) => vec![self.link_output()],
-            (true, false) => self.other_inputs.clone(),
+            (true, false) => self.inputs().collect(),
         }
     }
 

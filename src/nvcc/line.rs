@@ -19,6 +19,8 @@ pub(super) enum Mark {
     /// An option whose optional value is absent: it would take a bare word that moved up behind it.
     OpenOption,
     Files(Vec<Included>),
+    /// A run of input files. A link has thousands, which are not worth copying.
+    Inputs,
 }
 
 #[derive(Debug)]
@@ -40,9 +42,22 @@ pub struct Edits {
 const NO_OPTION: Word = c"--options-file=";
 
 impl Line {
+    /// The input files in order, those in options files too.
+    pub(super) fn inputs(&self) -> Box<dyn Iterator<Item = Word> + '_> {
+        Box::new(self.marks.iter().flat_map(|(span, mark)| {
+            let (words, files): (&[Word], &[Included]) = match mark {
+                Mark::Inputs => (&self.words[span.clone()], &[]),
+                Mark::Files(files) => (&[], files),
+                _ => (&[], &[]),
+            };
+            words.iter().copied().chain(files.iter().flat_map(|file| file.line.inputs()))
+        }))
+    }
+
     /// Appends the words to `output`, unfolding only the options files that an edit reaches.
     pub fn render(&self, edits: Edits, output: &mut Vec<Word>) {
-        output.reserve(self.words.len());
+        // With room for argv[0] and a launcher.
+        output.reserve(self.words.len() + 8);
         let mut open_options = Vec::new();
         self.render_marking(edits, output, &mut open_options);
         for after in open_options.into_iter().rev() {
@@ -61,6 +76,7 @@ impl Line {
             copied = span.end;
             match mark {
                 Mark::Target | Mark::ShimOption => {}
+                Mark::Inputs => output.extend(&self.words[span.clone()]),
                 Mark::Dlto => output.push(c"-rdc=true"),
                 Mark::OpenOption => {
                     output.push(self.words[span.start]);
@@ -87,7 +103,7 @@ impl Mark {
             Self::Target => edits.drop_targets,
             Self::Dlto => edits.dlto_to_rdc,
             Self::ShimOption => true,
-            Self::OpenOption => false,
+            Self::OpenOption | Self::Inputs => false,
             Self::Files(files) => files.iter().any(|file| file.is_edited(edits)),
         }
     }

@@ -1,6 +1,7 @@
 //! From argv, the two variables and options files to an [`Invocation`].
 
 use std::io;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
 use super::invocation::Bytes;
@@ -118,7 +119,10 @@ impl Reader<'_> {
             let start = next;
             next += 1;
             if !option.starts_with(b"-") || option == b"-" {
-                self.call.other_inputs.push(option);
+                match marks.last_mut() {
+                    Some((Range { end, .. }, Mark::Inputs)) if *end == start => *end = next,
+                    _ => marks.push((start..next, Mark::Inputs)),
+                }
                 continue;
             }
             let Some((row, attached)) = lookup(option) else { continue };
@@ -238,12 +242,14 @@ impl Reader<'_> {
 
     fn finish(self, line: Line) -> Invocation {
         let mut call = Invocation { line, request: Request::new(&self.targets), ..self.call };
-        let is_source =
-            |input: Bytes| self.all_cuda.unwrap_or_else(|| input.ends_with(b".cu") || input.ends_with(b".cup"));
-        let is_device_input =
-            |input: Bytes| self.all_cuda.is_none() && (input.ends_with(b".ptx") || input.ends_with(b".cubin"));
-        call.sources = call.other_inputs.extract_if(.., |input| is_source(input)).collect();
-        call.device_inputs = call.other_inputs.extract_if(.., |input| is_device_input(input)).collect();
+        for input in call.line.inputs().map(|input| input.to_bytes()) {
+            match self.all_cuda {
+                Some(true) => call.sources.push(input),
+                None if input.ends_with(b".cu") || input.ends_with(b".cup") => call.sources.push(input),
+                None if input.ends_with(b".ptx") || input.ends_with(b".cubin") => call.device_inputs.push(input),
+                _ => {}
+            }
+        }
         call.chooses_cudart |= call.libraries.iter().any(|library| matches!(*library, b"cudart" | b"cudart_static"));
         call
     }

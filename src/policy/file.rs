@@ -9,6 +9,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::layers::nearest;
 use super::{Given, Key, Rule, SettingError, Source};
+use crate::os::shown;
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -21,7 +22,7 @@ pub fn read(path: &Path, named_by: &str) -> Result<(Vec<Given>, Vec<Rule>), Sett
     let document = Document { path, text: &text };
     let table = DeTable::parse(&text).map_err(|error| {
         let start = error.span().map_or(0, |span| span.start);
-        let line = text.lines().nth(document.line(start) - 1).unwrap_or_default();
+        let line = shown(text.lines().nth(document.line(start) - 1).unwrap_or_default().as_bytes());
         document.error(start, format!("{} in '{line:.100}'; write each setting as key = \"value\"", error.message()))
     })?;
     let (mut given, mut rules) = (Vec::new(), Vec::new());

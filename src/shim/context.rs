@@ -1,12 +1,13 @@
 //! What a shim knows before it looks at a call: its settings and its compiler.
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use super::ShimError;
 use crate::install::{self, Installed, Seal};
 use crate::nvcc::mentions_shim_option;
 use crate::os::{Environment, Word};
-use crate::policy::{self, Key, Layers, RUN_TARGETS_VARIABLE, Settings};
+use crate::policy::{self, Choice, Key, Layers, RUN_TARGETS_VARIABLE, Settings};
 use crate::toolkit::{self, FindError, Nvcc};
 
 pub struct Context {
@@ -99,9 +100,14 @@ fn other_targets(sealed: &Settings, environment: &Environment) -> Option<String>
     if !Layers::could_name_targets(environment) {
         return None;
     }
-    let mut asked = match Layers::gather(Vec::new(), None, environment).and_then(|layers| layers.settings()) {
-        Ok(settings) => settings.general,
-        Err(error) => return Some(format!("the variables ({error})")),
+    // A policy file named by a relative path is out of reach once the build changes directory, which is no conflict.
+    let variable = |key: Key| environment.get(&key.variable()).map(OsStr::as_encoded_bytes);
+    let layered = Layers::gather(Vec::new(), None, environment).and_then(|layers| layers.settings());
+    let Ok(mut asked) = layered
+        .map(|settings| settings.general)
+        .or_else(|_| Choice::from_options(variable(Key::Capabilities), variable(Key::Ptx)))
+    else {
+        return Some("the NVCC_SHIM_ variables, whose targets do not parse".into());
     };
     // `native` was settled at install.
     asked

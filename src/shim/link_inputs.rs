@@ -9,8 +9,10 @@ use crate::plan::LinkInput;
 
 /// Reads the objects and static libraries of the call. A missing one is left for nvcc to report.
 pub fn read(call: &Invocation, warnings: &mut Vec<String>) -> Vec<LinkInput> {
-    let named =
-        call.other_inputs.iter().filter(|input| !input.ends_with(b".so")).map(|input| PathBuf::from(as_path(input)));
+    let named = call
+        .inputs()
+        .filter(|input| !input.ends_with(b".so") && !call.device_inputs.contains(input))
+        .map(|input| PathBuf::from(as_path(input)));
     let libraries = call.libraries.iter().filter_map(|name| {
         let file = [b"lib", *name, b".a"].concat();
         call.library_paths.iter().map(|directory| as_path(directory).join(as_path(&file))).find(|path| path.is_file())
