@@ -47,6 +47,7 @@ fn each_mode_chooses_its_targets() {
         (P, "narrow", "-c k.cu -arch=sm_100", "stands", "no SASS at or above"),
         (P, "merge", "-c k.cu -arch=sm_75 G(80,sm_90)", "sm_75 sm_80 sm_90 compute_75 compute_90", "merge"),
         (P, "merge", "-c k.cu G(80,sm_86)", "sm_80 sm_86<80 sm_90 compute_90", "merge"),
+        (P, "merge", "-dlink a.o G(80,[sm_80,sm_120f])", "sm_80 sm_90 sm_120f compute_90", "merge"),
         (P, "keep", "-c k.cu -arch=sm_75", "stands", "keep"),
         (P, "keep", "-c k.cu -arch=native", EXACT, ""),
         (P, "error", "-c k.cu -arch=sm_80 G(90,[sm_90,compute_90])", EXACT, ""),

@@ -1,5 +1,6 @@
 //! First, choose the targets.
 
+use super::protect::taken_up;
 use super::{Attempt, Chosen, Planner, Reason, Stop};
 use crate::arch::{Image, Kind, Suffix};
 use crate::policy::Mode;
@@ -11,8 +12,7 @@ impl Planner<'_> {
             return Ok(self.policy.images());
         }
         let request = &self.call.request;
-        let mut images: Vec<_> =
-            request.named().map(Image::lto_as_sass).filter(|image| image.kind == Kind::Sass).collect();
+        let mut images: Vec<_> = request.named().map(taken_up).filter(|image| image.kind == Kind::Sass).collect();
         if request.is_empty() && request.symbolic.is_none() {
             images.push(Image::sass(self.release()?.default_target()));
         }
@@ -55,7 +55,7 @@ impl Planner<'_> {
         }
         let Some(mut images) = self.protect(images)? else { return Ok(None) };
         if mode == Mode::Merge {
-            images.extend(request.all().map(Image::lto_as_sass));
+            images.extend(request.all().map(taken_up));
             self.reasons.push(Reason::Merge);
         }
         Ok(Some(settled(images)))

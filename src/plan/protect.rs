@@ -7,12 +7,12 @@ use crate::policy::Mode;
 impl Planner<'_> {
     pub(super) fn protect(&mut self, images: Vec<Image>) -> Result<Chosen, Stop> {
         let (plain, mut special): (Vec<_>, Vec<_>) =
-            self.call.request.named().map(Image::lto_as_sass).partition(|image| image.target.is_plain());
+            self.call.request.named().map(taken_up).partition(|image| image.target.is_plain());
         if special.is_empty() {
             return Ok(Some(images));
         }
         special.retain(|image| self.policy_gpus().any(|gpu| image.runs_on(gpu)));
-        special = super::choose::settled(special.into_iter().map(from_own_architecture).collect());
+        special = super::choose::settled(special);
         if plain.is_empty() { self.specialised(special) } else { self.guarded(images, &special, &plain).map(Some) }
     }
 
@@ -69,8 +69,12 @@ impl Planner<'_> {
     }
 }
 
-/// A family image from an earlier member keeps that architecture, because its guards may test for it.
-fn from_own_architecture(image: Image) -> Image {
+/// An image of the request as a plan takes it up. An `a` or `f` one comes from its own architecture, except that a
+/// family image from an earlier member keeps that, because its guards may test for it.
+pub(super) fn taken_up(image: Image) -> Image {
     let from_family = image.target.suffix == Suffix::Family && image.from.suffix == Suffix::Family;
-    if from_family { image } else { Image::new(image.kind, image.target) }
+    Image {
+        from: if image.target.is_plain() || from_family { image.from } else { image.target },
+        ..image.lto_as_sass()
+    }
 }

@@ -229,6 +229,16 @@ impl Case {
             .setting("ON_CONFLICT", self.mode)
     }
 
+    /// The same call with one good target, in as many words as before, so that it spreads alike.
+    pub fn with_good_target(&self) -> Self {
+        let harmless = |group: &Group| vec!["-arch=sm_80".to_owned(); group.len()];
+        let groups = self
+            .groups
+            .iter()
+            .map(|(group, is_target)| (if *is_target { harmless(group) } else { group.clone() }, *is_target));
+        Self { groups: groups.collect(), ..self.clone() }
+    }
+
     pub fn other_words(&self) -> Vec<String> {
         self.groups.iter().filter(|(_, is_target)| !is_target).flat_map(|(group, _)| group.clone()).collect()
     }

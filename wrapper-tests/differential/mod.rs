@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
-use self::generate::{Case, Spread};
+use self::generate::Case;
 use crate::support::dryrun::Steps;
 use crate::support::{Ran, Sandbox};
 
@@ -29,13 +29,13 @@ fn nvcc_sees_the_planned_targets_and_nothing_else_changed() {
         for seed in seeds(300) {
             let mut rng = Rng::with_seed(seed);
             let case = Case::new(&mut rng, &sandbox.toolkit.name);
-            let spread = case.spread(&mut rng);
+            let spread = case.spread(&mut rng.clone());
             spread.write_files(&sandbox);
             let direct = spread.given_to(sandbox.command(sandbox.toolkit.nvcc())).run();
             let shimmed = spread.given_to(case.with_settings(sandbox.bare(""))).run();
             valid += usize::from(direct.status.success());
             rescued += usize::from(!direct.status.success() && shimmed.status.success());
-            if let Err(what) = compare(&sandbox, &case, &spread, &direct, &shimmed) {
+            if let Err(what) = compare(&sandbox, &case, rng, &direct, &shimmed) {
                 let Case { capabilities, ptx, mode, .. } = &case;
                 disagreements.push(format!(
                     "CUDA {} seed {seed}: {what}\n  policy {capabilities} / {ptx} / {mode}\n  {spread:?}",
@@ -53,22 +53,22 @@ fn nvcc_sees_the_planned_targets_and_nothing_else_changed() {
     assert!(disagreements.is_empty(), "{} disagreements\n{}", disagreements.len(), disagreements.join("\n"));
 }
 
-fn compare(sandbox: &Sandbox, case: &Case, spread: &Spread, direct: &Ran, shimmed: &Ran) -> Result<(), String> {
+/// `rng` is the one that spread the case.
+fn compare(sandbox: &Sandbox, case: &Case, rng: Rng, direct: &Ran, shimmed: &Ran) -> Result<(), String> {
+    let spread = case.spread(&mut rng.clone());
     let complaint = |ran: &Ran| ran.stderr.lines().rfind(|line| !line.starts_with("#$")).unwrap_or_default().to_owned();
     match (direct.status.success(), shimmed.status.success()) {
         (true, false) if case.mode == "error" && shimmed.stderr.contains("outside the policy") => return Ok(()),
         (true, false) => return Err(format!("a valid line fails: {}", complaint(shimmed))),
         (false, false) => return Ok(()),
         (false, true) => {
-            // A neutral flag takes the place of each target, so that `-hls` swallows nothing new.
-            let words = case
-                .groups
-                .iter()
-                .flat_map(|(group, is_target)| if *is_target { vec!["-w".into()] } else { group.clone() });
-            let without_targets =
-                sandbox.real("").args(words).args(case.phase.contains("tile").then_some("-arch=sm_80")).run();
-            if !without_targets.status.success() {
-                return Err(format!("an invalid line passes: {}", complaint(&without_targets)));
+            let neutral = case.with_good_target().spread(&mut rng.clone());
+            neutral.write_files(sandbox);
+            let with_good_target = neutral.given_to(sandbox.command(sandbox.toolkit.nvcc())).run();
+            spread.write_files(sandbox);
+            // With no target at all, tile outputs fail on nvcc's default one.
+            if !with_good_target.status.success() && !with_good_target.stderr.contains("architecture supporting Tile") {
+                return Err(format!("an invalid line passes: {}", complaint(&with_good_target)));
             }
         }
         (true, true) => compare_steps(case, &Steps::parse(&direct.stderr), &Steps::parse(&shimmed.stderr))?,
