@@ -31,9 +31,9 @@ fn a_killed_or_concurrent_install_leaves_a_whole_shim() {
     let sandbox = Sandbox::new();
     let recorder = sandbox.recorder();
     sandbox.install(&format!("--nvcc {recorder} --cuda-compute-capabilities=8.0"));
+    // The log tells, and not the recorder's files, which a killed install's own child may still be writing.
     let is_whole = || {
-        sandbox.installed("-c k.cu").quietly();
-        assert!(sandbox.recorded("argv")[1].starts_with(b"--generate-code=arch=compute_8"));
+        sandbox.installed("-c k.cu").setting("LOG", "debug").ok().says(&["nvcc --generate-code=arch=compute_8"]);
     };
     for delay in 0..60 {
         let mut install = sandbox

@@ -34,7 +34,12 @@ pub fn read(payload: Payload) -> Result<Cubin, Fault> {
     let mut image = payload.open()?;
     let header_bytes = image.piece(0, size_of::<FileHeader64<LE>>() as u64)?;
     let header = FileHeader64::<LE>::parse(&*header_bytes)?;
-    let mut sections = Sections::read(image_checked(&mut image, header)?, header)?;
+    // The program headers come last, so a cubin cut short anywhere fails this.
+    let end = header.e_phoff(LE).saturating_add(u64::from(header.e_phnum(LE)) * u64::from(header.e_phentsize(LE)));
+    if header.e_machine(LE) != elf::EM_CUDA || end > image.size() {
+        return Err(corrupt("an image is not a whole cubin"));
+    }
+    let mut sections = Sections::read(image, header)?;
     let (flags, abi) = (header.e_flags(LE).0, header.e_ident().abi_version);
     let mut cubin = Cubin {
         code: sections.code()?,
@@ -67,24 +72,14 @@ pub fn read(payload: Payload) -> Result<Cubin, Fault> {
     Ok(cubin)
 }
 
-/// The program headers come last, so a cubin cut short anywhere fails this.
-fn image_checked<'i, 'a>(image: &'i mut Opened<'a>, header: &FileHeader64<LE>) -> Result<&'i mut Opened<'a>, Fault> {
-    let end = header.e_phoff(LE).saturating_add(u64::from(header.e_phnum(LE)) * u64::from(header.e_phentsize(LE)));
-    if header.e_machine(LE) == elf::EM_CUDA && end <= image.size() {
-        Ok(image)
-    } else {
-        Err(corrupt("an image is not a whole cubin"))
-    }
-}
-
-struct Sections<'i, 'a> {
-    image: &'i mut Opened<'a>,
+struct Sections<'a> {
+    image: Opened<'a>,
     headers: Vec<SectionHeader64<LE>>,
     names: Vec<u8>,
 }
 
-impl<'i, 'a> Sections<'i, 'a> {
-    fn read(image: &'i mut Opened<'a>, header: &FileHeader64<LE>) -> Result<Self, Fault> {
+impl<'a> Sections<'a> {
+    fn read(mut image: Opened<'a>, header: &FileHeader64<LE>) -> Result<Self, Fault> {
         let mut table = |count: u64| {
             let bytes =
                 image.piece(header.e_shoff(LE), count.saturating_mul(size_of::<SectionHeader64<LE>>() as u64))?;

@@ -12,7 +12,7 @@ use super::mapped::{Mapped, Peek};
 use super::unit::{Binary, Form, Role};
 use super::{BinaryError, Depth, container, cubin, fatbin, host, wheel};
 use crate::arch::Kind;
-use crate::os::{as_path, path_bytes, shown};
+use crate::os::{as_path, shown};
 
 /// How deep archives may lie in archives.
 const MAX_NESTING: usize = 4;
@@ -127,8 +127,4 @@ fn archive(data: &[u8], path: &Path, reading: Reading) -> Result<Binary, Fault> 
         }
     }
     Ok(whole)
-}
-
-pub(super) fn name_of(path: &Path) -> String {
-    shown(path_bytes(path))
 }

@@ -141,15 +141,12 @@ impl Opened<'_> {
 
 fn skip(reader: &mut impl Read, count: u64) -> Result<(), Fault> {
     let mut limited = io::BufReader::with_capacity(count.min(128 << 10) as usize, reader.take(count));
-    complete(io::copy(&mut limited, &mut io::sink()).map_err(corrupt)?, count)
+    let skipped = io::copy(&mut limited, &mut io::sink()).map_err(corrupt)?;
+    if skipped == count { Ok(()) } else { Err(corrupt("an image ends early")) }
 }
 
 fn take(reader: &mut impl Read, count: u64) -> Result<Vec<u8>, Fault> {
     let mut bytes = vec![0; count as usize];
     reader.read_exact(&mut bytes).map_err(corrupt)?;
     Ok(bytes)
-}
-
-fn complete(got: u64, wanted: u64) -> Result<(), Fault> {
-    if got == wanted { Ok(()) } else { Err(corrupt("an image ends early")) }
 }

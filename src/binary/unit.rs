@@ -4,7 +4,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::arch::{Driver, Image, Kind, Target, Version};
-use crate::os::{path_bytes, shown};
+use crate::os::shown_path;
 
 /// A file, or a file inside a wheel.
 #[derive(Clone, Debug, Default)]
@@ -50,7 +50,7 @@ impl Binary {
     /// `lib.a(member.o)`, `package.whl(lib.so)`, or just the path.
     pub fn name_with(&self, member: Option<&str>) -> String {
         let inner = self.in_wheel.as_deref().into_iter().chain(member);
-        inner.fold(shown(path_bytes(&self.path)), |name, inner| format!("{name}({inner})"))
+        inner.fold(shown_path(&self.path), |name, inner| format!("{name}({inner})"))
     }
 
     pub fn name(&self) -> String {

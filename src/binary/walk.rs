@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::BinaryError;
-use super::file::name_of;
+use crate::os::shown_path;
 
 /// Each real file under `paths` once, in a stable order, and what could not be listed.
 /// A link to a directory is followed only where it was named.
@@ -14,7 +14,7 @@ pub fn files_under(paths: &[PathBuf], is_ignored: impl Fn(&Path) -> bool + Sync)
     let (mut entries, mut errors) = (Vec::new(), Vec::new());
     for path in paths {
         if let Err(cause) = path.metadata() {
-            errors.push(BinaryError::new(name_of(path), cause));
+            errors.push(BinaryError::new(shown_path(path), cause));
             continue;
         }
         for entry in WalkDir::new(path)
@@ -25,7 +25,7 @@ pub fn files_under(paths: &[PathBuf], is_ignored: impl Fn(&Path) -> bool + Sync)
             match entry {
                 Ok(entry) => entries.push(entry),
                 Err(error) => {
-                    errors.push(BinaryError::new(name_of(error.path().unwrap_or(path)), std::io::Error::from(error)))
+                    errors.push(BinaryError::new(shown_path(error.path().unwrap_or(path)), std::io::Error::from(error)))
                 }
             }
         }

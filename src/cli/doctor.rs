@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::settings::SettingOptions;
 use super::{Outcome, output};
 use crate::install::{InstallError, Installed, self_contained};
-use crate::os::{Environment, joined, shown};
+use crate::os::{Environment, joined, shown_path};
 use crate::policy::{self, Key, Layers, Settings};
 use crate::shim::{Call, Context, active_shim};
 use crate::toolkit;
@@ -200,7 +200,7 @@ fn check_builds(real: Option<&Path>, environment: &Environment, problems: &mut V
                 "damaged shim".into()
             }
         };
-        [build.into(), shown(crate::os::path_bytes(&path)), format!("by {by}"), what]
+        [build.into(), shown_path(&path), format!("by {by}"), what]
     });
     if !bypassing.is_empty() {
         problems.push(format!("these builds bypass the shim: {}; {ACTIVATE}", bypassing.join(", ")));

@@ -49,6 +49,10 @@ pub fn shown(bytes: &[u8]) -> String {
     text
 }
 
+pub fn shown_path(path: &Path) -> String {
+    shown(path_bytes(path))
+}
+
 /// A word for a shell. `shlex` would quote every `=` and `,`, which are most of an nvcc line and need none after its first word.
 pub fn for_shell(word: &[u8]) -> String {
     let is_plain =

@@ -31,9 +31,9 @@ impl Mode {
         ("force", Self::Force),
     ];
 
-    /// Whether the result follows from the build's request, so that the lists alone do not say what a file holds.
+    /// Whether the build's request is meant to shape the result. Under `try` that is a last resort.
     pub fn defers_to_build(self) -> bool {
-        matches!(self, Self::Narrow | Self::Merge | Self::Keep | Self::Try)
+        matches!(self, Self::Narrow | Self::Merge | Self::Keep)
     }
 }
 

@@ -108,8 +108,7 @@ impl<'a> Call<'a> {
     /// The lines for standard error. A rule that leaves its files to the build has said all there is to say.
     pub fn warnings(&self, plan: &Plan) -> Vec<String> {
         let rule_mode = self.rule.and_then(|index| self.context.settings.rules[index].choice.mode);
-        let exception =
-            plan.warning.iter().filter(|_| !matches!(rule_mode, Some(Mode::Keep | Mode::Narrow | Mode::Merge)));
+        let exception = plan.warning.iter().filter(|_| !rule_mode.is_some_and(Mode::defers_to_build));
         self.warnings.iter().chain(exception).chain(&plan.link_warnings).cloned().collect()
     }
 
