@@ -11,7 +11,7 @@ fn sixty_four_parallel_calls_never_interleave_in_the_journal() {
     let sandbox = Sandbox::new();
     // Each line is longer than a pipe's atomic write, and than a page.
     let script =
-        "long=$(printf 'directory/%.0s' {1..600}); seq 640 | xargs -P 64 -I N bare/nvcc $POLICY -c ${long}N.cu";
+        "long=$(printf 'directory/%.0s' {1..600}); seq 640 | xargs -P 64 -I @ bare/nvcc $POLICY -c ${long}@.cu";
     capped(&sandbox, script).setting("NVCC", "/bin/true").setting("JOURNAL", "journal").quietly();
     let summary = sandbox.tool("report --json journal").ok().json();
     assert_eq!((&summary["calls"], summary["arch_lists"][0]["files"].as_array().unwrap().len()), (&640.into(), 640));
@@ -21,7 +21,7 @@ fn sixty_four_parallel_calls_never_interleave_in_the_journal() {
 #[test]
 fn sixteen_simultaneous_first_runs_share_one_directory() {
     let sandbox = Sandbox::new();
-    let ran = capped(&sandbox, "seq 16 | xargs -P 16 -I N nvcc-shim run $POLICY -- sh -c 'test -e $CUDA_HOME/include/cuda.h && nvcc --dryrun -c plain.cu'").ok();
+    let ran = capped(&sandbox, "seq 16 | xargs -P 16 -I @ nvcc-shim run $POLICY -- sh -c 'test -e $CUDA_HOME/include/cuda.h && nvcc --dryrun -c plain.cu'").ok();
     assert_eq!(ran.stderr.matches("ptxas -arch=sm_90").count(), 16);
     assert_eq!(sandbox.line("ls home/.local/share/nvcc-shim/shims").ok().stdout.lines().count(), 1);
 }
@@ -43,7 +43,7 @@ fn a_killed_or_concurrent_install_leaves_a_whole_shim() {
         child.kill().and_then(|()| child.wait()).unwrap();
         is_whole();
     }
-    capped(&sandbox, &format!("printf '%s\\n' 8.{{0,6,9}}{{,,}} | xargs -P 9 -I N nvcc-shim install --nvcc {recorder} --cuda-compute-capabilities=N shim")).quietly();
+    capped(&sandbox, &format!("printf '%s\\n' 8.{{0,6,9}}{{,,}} | xargs -P 9 -I @ nvcc-shim install --nvcc {recorder} --cuda-compute-capabilities=@ shim")).quietly();
     is_whole();
     assert_eq!(sandbox.line("ls -A shim/share/nvcc-shim/scratch").ok().stdout, "");
 }
