@@ -80,7 +80,7 @@ fn with_appended_flags_alone_easybuilds_own_check_fails() {
         eb(&sandbox, name, &format!("{STRICT} {CAPABILITIES}"))
             .env("NVCC_APPEND_FLAGS", flags)
             .fails()
-            .says(&["Sanity check failed", "CUDA Compute Capabilities"]);
+            .says(&["Sanity check failed", "Files with additional CUDA device code"]);
     }
 }
 
