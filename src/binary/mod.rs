@@ -6,6 +6,7 @@ mod error;
 mod fatbin;
 mod file;
 mod host;
+mod lz4;
 mod mapped;
 mod payload;
 mod ptx;

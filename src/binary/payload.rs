@@ -5,12 +5,15 @@ use std::io::{self, Cursor, Read};
 
 use super::error::{Fault, corrupt};
 use super::fatbin::slice;
+use super::lz4::Lz4Stream;
 
 pub const MAX_IMAGE: u64 = 1 << 30;
 /// The most that one table of a cubin may take in memory.
 const MAX_PIECE: u64 = 64 << 20;
 /// A cubin's tables come first, though only its last bytes say where. Keeping its start saves a second pass.
 const KEPT_START: u64 = 1 << 20;
+/// An LZ4 image up to this size unpacks whole, which is faster.
+const MAX_WHOLE: u64 = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Compression {
@@ -68,17 +71,22 @@ impl<'a> Payload<'a> {
         self.size
     }
 
+    fn is_streamed(&self) -> bool {
+        self.compression == Compression::Zstd || (self.compression == Compression::Lz4 && self.unpacked > MAX_WHOLE)
+    }
+
     pub fn reader(&self) -> Result<Box<dyn Read + 'a>, Fault> {
-        if self.compression != Compression::Zstd {
-            return Ok(Box::new(Cursor::new(self.whole()?)));
-        }
-        let mut decoder = zstd::Decoder::with_buffer(self.stored)?.single_frame();
+        let mut decoder: Box<dyn Read> = match self.compression {
+            _ if !self.is_streamed() => return Ok(Box::new(Cursor::new(self.whole()?))),
+            Compression::Zstd => Box::new(zstd::Decoder::with_buffer(self.stored)?.single_frame()),
+            _ => Box::new(Lz4Stream::new(self.stored)),
+        };
         skip(&mut decoder, self.start)?;
         Ok(Box::new(decoder.take(self.size)))
     }
 
     pub fn open(self) -> Result<Opened<'a>, Fault> {
-        if self.compression != Compression::Zstd {
+        if !self.is_streamed() {
             return Ok(Opened { payload: self, start: self.whole()?, stream: None });
         }
         let mut reader = self.reader()?;
@@ -86,16 +94,11 @@ impl<'a> Payload<'a> {
         Ok(Opened { payload: self, stream: Some((reader, start.len() as u64)), start: start.into() })
     }
 
-    /// An LZ4 block may refer back to any earlier byte, so it unpacks whole.
     fn whole(&self) -> Result<Cow<'a, [u8]>, Fault> {
         if self.compression == Compression::None {
             return slice(self.stored, self.start, self.size).map(Cow::from);
         }
-        let mut bytes = Vec::new();
-        bytes
-            .try_reserve_exact(self.unpacked as usize)
-            .map_err(|_| Fault::Limit(format!("there is no memory to unpack an image of {} bytes", self.unpacked)))?;
-        bytes.resize(self.unpacked as usize, 0);
+        let mut bytes = vec![0; self.unpacked as usize];
         if lz4_flex::block::decompress_into(self.stored, &mut bytes).map_err(corrupt)? != bytes.len() {
             return Err(corrupt("an image does not unpack to the size that it claims"));
         }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::binary::{self, Binary, BinaryError, Depth};
 
-/// Each thread may hold a decompressor's window or a whole LZ4 image, so their number bounds the memory.
+/// Each thread may hold a decompressor's window or a small image, so their number bounds the memory.
 const MAX_THREADS: usize = 8;
 
 /// What `digest` makes of each binary under `paths`, in a stable order, and the files that could not be read.
