@@ -16,7 +16,7 @@ use crate::os::{as_path, shown};
 
 /// How deep archives may lie in archives.
 const MAX_NESTING: usize = 4;
-/// Enough for every magic number, and for an ELF file's machine.
+/// Enough for every magic number.
 pub(super) const HEAD: usize = 20;
 
 /// How some bytes are being read.

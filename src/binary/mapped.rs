@@ -31,7 +31,7 @@ impl Mapped {
 }
 
 /// Reads parts of a map without touching it. The headers of a large library each lie on a page of their own, and a
-/// page fault costs as much as ten `pread` calls.
+/// page fault, with the neighbours that it maps and later unmaps, costs more than a `pread`.
 #[derive(Clone, Copy, Default)]
 pub struct Peek<'a>(Option<&'a Mapped>);
 
