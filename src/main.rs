@@ -1,27 +1,14 @@
 //! Called `nvcc`, this program is the shim. Called `nvcc-shim`, it is the tool.
 
 // Rust's own start-up would ignore SIGPIPE and reopen closed descriptors, and nvcc would inherit both.
-#![cfg_attr(not(test), no_main)]
-
-mod arch;
-mod binary;
-mod cli;
-mod install;
-mod journal;
-mod nvcc;
-mod os;
-mod plan;
-mod policy;
-mod shim;
-mod toolkit;
-mod verdict;
+#![no_main]
 
 use std::ffi::{CStr, c_char, c_int};
 
-use os::{Environment, Word};
+use nvcc_shim::os::{Environment, Word};
+use nvcc_shim::{cli, shim};
 
-#[cfg_attr(not(test), unsafe(no_mangle))]
-#[cfg_attr(test, allow(dead_code))]
+#[unsafe(no_mangle)]
 unsafe extern "C" fn main(_count: c_int, argv: *const *const c_char, envp: *const *const c_char) -> c_int {
     // SAFETY: the C runtime passes two null-terminated lists of strings, and nothing in this program changes them.
     let (mut arguments, environment) = unsafe { (words(argv), Environment::new(words(envp))) };

@@ -76,7 +76,7 @@ fn imports_point_down_the_list_of_modules() {
     let page = fs::read_to_string(repository("docs/architecture.md")).unwrap();
     let names = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
     let modules: Vec<_> = names.filter(|name| repository("src").join(name).is_dir()).collect();
-    assert_eq!(modules.len(), fs::read_dir(repository("src")).unwrap().count() - 1);
+    assert_eq!(modules.len(), fs::read_dir(repository("src")).unwrap().count() - ["lib.rs", "main.rs"].len());
     for (index, module) in modules.iter().enumerate() {
         for file in fs::read_dir(repository("src").join(module)).unwrap().map(|entry| entry.unwrap().path()) {
             let source = fs::read_to_string(&file).unwrap();

@@ -1,31 +1,10 @@
 //! What each fuzz target does with its bytes. None may panic, hang or run away with memory.
 
-#![allow(dead_code, unused_imports)]
-
-#[path = "../../src/arch/mod.rs"]
-mod arch;
-#[path = "../../src/binary/mod.rs"]
-mod binary;
-#[path = "../../src/install/mod.rs"]
-mod install;
-#[path = "../../src/journal/mod.rs"]
-mod journal;
-#[path = "../../src/nvcc/mod.rs"]
-mod nvcc;
-#[path = "../../src/os/mod.rs"]
-mod os;
-#[path = "../../src/policy/mod.rs"]
-mod policy;
-#[path = "../../src/nvcc/tokens.rs"]
-mod tokens;
-#[path = "../../src/toolkit/mod.rs"]
-mod toolkit;
-#[path = "../../src/verdict/mod.rs"]
-mod verdict;
-
-use arch::list::{Capabilities, PtxList};
-use binary::Depth;
-use install::Seal;
+use nvcc_shim::arch::list::{Capabilities, PtxList};
+use nvcc_shim::binary::Depth;
+use nvcc_shim::install::Seal;
+use nvcc_shim::nvcc::tokens;
+use nvcc_shim::{arch, binary, policy, verdict};
 
 pub fn tokenisers(data: &[u8]) {
     for dialect in tokens::Dialect::ALL {

@@ -15,9 +15,7 @@ mod walk;
 mod wheel;
 
 pub use error::BinaryError;
-pub use file::read;
-#[cfg(fuzzing)]
-pub use file::{Reading, read_bytes};
+pub use file::{Reading, read, read_bytes};
 pub use unit::{Binary, Form, Role, Stored, Unit};
 pub use walk::files_under;
 

@@ -6,7 +6,7 @@ mod options;
 mod options_file;
 mod reader;
 mod request;
-mod tokens;
+pub mod tokens;
 
 pub use invocation::{Invocation, Origin, Phase};
 pub use line::Edits;

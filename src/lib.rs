@@ -1,0 +1,16 @@
+//! The insides of the `nvcc-shim` program, as a library for its unit tests and fuzz targets. This is no public API.
+
+#![doc(hidden)]
+
+pub mod arch;
+pub mod binary;
+pub mod cli;
+pub mod install;
+pub mod journal;
+pub mod nvcc;
+pub mod os;
+pub mod plan;
+pub mod policy;
+pub mod shim;
+pub mod toolkit;
+pub mod verdict;
