@@ -53,6 +53,10 @@ impl Image {
             .find_map(|kind| Some(Self::new(kind, Target::parse(name.strip_prefix(kind.prefix().as_bytes())?)?)))
     }
 
+    pub fn is_sass(self) -> bool {
+        self.kind == Kind::Sass
+    }
+
     pub fn as_kind(self, kind: Kind) -> Self {
         Self { kind, ..self }
     }

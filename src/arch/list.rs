@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Suffix, Target};
+use super::{Image, Images, Kind, Suffix, Target};
 
 /// `cuda-compute-capabilities`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,11 +45,8 @@ const GPU_NAMES: [(&str, &str); 9] = [
 
 impl Capabilities {
     pub fn add(&mut self, targets: &[Target]) {
-        self.sass.extend(targets);
-        sort(&mut self.sass);
-        // nvcc refuses SASS 100 beside 100f, and the family image serves both.
-        let all = self.sass.clone();
-        self.sass.retain(|target| !target.is_plain() || !all.contains(&target.with(Suffix::Family)));
+        let images: Images = self.sass.iter().chain(targets).copied().map(Image::sass).collect();
+        self.sass = images.without_clashes().targets(Kind::Sass);
     }
 
     /// The list as a variable would say it, `native` included.

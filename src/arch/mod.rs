@@ -2,11 +2,13 @@
 
 mod driver;
 mod image;
+mod images;
 pub mod list;
 mod release;
 mod target;
 
 pub use driver::Driver;
 pub use image::{Image, Kind};
+pub use images::{Built, Images};
 pub use release::{Release, Version};
-pub use target::{Suffix, Target};
+pub use target::{Suffix, Target, dotted};

@@ -2,6 +2,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::os::joined;
+
 /// Ordered from the most portable code to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Suffix {
@@ -92,6 +94,11 @@ impl Target {
             Suffix::Specific => "a",
         }
     }
+}
+
+/// A list as the settings spell it: `8.0,9.0a`, or `none`.
+pub fn dotted(targets: &[Target]) -> String {
+    if targets.is_empty() { "none".into() } else { joined(targets.iter().map(|target| target.dotted()), ",") }
 }
 
 impl fmt::Display for Target {

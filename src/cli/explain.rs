@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::settings::SettingOptions;
 use super::{Outcome, output};
-use crate::arch::Image;
+use crate::arch::Built;
 use crate::nvcc::Phase;
 use crate::os::{Environment, Word, joined, os_word};
 use crate::plan::{Attempt, Fate, fates};
@@ -37,7 +37,7 @@ struct Explanation {
     rule: Option<usize>,
     phase: Option<Phase>,
     stands: bool,
-    built: Option<Vec<Image>>,
+    built: Built,
     targets: Vec<Fate>,
     /// For a shell, with the launcher if there is one.
     command: String,
@@ -70,7 +70,7 @@ impl Explanation {
             policy: call.policy.as_ref().map(|policy| format!("{policy}, on-conflict={}", policy.mode)),
             rule: call.rule.map(|index| index + 1),
             phase: Some(call.invocation.phase),
-            stands: plan.stands,
+            stands: plan.unchanged,
             built: plan.built.clone(),
             targets: fates(&call.invocation, &plan),
             ..Self::running(context, &plan.arguments, &call.command(plan.arguments.clone())?)

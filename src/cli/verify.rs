@@ -8,7 +8,7 @@ use super::Outcome;
 use super::output::{self, counted, some_of};
 use super::scan::scan;
 use super::settings::SettingOptions;
-use crate::arch::Image;
+use crate::arch::Images;
 use crate::binary::{Binary, BinaryError, Depth};
 use crate::journal::Journal;
 use crate::os::{self, Environment, joined};
@@ -46,7 +46,7 @@ enum Verdict {
 struct Verification {
     schema: u32,
     verdict: Verdict,
-    policy: Vec<Image>,
+    policy: Images,
     #[serde(skip)]
     policy_text: String,
     /// The files that hold device code.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::Installed;
 use crate::arch::Suffix;
 use crate::os::{Environment, joined};
-use crate::policy::Policy;
+use crate::policy::{Policy, Sass};
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Format {
@@ -94,7 +94,7 @@ fn torch_list(policy: &Policy) -> Option<String> {
         .map(|&target| if target.suffix == Suffix::Specific && ptx.is_empty() { target } else { target.gpu() })
         .collect();
     if items.is_empty() {
-        items.extend(ptx.iter().map(|target| target.gpu()).filter(|_| policy.sass.is_some()));
+        items.extend(ptx.iter().map(|target| target.gpu()).filter(|_| policy.sass != Sass::TheBuilds));
     }
     items.dedup();
     let spelled =

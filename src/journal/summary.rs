@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::{Journal, Record};
 use crate::arch::{Image, Kind};
-use crate::nvcc::Phase;
 use crate::os::joined;
 use crate::policy::{Glob, Key};
 
@@ -80,7 +79,7 @@ impl Summary {
 
 fn arch_lists(records: &[&Record]) -> Vec<ArchList> {
     let mut groups: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for record in records.iter().filter(|record| record.phase >= Phase::Cuda && !record.sources.is_empty()) {
+    for record in records.iter().filter(|record| record.phase.makes_host_code() && !record.sources.is_empty()) {
         groups.entry(record.arch_list.clone()).or_default().extend(record.sources.iter().cloned());
     }
     let mut lists: Vec<_> = groups.into_iter().map(|(list, files)| ArchList { list, files }).collect();
@@ -92,16 +91,16 @@ fn rules(records: &[&Record]) -> String {
     let all_files: BTreeSet<_> = records.iter().flat_map(|record| record.subjects()).collect();
     // A rule covers every call on a file, so the call that makes its object has the last word.
     let mut exceptions: Vec<_> = records.iter().filter(|record| record.exception.is_some()).collect();
-    exceptions.sort_by_key(|record| record.phase);
+    exceptions.sort_by_key(|record| record.phase as u8);
     let has_object =
-        |file: &String| records.iter().any(|record| record.phase >= Phase::Fatbin && record.subjects().contains(file));
+        |file: &String| records.iter().any(|record| record.phase.makes_fatbin() && record.subjects().contains(file));
     let settings_of: BTreeMap<_, _> = exceptions
         .iter()
         .flat_map(|record| {
             record
                 .subjects()
                 .iter()
-                .filter(|file| record.phase >= Phase::Fatbin || !has_object(file))
+                .filter(|file| record.phase.makes_fatbin() || !has_object(file))
                 .map(|file| (file, rule_settings(record)))
         })
         .collect();

@@ -1,61 +1,6 @@
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
-
 use super::line::Line;
-use super::{APPEND_FLAGS, PREPEND_FLAGS, Request};
-use crate::os::{Word, joined, shown};
-
-/// Where nvcc stops. Of several phase options the earliest wins, which is the lowest here.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Phase {
-    Information,
-    Dependencies,
-    Preprocess,
-    LtoIr,
-    OptixIr,
-    Ptx,
-    TileBytecode,
-    TileCubin,
-    Cubin,
-    Fatbin,
-    Cuda,
-    Compile,
-    Library,
-    DeviceLink,
-    Run,
-    #[default]
-    Link,
-}
-
-impl Phase {
-    /// Whether the output holds code for one target only.
-    pub fn is_single_target(self) -> bool {
-        (Self::LtoIr..=Self::Cubin).contains(&self)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
-    PrependFlags,
-    CommandLine,
-    AppendFlags,
-    File(Word),
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::PrependFlags => formatter.write_str(PREPEND_FLAGS),
-            Self::CommandLine => formatter.write_str("the command line"),
-            Self::AppendFlags => formatter.write_str(APPEND_FLAGS),
-            Self::File(name) => write!(formatter, "options file '{}'", shown(name.to_bytes())),
-        }
-    }
-}
-
-pub type Bytes = &'static [u8];
+use super::{Lto, Phase, Request};
+use crate::os::{Bytes, joined, shown};
 
 /// What one call asks of nvcc.
 #[derive(Debug, Default)]
@@ -74,9 +19,7 @@ pub struct Invocation {
     pub writes_dependencies: bool,
     pub device_link: bool,
     pub relocatable: bool,
-    pub dlto: bool,
-    /// Another option needs `-dlto` spelled as it is.
-    pub dlto_is_pinned: bool,
+    pub lto: Lto,
     pub chooses_cudart: bool,
     pub chooses_host_compiler: bool,
     /// The values of the shim's own two options.
@@ -101,18 +44,16 @@ impl Invocation {
 
     /// Whether nvlink runs.
     pub fn links(&self) -> bool {
-        self.phase >= Phase::DeviceLink
-            || (self.device_link && self.phase > Phase::Preprocess && self.phase != Phase::Compile)
+        self.phase.is_link() || (self.device_link && self.phase.makes_code() && self.phase != Phase::Compile)
     }
 
     /// Whether the call asks for a device link, rather than getting the stub that every link gets.
     pub fn is_device_link(&self) -> bool {
-        self.links() && (self.device_link || self.relocatable || self.dlto)
+        self.links() && (self.device_link || self.relocatable || self.lto.is_dlto())
     }
 
     pub fn makes_device_code(&self) -> bool {
-        self.phase > Phase::Preprocess
-            && (!self.sources.is_empty() || !self.device_inputs.is_empty() || self.is_device_link())
+        self.phase.makes_code() && (!self.sources.is_empty() || !self.device_inputs.is_empty() || self.is_device_link())
     }
 
     /// Whether running the call a second time is as good as running it once.

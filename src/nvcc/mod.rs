@@ -2,13 +2,19 @@
 
 mod invocation;
 mod line;
+mod lto;
 mod options;
 mod options_file;
+mod origin;
+mod phase;
 mod reader;
 mod request;
 pub mod tokens;
 
-pub use invocation::{Invocation, Origin, Phase};
+pub use invocation::Invocation;
 pub use line::Edits;
-pub use reader::{APPEND_FLAGS, PREPEND_FLAGS, ReadError, mentions_shim_option, read};
+pub use lto::Lto;
+pub use origin::{APPEND_FLAGS, Origin, PREPEND_FLAGS};
+pub use phase::Phase;
+pub use reader::{ReadError, mentions_shim_option, read};
 pub use request::{Request, Symbolic};

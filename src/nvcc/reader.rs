@@ -4,18 +4,14 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
-use super::invocation::Bytes;
 use super::line::{Included, Line, Mark};
 use super::options::{Role, Takes, lookup};
 use super::options_file::{Budget, MAX_DEPTH};
 use super::request::TargetOptions;
 use super::tokens::{Dialect, Stray, Tokens, split_file, split_list, split_variable, without_quotes};
-use super::{Invocation, Origin, Phase, Request, Symbolic};
+use super::{APPEND_FLAGS, Invocation, Lto, Origin, PREPEND_FLAGS, Phase, Request, Symbolic};
 use crate::arch::{Kind, Version};
-use crate::os::{Environment, Word, as_path, shown, word};
-
-pub const PREPEND_FLAGS: &str = "NVCC_PREPEND_FLAGS";
-pub const APPEND_FLAGS: &str = "NVCC_APPEND_FLAGS";
+use crate::os::{Bytes, Environment, Word, as_path, shown, word};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -63,6 +59,7 @@ pub fn read(
         targets: TargetOptions::default(),
         all_cuda: None,
         arch_fault: None,
+        dlto_is_pinned: false,
         open_files: Vec::new(),
         budget: Budget::default(),
     };
@@ -93,6 +90,8 @@ struct Reader<'a> {
     all_cuda: Option<bool>,
     /// What is wrong with the last `-arch`. nvcc does not look at one that a later one beats.
     arch_fault: Option<ReadError>,
+    /// Another option needs `-dlto` spelled as it is.
+    dlto_is_pinned: bool,
     open_files: Vec<Word>,
     budget: Budget,
 }
@@ -174,25 +173,25 @@ impl Reader<'_> {
             Role::Capabilities => call.capabilities = Some(value),
             Role::PtxArchitectures => call.ptx_architectures = Some(value),
             Role::Stop(phase) => {
-                call.phase = call.phase.min(phase);
-                call.dlto_is_pinned |= phase.is_single_target();
+                call.phase = call.phase.earlier(phase);
+                self.dlto_is_pinned |= phase.is_single_target();
                 call.writes_dependencies |= phase == Phase::Dependencies;
             }
             Role::DeviceCompile | Role::WholeCompile => {
-                call.phase = call.phase.min(Phase::Compile);
+                call.phase = call.phase.earlier(Phase::Compile);
                 call.relocatable |= role == Role::DeviceCompile;
-                call.dlto_is_pinned |= role == Role::WholeCompile;
+                self.dlto_is_pinned |= role == Role::WholeCompile;
             }
             Role::DeviceLink => {
-                call.phase = call.phase.min(Phase::DeviceLink);
+                call.phase = call.phase.earlier(Phase::DeviceLink);
                 call.device_link = true;
             }
             Role::Rdc => {
                 call.relocatable = value == b"true";
-                call.dlto_is_pinned |= !call.relocatable;
+                self.dlto_is_pinned |= !call.relocatable;
             }
-            Role::Dlto => call.dlto = true,
-            Role::PinsDlto => call.dlto_is_pinned = true,
+            Role::Dlto => call.lto = Lto::Dlto,
+            Role::PinsDlto => self.dlto_is_pinned = true,
             Role::Dependencies => call.writes_dependencies = true,
             Role::DependencyFile => call.dependency_file = Some(value),
             Role::Language => self.all_cuda = Some(value == b"cu"),
@@ -242,6 +241,11 @@ impl Reader<'_> {
 
     fn finish(self, line: Line) -> Invocation {
         let mut call = Invocation { line, request: Request::new(&self.targets), ..self.call };
+        call.lto = match call.lto {
+            Lto::Dlto if self.dlto_is_pinned => Lto::DltoOnly,
+            Lto::Dlto => Lto::Dlto,
+            _ => call.request.lto,
+        };
         for input in call.line.inputs().map(|input| input.to_bytes()) {
             match self.all_cuda {
                 Some(true) => call.sources.push(input),

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::Origin;
-use super::invocation::Bytes;
 use super::tokens::{split_list, without_quotes};
+use super::{Lto, Origin};
 use crate::arch::{Image, Kind, Suffix, Target};
+use crate::os::Bytes;
 
 /// An `-arch` value that depends on the machine or the toolkit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,8 +51,8 @@ pub struct Request {
     pub rejected: Vec<(Bytes, Origin)>,
     /// `-gencode` or `-code` was used, which nvcc refuses beside `-dlto`.
     pub lists_codes: bool,
-    /// `-arch=lto_NN`, which unlike `code=lto_NN` needs no `-rdc`.
-    pub arch_is_lto: bool,
+    /// What the target options alone say of LTO.
+    pub(super) lto: Lto,
 }
 
 /// The values of the three options, in the order met.
@@ -83,6 +83,9 @@ impl Request {
                 None => request.rejected.push((value, origin)),
             }
         }
+        if request.lto == Lto::None && request.named().any(|image| image.kind == Kind::Lto) {
+            request.lto = Lto::Code;
+        }
         request
     }
 
@@ -94,6 +97,11 @@ impl Request {
     /// Every image that nvcc would build.
     pub fn all(&self) -> impl Iterator<Item = Image> {
         self.images.iter().map(|requested| requested.image)
+    }
+
+    /// The lowest virtual architecture that the call names.
+    pub fn floor(&self) -> Option<Target> {
+        self.named().map(|image| image.from.gpu()).min()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -108,9 +116,11 @@ impl Request {
             }
             return;
         };
-        self.arch_is_lto = image.kind == Kind::Lto;
+        if image.kind == Kind::Lto {
+            self.lto = Lto::Arch;
+        }
         self.images.push(Requested { image, origin, implied: false });
-        let portable = if self.arch_is_lto { Kind::Lto } else { Kind::Ptx };
+        let portable = if image.kind == Kind::Lto { Kind::Lto } else { Kind::Ptx };
         let own = (image.kind == Kind::Sass).then_some(image.target);
         let plain = (!image.target.is_plain()).then_some(image.target.gpu());
         self.images.extend(own.into_iter().chain(plain).map(|target| Requested {

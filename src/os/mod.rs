@@ -17,6 +17,9 @@ pub use exec::{ExecError, exec};
 /// One argument or environment entry. The kernel's own are used in place; ours live until the exec.
 pub type Word = &'static CStr;
 
+/// A word or a part of one.
+pub type Bytes = &'static [u8];
+
 /// Makes a word. It ends at the first NUL, as it would for any C program.
 pub fn word(bytes: impl Into<Vec<u8>>) -> Word {
     let mut bytes = bytes.into();
@@ -63,6 +66,16 @@ pub fn for_shell(word: &[u8]) -> String {
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// `a, b, c and 7 more`.
+pub fn few_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let named = joined(items.by_ref().take(3), ", ");
+    match items.count() {
+        0 => named,
+        rest => format!("{named} and {rest} more"),
+    }
 }
 
 /// Writes one line to standard error, in one write. A closed, full or broken stderr never stops a compile.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Plan;
-use crate::arch::{Image, Kind};
+use crate::arch::{Built, Image, Images, Kind};
 use crate::nvcc::Invocation;
 use crate::os::{joined, shown};
 
@@ -27,23 +27,22 @@ impl Fate {
 
 pub fn fates(call: &Invocation, plan: &Plan) -> Vec<Fate> {
     let request = &call.request;
-    let built = plan.built.as_deref().unwrap_or_default();
+    let built = plan.built.known();
     let reasons = if plan.wanted.is_empty() && plan.reasons.is_empty() {
         "no target list is set".into()
     } else {
         joined(&plan.reasons, "; ")
     };
-    let mut images: Vec<_> = request.all().chain(built.iter().copied()).chain(plan.wanted.iter().copied()).collect();
-    images.sort_unstable();
-    images.dedup();
+    let images: Images = request.all().chain(built.iter().copied()).chain(plan.wanted.iter()).collect();
+    let nvcc_decides = plan.built == Built::NvccDecides;
     let of_image = |image: Image| {
         let origin = request.images.iter().find(|requested| requested.image == image).map(|requested| requested.origin);
         let is_built = built.contains(&image)
-            || (origin.is_some() && plan.stands)
-            || (plan.built.is_none() && !plan.stands && plan.wanted.contains(&image));
+            || (origin.is_some() && plan.unchanged)
+            || (nvcc_decides && !plan.unchanged && plan.wanted.contains(&image));
         let (action, why) = match (is_built, plan.wanted.contains(&image)) {
             (true, true) => ("kept", "in the policy"),
-            (true, false) if image.kind == Kind::Lto && !plan.stands => ("kept", "the build asks for LTO"),
+            (true, false) if image.kind == Kind::Lto && !plan.unchanged => ("kept", "the build asks for LTO"),
             (true, false) => ("kept", reasons.as_str()),
             (false, true) => ("withheld", reasons.as_str()),
             (false, false) if image.from != image.target => ("dropped", "it comes from another virtual architecture"),
@@ -53,11 +52,11 @@ pub fn fates(call: &Invocation, plan: &Plan) -> Vec<Fate> {
         let from = origin.map_or("the policy".into(), |origin| origin.to_string());
         Fate { target: image.to_string(), arch: Some(Image::ptx(image.from)), action, from, why: why.into() }
     };
-    let symbolic = request.symbolic.map(|(symbolic, origin)| {
-        (symbolic.to_string(), origin, plan.built.is_none(), "it names no target of its own")
-    });
+    let symbolic = request
+        .symbolic
+        .map(|(symbolic, origin)| (symbolic.to_string(), origin, nvcc_decides, "it names no target of its own"));
     let rejected =
-        request.rejected.iter().map(|&(value, origin)| (shown(value), origin, plan.stands, "nvcc would reject it"));
+        request.rejected.iter().map(|&(value, origin)| (shown(value), origin, plan.unchanged, "nvcc would reject it"));
     let words = symbolic.into_iter().chain(rejected).map(|(target, origin, stays, why)| {
         let (action, why) = if stays {
             ("kept", if reasons.is_empty() { "the SASS is left to the build" } else { &reasons })
@@ -66,5 +65,5 @@ pub fn fates(call: &Invocation, plan: &Plan) -> Vec<Fate> {
         };
         Fate { target, arch: None, action, from: origin.to_string(), why: why.into() }
     });
-    images.into_iter().map(of_image).chain(words).collect()
+    images.iter().map(of_image).chain(words).collect()
 }

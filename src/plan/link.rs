@@ -1,74 +1,76 @@
-//! Rule 6: a device link fits what its inputs hold. nvlink would drop the kernels of a misfit and exit 0.
+//! A link fits what its inputs hold. nvlink would drop the kernels of a misfit and exit 0.
 
-use super::choose::settled;
-use super::{Planner, Reason};
-use crate::arch::{Image, Kind, Suffix};
-use crate::nvcc::Invocation;
-use crate::os::{joined, shown};
-
-/// One unit of relocatable code that a link takes in.
-#[derive(Clone, Debug)]
-pub struct LinkInput {
-    pub name: String,
-    pub images: Vec<Image>,
-}
+use super::planner::Planner;
+use super::{LinkInput, Reason};
+use crate::arch::{Built, Image, Images, Kind, Suffix, Target};
+use crate::os::{few_of, shown};
 
 impl LinkInput {
-    fn serves(&self, linked: Image) -> bool {
-        self.images.iter().any(|image| image.links_into(linked.target))
+    pub(super) fn serves(&self, linked: Target) -> bool {
+        self.images.iter().any(|image| image.links_into(linked))
     }
 }
 
 impl Planner<'_> {
-    pub(super) fn fit_link(&mut self, mut images: Vec<Image>) -> Vec<Image> {
+    pub(super) fn fit_link(&mut self, mut images: Images) -> Images {
         if !self.call.links() {
             return images;
         }
-        if !self.keeps_symbolic_arch() && images.iter().all(|image| image.kind != Kind::Sass) {
-            images.extend(images.clone().into_iter().map(|image| image.as_kind(Kind::Sass)));
+        if !self.keeps_symbolic_arch() && !images.has(Kind::Sass) {
+            images.extend(images.clone().iter().map(|image| image.as_kind(Kind::Sass)));
             self.reasons.push(Reason::LinkNeedsSass);
         }
-        let inputs = self.facts.link_inputs;
-        for (input, held) in inputs.iter().flat_map(|input| input.images.iter().map(move |&held| (input, held))) {
-            let sass = images.iter().filter(|image| image.kind == Kind::Sass).map(|image| image.target);
-            let needed: Vec<_> = match held.target.suffix {
-                Suffix::Plain => continue,
-                Suffix::Family => sass
-                    .filter(|&target| held.target.stands_in_for(target))
-                    .map(|target| target.with(Suffix::Family))
-                    .collect(),
-                Suffix::Specific => sass
-                    .flat_map(|target| target.gpus())
-                    .filter(|&gpu| held.runs_on(gpu))
-                    .map(|_| held.target)
-                    .collect(),
-            };
-            for target in needed {
-                let (special, plain) = (Image::sass(target), Image::sass(target.gpu()));
-                let wants_both = self.wanted.contains(&special) && inputs.iter().all(|input| input.serves(plain));
-                let before = images.clone();
-                images.retain(|image| wants_both || (image.kind, image.target) != (Kind::Sass, plain.target));
-                images = settled(images.into_iter().chain([special]).collect());
-                if images != before {
-                    self.reasons.push(Reason::LinkInputNeeds { input: input.name.clone(), image: held });
+        for input in self.facts.link_inputs {
+            for held in input.images.iter() {
+                for target in special_targets_for(held, &images) {
+                    let fitted = self.with_special_target(&images, target);
+                    if fitted != images {
+                        self.reasons.push(Reason::LinkInputNeeds { input: input.name.clone(), image: held });
+                        images = fitted;
+                    }
                 }
             }
         }
-        settled(images)
+        images.without_clashes()
+    }
+
+    /// The plain twin stays only where the policy names both, and every input can be linked for it.
+    fn with_special_target(&self, images: &Images, target: Target) -> Images {
+        let (special, plain) = (Image::sass(target), target.gpu());
+        let keeps_twin =
+            self.wanted.contains(&special) && self.facts.link_inputs.iter().all(|input| input.serves(plain));
+        let others = images.iter().filter(|image| keeps_twin || !(image.is_sass() && image.target == plain));
+        others.chain([special]).collect::<Images>().without_clashes()
+    }
+
+    /// One line for each linked target that some input has no code for.
+    pub(super) fn link_warnings(&self, built: &Built) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for linked in built.known().iter().filter(|image| image.is_sass()) {
+            let misfits = self.facts.link_inputs.iter().filter(|input| !input.serves(linked.target));
+            let names = few_of(misfits.map(|input| format!("{} (holds {})", input.name, input.images)));
+            if !names.is_empty() {
+                warnings.push(format!(
+                    "{} gets {linked} without the kernels of {names}, which have no code for it. \
+                     Rebuild them for {linked} if they must run there.",
+                    shown(self.call.link_output())
+                ));
+            }
+        }
+        warnings
     }
 }
 
-/// One line for each linked target that some input has no code for.
-pub(super) fn warnings(call: &Invocation, built: &[Image], inputs: &[LinkInput]) -> Vec<String> {
-    const NAMED: usize = 3;
-    let warning = |&linked: &Image| {
-        let misfits: Vec<_> = inputs.iter().filter(|input| !input.serves(linked)).collect();
-        let named = joined(
-            misfits.iter().take(NAMED).map(|input| format!("{} (holds {})", input.name, joined(&input.images, " "))),
-            ", ",
-        );
-        let more = if misfits.len() > NAMED { format!(" and {} more", misfits.len() - NAMED) } else { String::new() };
-        (!misfits.is_empty()).then(|| format!("{} gets {linked} without the kernels of {named}{more}: they have no code for it; rebuild them for {linked} if they must run there", shown(call.link_output())))
-    };
-    built.iter().filter(|image| image.kind == Kind::Sass).filter_map(warning).collect()
+/// The `a` or `f` targets that a link for `images` must name to take in `held`.
+fn special_targets_for(held: Image, images: &Images) -> Vec<Target> {
+    let linked = images.targets(Kind::Sass).into_iter();
+    match held.target.suffix {
+        Suffix::Plain => Vec::new(),
+        Suffix::Family => {
+            let served = linked.filter(|&target| held.target.stands_in_for(target));
+            served.map(|target| target.with(Suffix::Family)).collect()
+        }
+        Suffix::Specific if linked.flat_map(Target::gpus).any(|gpu| held.runs_on(gpu)) => vec![held.target],
+        Suffix::Specific => Vec::new(),
+    }
 }

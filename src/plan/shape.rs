@@ -1,18 +1,34 @@
-//! Then, shape them for the phase: rules 4 and 5.
+//! The phases: the chosen targets become words that nvcc takes for this kind of call.
 
-use super::choose::settled;
-use super::{Planner, Reason, Stop};
-use crate::arch::{Image, Kind, Target};
-use crate::nvcc::{Invocation, Phase, Symbolic};
+use std::cmp::Reverse;
+
+use super::planner::{Decision, Planner};
+use super::{Reason, Stop};
+use crate::arch::{Built, Image, Images, Kind, Target};
+use crate::nvcc::{Edits, Invocation, Lto, Phase, Symbolic};
 use crate::policy::Mode;
 
-pub(super) struct Shaped {
-    pub words: Vec<String>,
-    pub built: Option<Vec<Image>>,
-    pub dlto_to_rdc: bool,
+/// How many targets nvcc takes for a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shape {
+    /// Any number.
+    Fatbin,
+    /// One, as in "Option '--ptx' is not allowed when compiling for multiple GPU architectures".
+    OneImage,
+    /// The one that a `.ptx` or `.cubin` input was made for: ptxas refuses a lower one, and fatbinary any other.
+    Prebuilt,
+    /// One `-arch`: nvcc refuses `-gencode` beside `-dlto`, and `code=lto_NN` without `-rdc`.
+    OneArch,
 }
 
-fn generate_code(image: &Image) -> String {
+/// The target options of a call, and what they build.
+pub(super) struct Shaped {
+    pub words: Vec<String>,
+    pub built: Built,
+    pub edits: Edits,
+}
+
+fn generate_code(image: Image) -> String {
     format!("--generate-code=arch=compute_{},code={image}", image.from)
 }
 
@@ -25,139 +41,164 @@ fn output_kind(call: &Invocation) -> Kind {
     }
 }
 
-/// What a line builds when it stands, if its words say.
-pub(super) fn standing(call: &Invocation) -> Option<Vec<Image>> {
+/// What a call builds when its target words are left unchanged.
+pub(super) fn as_requested(call: &Invocation) -> Built {
     let request = &call.request;
-    let mut images: Vec<_> = match (call.phase.is_single_target(), output_kind(call)) {
-        (false, _) => request.all().collect(),
-        (true, Kind::Sass) => request.named().collect(),
-        (true, kind) => request.named().map(|image| Image::new(kind, image.from)).collect(),
-    };
-    images.sort_unstable();
-    images.dedup();
-    (request.symbolic.is_none() && !images.is_empty()).then_some(images)
+    if request.symbolic.is_some() || request.is_empty() {
+        return Built::NvccDecides;
+    }
+    Built::Images(match output_kind(call) {
+        _ if !call.phase.is_single_target() => request.all().collect(),
+        Kind::Sass => request.named().collect(),
+        kind => request.named().map(|image| Image::new(kind, image.from)).collect(),
+    })
 }
 
 impl Planner<'_> {
-    /// With only PTX set, the SASS that `-arch=all` or `-arch=native` gives is the build's own.
-    pub(super) fn keeps_symbolic_arch(&self) -> bool {
-        self.policy.sass.is_none() && self.call.request.symbolic.is_some()
-    }
-
-    pub(super) fn shape(&mut self, mut images: Vec<Image>) -> Result<Option<Shaped>, Stop> {
-        let (call, request) = (self.call, &self.call.request);
-        let compiles = !call.sources.is_empty();
-        if call.phase.is_single_target() {
-            return self.single(&images, Reason::SingleTarget);
-        }
-        if !call.device_inputs.is_empty() {
-            // Where the build itself assembles the input for several targets, none below its lowest is known to work.
-            let sass = settled(request.named().filter(|image| image.kind == Kind::Sass).collect());
-            let several =
-                sass.len() > 1 && (call.device_link || call.device_inputs.iter().all(|input| input.ends_with(b".ptx")));
-            if !several {
-                return self.single(&images, Reason::PrebuiltInput);
-            }
-            images.retain(|image| image.target >= sass[0].target);
+    pub(super) fn shape(&mut self, mut images: Images) -> Result<Decision<Shaped>, Stop> {
+        let shape = self.classify();
+        if let Some(lowest) = self.lowest_of_several_for_prebuilt_input() {
+            images.retain(|image| image.target >= lowest);
             self.reasons.push(Reason::PrebuiltInput);
-            if !images.iter().any(|image| image.kind == Kind::Sass) {
-                return Ok(None);
+            if !images.has(Kind::Sass) {
+                return Ok(Decision::Unchanged);
             }
         }
-        let dlto_stays = call.dlto && (call.links() || call.dlto_is_pinned || self.keeps_symbolic_arch());
-        if compiles
-            && (dlto_stays || request.arch_is_lto && !call.dlto && !call.relocatable && call.phase == Phase::Compile)
-        {
-            return self.single(&images, Reason::LtoNeedsArch);
-        }
-        if compiles && (call.dlto || request.named().any(|image| image.kind == Kind::Lto)) {
-            let beside = if images.iter().any(|image| image.kind == Kind::Sass) { Kind::Sass } else { Kind::Ptx };
-            let lto: Vec<_> =
-                images.iter().filter(|image| image.kind == beside).map(|image| image.as_kind(Kind::Lto)).collect();
-            images = settled([images, lto].concat());
-        }
-        let mut order = images.clone();
-        if call.phase == Phase::Preprocess {
-            let highest =
-                (0..order.len()).max_by_key(|&index| (order[index].from, std::cmp::Reverse(order[index].kind)));
-            order[..highest.map_or(0, |index| index + 1)].rotate_right(usize::from(highest.is_some()));
-        }
-        let symbolic =
-            request.symbolic.filter(|_| self.keeps_symbolic_arch()).map(|(symbolic, _)| symbolic.to_string());
-        let built = symbolic.is_none().then_some(images);
-        Ok(Some(Shaped {
-            words: symbolic.into_iter().chain(order.iter().map(generate_code)).collect(),
-            built,
-            dlto_to_rdc: compiles && call.dlto,
-        }))
+        self.reasons.push(match shape {
+            Shape::Fatbin => return Ok(Decision::Chosen(self.fatbin(images))),
+            Shape::OneImage => Reason::SingleTarget,
+            Shape::Prebuilt => Reason::PrebuiltInput,
+            Shape::OneArch => Reason::LtoNeedsArch,
+        });
+        self.single(&images, shape)
     }
 
-    fn single(&mut self, images: &[Image], reason: Reason) -> Result<Option<Shaped>, Stop> {
+    fn classify(&self) -> Shape {
         let call = self.call;
-        let by_arch = reason == Reason::LtoNeedsArch || (call.dlto && !call.sources.is_empty());
-        let kind = output_kind(call);
-        let sass: Vec<_> = images.iter().filter(|image| image.kind == Kind::Sass).collect();
-        let is_settled = (by_arch || kind == Kind::Lto) && sass.len() == 1 && !self.keeps_symbolic_arch();
-        self.reasons.push(reason);
-        if !is_settled && self.policy.mode != Mode::Force && self.names_one_target(by_arch)? {
-            return Ok(None);
+        if call.phase.is_single_target() {
+            return Shape::OneImage;
         }
-        let lowest = images
-            .iter()
-            .filter(|image| kind == Kind::Ptx || sass.is_empty() || image.kind == Kind::Sass)
-            .map(|image| image.target)
-            .min();
-        let Some(mut target) = lowest else { return Ok(None) };
-        if kind == Kind::Ptx && !call.request.named().any(|image| image.target == target) {
-            target = target.gpu();
+        if !call.device_inputs.is_empty() && self.lowest_of_several_for_prebuilt_input().is_none() {
+            return Shape::Prebuilt;
         }
-        let image = Image::new(kind, target);
-        // nvlink works from SASS targets, whatever it then writes.
-        let spelled = if by_arch && !call.dlto {
-            image.as_kind(Kind::Lto)
-        } else if by_arch || call.links() && call.sources.is_empty() {
-            Image::sass(target)
-        } else {
-            image
-        };
-        let word = if by_arch { format!("-arch={spelled}") } else { generate_code(&spelled) };
-        let built = if by_arch && !call.phase.is_single_target() { lto_images(target, call.dlto) } else { vec![image] };
-        Ok(Some(Shaped { words: vec![word], built: Some(built), dlto_to_rdc: false }))
+        match call.lto {
+            _ if call.sources.is_empty() => Shape::Fatbin,
+            Lto::DltoOnly => Shape::OneArch,
+            Lto::Dlto if call.links() || self.keeps_symbolic_arch() => Shape::OneArch,
+            Lto::Arch if call.phase == Phase::Compile && !call.relocatable => Shape::OneArch,
+            _ => Shape::Fatbin,
+        }
     }
 
-    /// Whether the line's own target words suit an output with one target, on this toolkit.
-    fn names_one_target(&self, by_arch: bool) -> Result<bool, Stop> {
-        let request = &self.call.request;
-        if !request.rejected.is_empty() || (self.call.dlto && by_arch && request.lists_codes) {
+    /// Where the build itself assembles an input for several targets, none below its lowest is known to work.
+    fn lowest_of_several_for_prebuilt_input(&self) -> Option<Target> {
+        let call = self.call;
+        let is_assembled = call.device_link || call.device_inputs.iter().all(|input| input.ends_with(b".ptx"));
+        if call.device_inputs.is_empty() || call.phase.is_single_target() || !is_assembled {
+            return None;
+        }
+        match call.request.named().collect::<Images>().without_clashes().targets(Kind::Sass)[..] {
+            [lowest, _, ..] => Some(lowest),
+            _ => None,
+        }
+    }
+
+    fn fatbin(&self, mut images: Images) -> Shaped {
+        let call = self.call;
+        let compiles = !call.sources.is_empty();
+        if compiles && call.lto != Lto::None {
+            let beside = if images.has(Kind::Sass) { Kind::Sass } else { Kind::Ptx };
+            images.extend(images.clone().of_kind(beside).map(|image| image.as_kind(Kind::Lto)));
+        }
+        let mut order = images.to_vec();
+        if call.phase == Phase::Preprocess {
+            // nvcc preprocesses for the first target alone, and the highest one sees the most code.
+            let highest = images.iter().max_by_key(|image| (image.from, Reverse(image.kind)));
+            order.sort_by_key(|&image| Some(image) != highest);
+        }
+        let mut shaped = Shaped {
+            words: order.into_iter().map(generate_code).collect(),
+            built: Built::Images(images),
+            edits: Edits { drop_targets: true, dlto_to_rdc: compiles && call.lto.is_dlto() },
+        };
+        if let Some((symbolic, _)) = call.request.symbolic.filter(|_| self.keeps_symbolic_arch()) {
+            shaped.words.insert(0, symbolic.to_string());
+            shaped.built = Built::NvccDecides;
+        }
+        shaped
+    }
+
+    fn single(&self, images: &Images, shape: Shape) -> Result<Decision<Shaped>, Stop> {
+        // LTO IR waits for a link under the same policy, so a policy with one target leaves no choice.
+        let makes_lto = self.needs_arch_option(shape) || output_kind(self.call) == Kind::Lto;
+        let policy_decides = makes_lto && images.of_kind(Kind::Sass).count() == 1 && !self.keeps_symbolic_arch();
+        if !policy_decides && self.policy.mode != Mode::Force && self.build_names_one_target(shape)? {
+            return Ok(Decision::Unchanged);
+        }
+        Ok(match self.lowest_target(images) {
+            Some(target) => Decision::Chosen(self.spell_single(target, shape)),
+            None => Decision::Unchanged,
+        })
+    }
+
+    fn needs_arch_option(&self, shape: Shape) -> bool {
+        shape == Shape::OneArch || (self.call.lto.is_dlto() && !self.call.sources.is_empty())
+    }
+
+    /// The target that serves the most GPUs. PTX is made plain, unless the build asks for that very target.
+    fn lowest_target(&self, images: &Images) -> Option<Target> {
+        let lowest = images.iter().map(|image| image.target).min()?;
+        if output_kind(self.call) != Kind::Ptx {
+            return Some(images.of_kind(Kind::Sass).next().map_or(lowest, |sass| sass.target));
+        }
+        let is_requested = self.call.request.named().any(|image| image.target == lowest);
+        Some(if is_requested { lowest } else { lowest.gpu() })
+    }
+
+    fn spell_single(&self, target: Target, shape: Shape) -> Shaped {
+        let call = self.call;
+        let output = Image::new(output_kind(call), target);
+        let (word, built) = if !self.needs_arch_option(shape) {
+            // nvlink works from SASS targets, whatever it then writes.
+            let spelled = if call.links() && call.sources.is_empty() { Image::sass(target) } else { output };
+            (generate_code(spelled), vec![output])
+        } else if !call.lto.is_dlto() {
+            (format!("-arch=lto_{target}"), vec![Image::new(Kind::Lto, target)])
+        } else if shape == Shape::OneImage {
+            (format!("-arch=sm_{target}"), vec![output])
+        } else {
+            // Code that its link turns into SASS, and PTX.
+            (format!("-arch=sm_{target}"), vec![Image::sass(target), Image::ptx(target)])
+        };
+        let edits = Edits { drop_targets: true, dlto_to_rdc: false };
+        Shaped { words: vec![word], built: Built::Images(built.into()), edits }
+    }
+
+    /// Whether the build's own target words suit an output with one target, on this toolkit.
+    fn build_names_one_target(&self, shape: Shape) -> Result<bool, Stop> {
+        let (call, request) = (self.call, &self.call.request);
+        let by_arch = self.needs_arch_option(shape);
+        if !request.rejected.is_empty() || (call.lto.is_dlto() && by_arch && request.lists_codes) {
             return Ok(false);
         }
         if let Some((symbolic, _)) = request.symbolic {
-            return Ok(request.is_empty() && (symbolic == Symbolic::Native || self.keeps_symbolic_arch() && by_arch));
+            let is_usable = symbolic == Symbolic::Native || (self.keeps_symbolic_arch() && by_arch);
+            return Ok(request.is_empty() && is_usable);
         }
-        let named: Vec<_> = request.named().collect();
+        let named: Images = request.named().collect();
         let Some(&first) = named.first() else { return Ok(false) };
-        let is_one = match output_kind(self.call) {
-            _ if by_arch => named.iter().all(|&image| image == first),
-            Kind::Sass
-                if self.call.phase == Phase::Cubin
-                    || self.call.device_inputs.iter().any(|input| input.ends_with(b".cubin")) =>
-            {
-                named.iter().all(|&image| image == first && image.kind == Kind::Sass)
-            }
-            Kind::Lto => named.iter().all(|&image| image == first),
+        let is_cubin = call.phase == Phase::Cubin || call.device_inputs.iter().any(|input| input.ends_with(b".cubin"));
+        let is_one = match output_kind(call) {
+            _ if by_arch => named.len() == 1,
+            Kind::Lto => named.len() == 1,
+            Kind::Sass if is_cubin => named.len() == 1 && first.is_sass(),
             _ => named.iter().all(|image| image.from == first.from),
         };
-        if !is_one {
-            return Ok(false);
+        for image in named.iter() {
+            if !is_one || !self.can_build(image.target)? || !self.can_build(image.from)? {
+                return Ok(false);
+            }
         }
-        named
-            .iter()
-            .flat_map(|image| [image.target, image.from])
-            .try_fold(true, |all, target| Ok(all && self.can_build(target)?))
+        Ok(true)
     }
-}
-
-/// What `-arch` gives an LTO build: with `-dlto`, code that its link turns into SASS, and PTX.
-fn lto_images(target: Target, dlto: bool) -> Vec<Image> {
-    if dlto { vec![Image::sass(target), Image::ptx(target)] } else { vec![Image::new(Kind::Lto, target)] }
 }

@@ -3,8 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::arch::list::{Capabilities, PtxList};
-use crate::arch::{Image, Target};
-use crate::os::joined;
+use crate::arch::{Image, Images, Target, dotted};
 
 /// `on-conflict`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,7 +68,7 @@ impl Choice {
         let native = self.capabilities.as_ref().is_some_and(|list| list.native);
         let mut ptx = self.ptx.clone().unwrap_or(PtxList { targets: Vec::new(), highest: native });
         ptx.targets.extend(self.capabilities.iter().flat_map(|list| &list.ptx));
-        let sass = self.capabilities.as_ref().map(|list| list.sass.clone());
+        let sass = self.capabilities.as_ref().map_or(Sass::TheBuilds, |list| Sass::Listed(list.sass.clone()));
         self.has_lists().then(|| Policy { sass, ptx, mode: self.mode.unwrap_or_default() })
     }
 }
@@ -83,18 +82,27 @@ impl fmt::Display for Choice {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sass {
+    Listed(Vec<Target>),
+    /// Only the PTX list is set, so the SASS is whatever the build asks for.
+    TheBuilds,
+}
+
 /// What one file should get.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Policy {
-    /// None leaves the SASS to the build.
-    pub sass: Option<Vec<Target>>,
+    pub sass: Sass,
     ptx: PtxList,
     pub mode: Mode,
 }
 
 impl Policy {
     pub fn sass_targets(&self) -> &[Target] {
-        self.sass.as_deref().unwrap_or_default()
+        match &self.sass {
+            Sass::Listed(targets) => targets,
+            Sass::TheBuilds => &[],
+        }
     }
 
     /// The PTX targets beside `sass`, on which `highest` depends.
@@ -110,7 +118,7 @@ impl Policy {
         self.ptx_beside(self.sass_targets().iter().copied())
     }
 
-    pub fn images(&self) -> Vec<Image> {
+    pub fn images(&self) -> Images {
         self.sass_targets()
             .iter()
             .copied()
@@ -122,12 +130,18 @@ impl Policy {
 
 impl fmt::Display for Policy {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let dotted = |targets: &[Target]| {
-            if targets.is_empty() { "none".into() } else { joined(targets.iter().map(|target| target.dotted()), ",") }
-        };
         match &self.sass {
-            Some(sass) => write!(formatter, "SASS {} and PTX {}", dotted(sass), dotted(&self.ptx_targets())),
-            None => write!(formatter, "the build's SASS and PTX {}", self.ptx),
+            Sass::Listed(sass) => write!(formatter, "SASS {} and PTX {}", dotted(sass), dotted(&self.ptx_targets())),
+            Sass::TheBuilds => write!(formatter, "the build's SASS and PTX {}", self.ptx),
         }
+    }
+}
+
+#[cfg(test)]
+impl Policy {
+    /// Reads `SASS/PTX`, where an empty list is one that is not set.
+    pub fn spelled(lists: &str, mode: Mode) -> Option<Self> {
+        let (sass, ptx) = lists.split_once('/').unwrap();
+        Choice { capabilities: sass.parse().ok(), ptx: ptx.parse().ok(), mode: Some(mode) }.policy()
     }
 }

@@ -48,7 +48,7 @@ pub fn check_targets(settings: &Settings, nvcc: &Path, release: &Release) -> Res
     let mut targets = settings
         .choices()
         .filter_map(|choice| choice.policy())
-        .flat_map(|policy| policy.images())
+        .flat_map(|policy| policy.images().to_vec())
         .map(|image| image.target);
     match targets.find(|&target| !release.builds(target)) {
         Some(target) => Err(misfit(

@@ -7,7 +7,7 @@ mod layers;
 mod rule;
 mod settings;
 
-pub use choice::{Choice, Mode, Policy};
+pub use choice::{Choice, Mode, Policy, Sass};
 pub use fit::{Misfit, check_targets, check_version};
 pub use layers::{Given, Key, Layers, RUN_TARGETS_VARIABLE, SettingError, Source};
 pub use rule::{Glob, Rule, absolute};

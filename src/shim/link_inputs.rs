@@ -25,7 +25,7 @@ pub fn read(call: &Invocation, warnings: &mut Vec<String>) -> Vec<LinkInput> {
                     let units = binary.units.iter().filter(|unit| unit.role == Role::Relocatable && unit.has_code());
                     inputs.extend(units.map(|unit| LinkInput {
                         name: binary.name_with(unit.member.as_deref()),
-                        images: unit.images(),
+                        images: unit.images().into(),
                     }));
                 }
                 Err(error) => warnings.push(format!("the targets of a link input are unchecked: {error}")),

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::supervise::Supervisor;
 use super::{Call, ShimError, record};
+use crate::arch::Built;
 use crate::os::{self, as_path};
 use crate::plan::{Attempt, Plan};
 
@@ -19,7 +20,7 @@ pub fn run(call: &Call, mut plan: Plan) -> Result<Infallible, ShimError> {
         .map(|path| (as_path(path), stamp(as_path(path))))
         .collect();
     let supervisor = Supervisor::start()?;
-    let mut later_attempts = [Attempt::Narrowed, Attempt::Untouched].into_iter();
+    let mut later_attempts = [Attempt::Narrowed, Attempt::Unchanged].into_iter();
     let outcome = loop {
         let outcome = supervisor.run(&call.command(plan.arguments.clone())?)?;
         if outcome.succeeded() {
@@ -49,7 +50,8 @@ pub fn run(call: &Call, mut plan: Plan) -> Result<Infallible, ShimError> {
 
 /// A repeat is not, and nor is a line with a target that the toolkit lacks, whose message would hide the real error.
 fn is_worth_running(call: &Call, next: &Plan, failed: &Plan) -> bool {
-    let is_repeat = next.arguments == failed.arguments || (next.built.is_some() && next.built == failed.built);
+    let is_repeat =
+        next.arguments == failed.arguments || (next.built != Built::NvccDecides && next.built == failed.built);
     let request = &call.invocation.request;
     let is_buildable = || {
         let release = call.context.nvcc.release(&call.context.environment).ok();
@@ -58,7 +60,7 @@ fn is_worth_running(call: &Call, next: &Plan, failed: &Plan) -> bool {
                 request.all().all(|image| release.builds(image.target) && release.builds(image.from))
             })
     };
-    !is_repeat && (!next.stands || is_buildable())
+    !is_repeat && (!next.unchanged || is_buildable())
 }
 
 /// Changes whenever a regular file is written or replaced.

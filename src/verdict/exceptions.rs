@@ -93,7 +93,7 @@ impl<'a> Exceptions<'a> {
     fn recorded(&mut self, unit: &Unit, names: &Names) -> Option<&'a str> {
         let is_link = unit.role == Role::DeviceLink;
         for (index, record) in self.criteria.exceptions.iter().enumerate() {
-            let fits_role = if is_link { record.phase >= Phase::DeviceLink } else { !record.sources.is_empty() };
+            let fits_role = if is_link { record.phase.is_link() } else { !record.sources.is_empty() };
             if !fits_role || !record.built.as_ref().is_none_or(|built| holds_as_built(unit, built)) {
                 continue;
             }
@@ -134,7 +134,9 @@ impl Names {
                 path.file_stem() == Path::new(source).file_stem()
             }
         };
-        let is_output = |path: &Path| record.phase < Phase::Library && path.file_name() == self.paths[0].file_name();
+        let is_output = |path: &Path| {
+            !record.phase.is_link() && record.phase != Phase::Library && path.file_name() == self.paths[0].file_name()
+        };
         record.sources.iter().map(Path::new).any(is_source)
             || record.output.as_deref().map(Path::new).is_some_and(is_output)
     }

@@ -3,7 +3,7 @@
 use super::finding::Problem;
 use crate::arch::{Image, Kind, Suffix, Target};
 use crate::binary::{Binary, Form, Role, Unit};
-use crate::policy::Policy;
+use crate::policy::{Policy, Sass};
 
 fn images(kind: Kind, targets: impl IntoIterator<Item = Target>) -> Vec<Image> {
     targets.into_iter().map(|target| Image::new(kind, target)).collect()
@@ -11,7 +11,7 @@ fn images(kind: Kind, targets: impl IntoIterator<Item = Target>) -> Vec<Image> {
 
 pub(super) fn problems(unit: &Unit, binary: &Binary, policy: &Policy) -> Vec<Problem> {
     let (sass, ptx) = (unit.targets(&[Kind::Sass, Kind::Lto]), unit.targets(&[Kind::Ptx]));
-    let wanted_sass = policy.sass.clone().unwrap_or_else(|| sass.clone());
+    let wanted_sass = if policy.sass == Sass::TheBuilds { sass.clone() } else { policy.sass_targets().to_vec() };
     let wanted_ptx = policy.ptx_beside(wanted_sass.iter().copied());
     let serves_policy = |target: &Target| {
         wanted_sass.iter().chain(&wanted_ptx).flat_map(|wanted| wanted.gpus()).any(|gpu| target.sass_runs_on(gpu))

@@ -1,0 +1,286 @@
+//! The tables of docs/conflicts.md.
+
+use super::*;
+use crate::arch::{Release, Version};
+use crate::os::Environment;
+use crate::policy::Mode::{self, *};
+
+const P: &str = "8.0,9.0/9.0";
+const EXACT: &str = "sm_80 sm_90 compute_90";
+const UNCHANGED: &str = "unchanged";
+
+/// `G(80,sm_90)` is short for `-gencode=arch=compute_80,code=sm_90`.
+fn words(line: &str) -> Vec<Word> {
+    let expand = |text: &str| match text.strip_prefix("G(").and_then(|rest| rest.strip_suffix(')')?.split_once(',')) {
+        Some((arch, code)) => word(format!("-gencode=arch=compute_{arch},code={code}")),
+        None => word(text),
+    };
+    line.split(' ').map(expand).collect()
+}
+
+fn planned(lists: &str, mode: Mode, line: &str, facts: Facts) -> Result<Plan, Stop> {
+    let release = Release::new(Version(13, 0), Vec::new());
+    let call = crate::nvcc::read(words(line), &Environment::default(), &|| Some(release.version)).unwrap();
+    plan(&call, Policy::spelled(lists, mode).as_ref(), Facts { release: Some(&release), ..facts })
+}
+
+/// The target words that nvcc gets. `sm_90<80` is SASS from another virtual architecture.
+fn target_words(plan: &Plan, line: &str) -> String {
+    if plan.unchanged {
+        assert_eq!(plan.arguments, words(line));
+        return UNCHANGED.into();
+    }
+    let short = |word: &str| match word
+        .strip_prefix("--generate-code=arch=compute_")
+        .and_then(|rest| rest.split_once(",code="))
+    {
+        Some((arch, code)) if code.ends_with(&format!("_{arch}")) => Some(code.to_owned()),
+        Some((arch, code)) => Some(format!("{code}<{arch}")),
+        None => ["-arch=", "-gencode", "-dlto", "-rdc=true"]
+            .iter()
+            .any(|start| word.starts_with(start))
+            .then(|| word.into()),
+    };
+    crate::os::joined(plan.arguments.iter().filter_map(|word| short(word.to_str().unwrap())), " ")
+}
+
+/// A label, the lists as `SASS/PTX`, the mode, the call, the target words that nvcc gets, and part of the warning.
+type Row<'a> = (&'a str, &'a str, Mode, &'a str, &'a str, &'a str);
+
+#[track_caller]
+fn check_with(facts: Facts, rows: &[Row]) {
+    for &(label, lists, mode, line, expected, warning) in rows {
+        let plan = planned(lists, mode, line, facts).unwrap();
+        assert_eq!(target_words(&plan, line), expected, "{label}");
+        let told = crate::os::joined(plan.warning.iter().chain(&plan.link_warnings), "\n");
+        assert!(told.contains(warning) && told.is_empty() == warning.is_empty(), "{label}: '{told}'");
+    }
+}
+
+#[track_caller]
+fn check(rows: &[Row]) {
+    check_with(Facts::default(), rows);
+}
+
+#[test]
+fn each_mode_chooses_its_targets() {
+    check(&[
+        ("no request", P, Replace, "-c k.cu", EXACT, ""),
+        (
+            "every kind of request",
+            P,
+            Replace,
+            "-c k.cu -arch=all-major G(50,sm_50) G(80,sm_90) G(none,sm_none)",
+            EXACT,
+            "",
+        ),
+        ("a floor", P, Narrow, "-c k.cu G(86,sm_90)", "sm_90 compute_90", "nothing for 8.0"),
+        ("a floor below the policy", P, Narrow, "-c k.cu -arch=sm_75", EXACT, ""),
+        ("a floor above the policy", P, Narrow, "-c k.cu -arch=sm_100", UNCHANGED, "no SASS at or above"),
+        (
+            "the request joins",
+            P,
+            Merge,
+            "-c k.cu -arch=sm_75 G(80,sm_90)",
+            "sm_75 sm_80 sm_90 compute_75 compute_90",
+            "merge",
+        ),
+        ("another virtual architecture", P, Merge, "-c k.cu G(80,sm_86)", "sm_80 sm_86<80 sm_90 compute_90", "merge"),
+        ("a link", P, Merge, "-dlink a.o G(80,[sm_80,sm_120f])", "sm_80 sm_90 sm_120f compute_90", "merge"),
+        ("the request wins", P, Keep, "-c k.cu -arch=sm_75", UNCHANGED, "keep"),
+        ("native requests nothing", P, Keep, "-c k.cu -arch=native", EXACT, ""),
+        ("nothing outside", P, Error, "-c k.cu -arch=sm_80 G(90,[sm_90,compute_90])", EXACT, ""),
+        ("no protection", P, Force, "-c k.cu -arch=sm_90a", EXACT, ""),
+        ("no lists", "/", Replace, "-c k.cu -arch=sm_75", UNCHANGED, ""),
+        ("twins in the policy", "9.0a,10.0,10.0f/highest", Replace, "-c k.cu", "sm_90a sm_100f compute_100", ""),
+    ]);
+}
+
+#[test]
+fn with_only_ptx_set_the_sass_is_the_builds() {
+    check(&[
+        ("SASS from the build", "/9.0", Replace, "-c k.cu -arch=sm_86", "sm_86 compute_90", ""),
+        ("nvcc's default", "/9.0", Replace, "-c k.cu", "sm_75 compute_90", ""),
+        (
+            "highest of the build's",
+            "/highest",
+            Replace,
+            "-c k.cu G(80,sm_80) G(80,sm_86)",
+            "sm_80 sm_86<80 compute_86",
+            "",
+        ),
+        ("a symbolic arch", "/9.0", Replace, "-c k.cu -arch=all-major", "-arch=all-major compute_90", ""),
+        ("nothing would be left", "/none", Replace, "-c k.cu -arch=compute_80", UNCHANGED, "no target"),
+        ("a link needs SASS", "90-virtual/", Replace, "-dlink a.o", "sm_90 compute_90", "without SASS"),
+    ]);
+}
+
+#[test]
+fn a_and_f_targets_are_never_made_plain() {
+    check(&[
+        (
+            "a takes the plain one's place",
+            P,
+            Replace,
+            "-c k.cu G(80,sm_80) G(90a,sm_90a)",
+            "sm_80 sm_90a compute_80",
+            "traps",
+        ),
+        (
+            "a from a plain architecture",
+            P,
+            Replace,
+            "-c k.cu G(80,sm_80) G(90,sm_90a)",
+            "sm_80 sm_90a compute_80",
+            "traps",
+        ),
+        ("a as PTX", P, Replace, "-c k.cu G(80,sm_80) G(90a,compute_90a)", "sm_80 sm_90a compute_80", "traps"),
+        ("both requested", P, Replace, "-c k.cu G(90,sm_90) G(90a,sm_90a)", "sm_80 sm_90 sm_90a compute_90", "traps"),
+        (
+            "PTX that the toolkit dropped",
+            P,
+            Replace,
+            "-c k.cu G(50,sm_50) G(90a,sm_90a)",
+            "sm_80 sm_90a compute_80",
+            "traps",
+        ),
+        (
+            "PTX from the request",
+            P,
+            Replace,
+            "-c k.cu G(75,sm_75) G(90a,sm_90a) G(100,sm_100)",
+            "sm_80 sm_90a compute_75",
+            "traps",
+        ),
+        ("a for another GPU", P, Replace, "-c k.cu G(80,sm_80) G(100a,sm_100a)", EXACT, ""),
+        (
+            "a inside a family",
+            "10.0f/",
+            Replace,
+            "-c k.cu G(80,sm_80) G(100a,sm_100a) G(103a,sm_103a)",
+            "sm_100f sm_100a sm_103a",
+            "traps",
+        ),
+        ("f serves its family", "10.0,10.3/", Replace, "-c k.cu G(80,sm_80) G(100f,sm_100)", "sm_100f", "traps"),
+        ("f from an earlier member", "10.3/", Replace, "-c k.cu G(80,sm_80) G(100f,sm_103)", "sm_103f<100f", "traps"),
+        ("f beats its twin", "10.0/", Merge, "-c k.cu G(100,sm_100) G(100f,sm_100f)", "sm_100f", "traps"),
+        ("the policy has it", "9.0a/", Replace, "-c k.cu G(80,sm_80) G(90a,sm_90a)", "sm_90a", ""),
+    ]);
+}
+
+#[test]
+fn a_specialised_file_gets_nothing_added() {
+    check(&[
+        ("only the policy's GPUs", P, Replace, "-c k.cu G(90a,sm_90a) G(100a,sm_100a)", "sm_90a", "force"),
+        ("implied PTX is dropped", P, Replace, "-c k.cu -arch=sm_90a", "sm_90a", "nothing for 8.0"),
+        ("implied PTX serves a GPU", "9.0,10.0/", Replace, "-c k.cu -arch=sm_90a", "sm_90a compute_90", "specialised"),
+        ("for no GPU of the policy", P, Replace, "-c k.cu G(100a,sm_100a)", UNCHANGED, "force"),
+        ("merged", P, Merge, "-c k.cu G(90a,sm_90a) G(100a,sm_100a)", "sm_90a sm_100a", "specialised"),
+    ]);
+}
+
+#[test]
+fn probes_keep_a_target_that_is_too_new() {
+    check(&[
+        ("CMake", P, Replace, "-c /b/CMakeFiles/CMakeScratch/TryCompile-x/src.cu G(999,sm_999)", UNCHANGED, "probe"),
+        ("autoconf, even forced", P, Force, "-c conftest.cu -arch=sm_999", UNCHANGED, "probe"),
+        ("Meson", P, Replace, "-c /b/meson-private/tmpx/testfile.cu -arch=sm_999", UNCHANGED, "probe"),
+        ("no file", P, Replace, "-x cu -c /dev/null -arch=sm_999", UNCHANGED, "probe"),
+        ("a dropped target", P, Replace, "-c conftest.cu -arch=sm_52", EXACT, ""),
+        ("compiler identification", P, Replace, "-c CMakeCUDACompilerId.cu -arch=sm_999", EXACT, ""),
+        (
+            "the ABI check",
+            P,
+            Replace,
+            "-c /m/CMakeCUDACompilerABI.cu -o CMakeFiles/cmTC_1.dir/a.o -arch=sm_999",
+            EXACT,
+            "",
+        ),
+        ("no probe", P, Replace, "-c k.cu -arch=sm_999", EXACT, ""),
+    ]);
+}
+
+#[test]
+fn single_target_outputs_get_one_target() {
+    check(&[
+        ("no request", P, Replace, "-ptx k.cu", "compute_80", ""),
+        ("the build's own", P, Replace, "-ptx k.cu -arch=sm_75", UNCHANGED, ""),
+        ("above a GPU", P, Replace, "-ptx k.cu -arch=sm_86", UNCHANGED, "nothing for 8.0"),
+        ("native", P, Replace, "-ptx k.cu -arch=native", UNCHANGED, "-arch=native"),
+        ("a dropped target", P, Replace, "-optix-ir k.cu -arch=sm_52", "compute_80", ""),
+        ("forced", P, Force, "-ptx k.cu -arch=sm_75", "compute_80", ""),
+        ("PTX is made plain", "9.0a/", Replace, "-ptx k.cu", "compute_90", ""),
+        ("unless asked for", "9.0a/", Force, "-ptx k.cu -arch=sm_90a", "compute_90a", ""),
+        ("all", P, Replace, "-cubin k.cu -arch=all", "sm_80", "nothing for 9.0"),
+        ("two images", P, Replace, "-cubin k.cu G(86,[sm_86,compute_86])", "sm_80", "nothing for 9.0"),
+        ("a link", P, Replace, "-dlink -cubin a.o", "sm_80", "nothing for 9.0"),
+        ("a cubin input", P, Replace, "-fatbin k.cubin -arch=sm_90", UNCHANGED, "nothing for 8.0"),
+        ("a PTX input", P, Replace, "-fatbin k.ptx", "sm_80", "nothing for 9.0"),
+        (
+            "PTX for several",
+            P,
+            Replace,
+            "-fatbin k.ptx G(86,sm_86) G(100,sm_100)",
+            "sm_90 compute_90",
+            "nothing for 8.0",
+        ),
+        ("the highest leads", P, Replace, "-E k.cu", "sm_90 sm_80 compute_90", ""),
+        ("dependencies win", P, Replace, "-M -ptx k.cu", EXACT, ""),
+    ]);
+}
+
+#[test]
+fn lto_survives() {
+    check(&[
+        (
+            "dlto becomes rdc",
+            P,
+            Replace,
+            "-dc k.cu -dlto -arch=sm_75",
+            "sm_80 sm_90 lto_80 lto_90 compute_90 -rdc=true",
+            "",
+        ),
+        ("code=lto", P, Replace, "-dc k.cu G(75,[compute_75,lto_75])", "sm_80 sm_90 lto_80 lto_90 compute_90", ""),
+        ("dependencies", P, Replace, "-M k.cu -lto", "sm_80 sm_90 lto_80 lto_90 compute_90 -rdc=true", ""),
+        ("specialised", P, Replace, "-dc k.cu G(90a,lto_90a)", "sm_90a lto_90a", "specialised"),
+        ("a link keeps dlto", P, Replace, "-dlink a.o -dlto -arch=sm_75", "sm_80 sm_90 compute_90 -dlto", ""),
+        ("one command", P, Replace, "k.cu -dlto -arch=sm_75", UNCHANGED, "one -arch"),
+        ("one command, no request", P, Replace, "k.cu -dlto", "-arch=sm_80 -dlto", "one -arch"),
+        ("one target in the policy", "9.0/", Replace, "k.cu -dlto -arch=sm_75", "-arch=sm_90 -dlto", ""),
+        ("LTO IR alone", "9.0/", Replace, "-ltoir k.cu -dlto -arch=sm_75", "-arch=sm_90 -dlto", ""),
+    ]);
+}
+
+#[test]
+fn the_error_mode_refuses_what_is_outside_the_policy() {
+    for line in ["-c k.cu -arch=sm_75", "-c k.cu G(86,compute_86)"] {
+        assert!(matches!(planned(P, Error, line, Facts::default()), Err(Stop::OutsidePolicy { .. })), "{line}");
+    }
+}
+
+#[test]
+fn try_narrows_and_then_leaves_the_targets_unchanged() {
+    for (attempt, expected) in [(Attempt::Narrowed, "sm_90 compute_90"), (Attempt::Unchanged, UNCHANGED)] {
+        let facts = Facts { attempt, ..Facts::default() };
+        check_with(facts, &[("a fallback", P, Try, "-c k.cu -arch=sm_86", expected, "nvcc failed")]);
+    }
+}
+
+#[test]
+fn a_link_fits_its_inputs() {
+    for (held, row) in [
+        ("sm_80 sm_90", ("a fit", P, Replace, "-dlink a.o", EXACT, "")),
+        ("sm_80", ("a misfit", P, Replace, "-dlink a.o", EXACT, "sm_90 without the kernels of a.o")),
+        ("sm_80 sm_90a", ("an a input", P, Replace, "-dlink a.o", "sm_80 sm_90a compute_90", "a.o holds sm_90a")),
+        ("sm_100f", ("an f input", "10.3/", Replace, "-dlink a.o", "sm_103f", "a.o holds sm_100f")),
+    ] {
+        let inputs = [LinkInput { name: "a.o".into(), images: Images::spelled(held) }];
+        check_with(Facts { link_inputs: &inputs, ..Facts::default() }, &[row]);
+    }
+}
+
+#[test]
+fn an_ordinary_call_asks_nvcc_nothing() {
+    let call = crate::nvcc::read(words("-c k.cu -arch=sm_52"), &Environment::default(), &|| None).unwrap();
+    assert!(plan(&call, Policy::spelled(P, Replace).as_ref(), Facts::default()).is_ok());
+}
