@@ -43,6 +43,21 @@ const GPU_NAMES: [(&str, &str); 9] = [
     ("rubin", "10.7"),
 ];
 
+/// Products, the longer of two like names first.
+const PRODUCTS: [(&[&str], &str); 11] = [
+    (&["p100"], "6.0"),
+    (&["v100"], "7.0"),
+    (&["t4", "rtx20"], "7.5"),
+    (&["a100", "a800", "a30"], "8.0"),
+    (&["a10", "a16", "a40", "rtx30"], "8.6"),
+    (&["orin"], "8.7"),
+    (&["l4", "l20", "rtx40"], "8.9"),
+    (&["h100", "h200", "h800", "h20", "gh200"], "9.0"),
+    (&["b100", "b200", "gb200"], "10.0"),
+    (&["b300", "gb300"], "10.3"),
+    (&["rtx50"], "12.0"),
+];
+
 impl Capabilities {
     pub fn add(&mut self, targets: &[Target]) {
         let images: Images = self.sass.iter().chain(targets).copied().map(Image::sass).collect();
@@ -115,9 +130,18 @@ impl FromStr for PtxList {
 
 /// One GPU, as `inspect --gpu` and the device queries name it.
 pub fn gpu(text: &str) -> Result<Target, ListError> {
-    target(&text.trim().to_ascii_lowercase())
-        .map(Target::gpu)
-        .map_err(|problem| ListError { item: text.into(), problem })
+    match gpus(text)?[..] {
+        [gpu] => Ok(gpu),
+        _ => Err(ListError { item: text.into(), problem: "names several GPUs; give one at a time".into() }),
+    }
+}
+
+/// A list of GPUs, in which a suffix means nothing.
+pub fn gpus(text: &str) -> Result<Vec<Target>, ListError> {
+    let mut gpus = Vec::new();
+    each_item(text, |item| target(item).map(|target| gpus.push(target.gpu())))?;
+    sort(&mut gpus);
+    Ok(gpus)
 }
 
 fn sort(targets: &mut Vec<Target>) {
@@ -143,6 +167,20 @@ fn each_item(text: &str, mut take: impl FnMut(&str) -> Result<(), String>) -> Re
 }
 
 fn target(item: &str) -> Result<Target, String> {
+    if let Some(lowest) = item.strip_suffix('+').or(item.strip_prefix(">=")).and_then(|name| one_target(name).ok()) {
+        let lowest = lowest.dotted();
+        return Err(format!("is an open range; list each GPU, or write {lowest}+PTX to let later ones compile it"));
+    }
+    let ends = item.split_once('-').or(item.split_once(".."));
+    match ends.map(|(first, last)| (one_target(first), one_target(last))) {
+        Some((Ok(first), Ok(last))) => {
+            Err(format!("is a range; list each GPU in it, such as {},{}", first.dotted(), last.dotted()))
+        }
+        _ => one_target(item),
+    }
+}
+
+fn one_target(item: &str) -> Result<Target, String> {
     let name = ["sm_", "cc"].into_iter().find_map(|prefix| item.strip_prefix(prefix)).unwrap_or(item);
     let digits = name.strip_suffix(['a', 'f']).unwrap_or(name);
     let letter = &name[digits.len()..];
@@ -151,7 +189,7 @@ fn target(item: &str) -> Result<Target, String> {
     let target = match digits.split_once('.') {
         Some((major, minor)) => match (number(major), minor.as_bytes()) {
             (Some(3..=99), [b'0'..=b'9']) => Target::parse(format!("{major}{minor}{letter}").as_bytes()),
-            (Some(3..=99), [first @ b'0'..=b'9', ..]) => {
+            (Some(3..=99), [first @ b'0'..=b'9', ..]) if number(minor).is_some() => {
                 return Err(format!(
                     "has more than one digit after the point; did you mean {major}.{}{letter}?",
                     char::from(*first)
@@ -183,6 +221,10 @@ fn target(item: &str) -> Result<Target, String> {
 }
 
 fn not_a_number(item: &str) -> String {
+    let product = item.replace(['-', '_'], "");
+    if let Some((_, number)) = PRODUCTS.iter().find(|(names, _)| names.iter().any(|name| product.starts_with(name))) {
+        return format!("is a product, not a compute capability; did you mean {number}?");
+    }
     match GPU_NAMES.iter().find(|(name, _)| item.starts_with(name)) {
         Some((_, numbers)) => format!("names different GPUs in different tools; did you mean {numbers}?"),
         None if item.starts_with("all") => "depends on the toolkit; list the GPUs, such as 8.0,9.0".into(),
@@ -247,11 +289,17 @@ mod tests {
             ("all-major", "list the GPUs"),
             (" , ", "no target"),
             ("8,0", "8.0?"),
+            ("8.0-9.0", "is a range"),
+            ("7.5+", "7.5+PTX"),
+            ("A100", "did you mean 8.0?"),
+            ("A10G", "did you mean 8.6?"),
+            ("8.0x", "not a compute capability"),
             ("2805", "not a compute capability"),
         ] {
             let error = text.parse::<Capabilities>().unwrap_err().to_string();
             assert!(error.contains(hint), "{text}: {error}");
         }
+        assert!(gpu("8.0,9.0").unwrap_err().to_string().contains("several GPUs"));
         assert!("none,8.0".parse::<PtxList>().is_err() && "80-real".parse::<PtxList>().is_err());
     }
 }
