@@ -58,7 +58,8 @@ enum Command {
 
 pub fn main(arguments: &[Word], environment: Environment) -> i32 {
     let cli = Cli::parse_from([c"nvcc-shim"].iter().chain(arguments).map(|word| as_path(word.to_bytes())));
-    let outcome = os::log::start(&environment).map_err(Into::into).and_then(|()| match cli.command {
+    os::log::start(&environment);
+    let outcome = match cli.command {
         Command::Run(command) => command.execute(environment),
         Command::Install(command) => command.execute(&environment),
         Command::Env(command) => command.execute(&environment),
@@ -69,7 +70,7 @@ pub fn main(arguments: &[Word], environment: Environment) -> i32 {
         Command::Doctor(command) => command.execute(&environment),
         Command::EasybuildHook => easybuild_hook::execute(),
         Command::Manual(command) => command.execute(),
-    });
+    };
     outcome.unwrap_or_else(|error| {
         os::say(error);
         2

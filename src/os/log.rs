@@ -2,23 +2,21 @@
 
 use tracing::level_filters::LevelFilter;
 
-use super::Environment;
+use super::{Environment, shown, warn};
 
 pub const VARIABLE: &str = "NVCC_SHIM_LOG";
 
-#[derive(Debug, thiserror::Error)]
-#[error("{VARIABLE}: '{0}' is not a level; write off, error, warn, info, debug or trace")]
-pub struct BadLevel(String);
-
-pub fn start(environment: &Environment) -> Result<(), BadLevel> {
-    let Some(value) = environment.get(VARIABLE) else { return Ok(()) };
-    let value = value.to_string_lossy();
-    let level: LevelFilter = value.trim().parse().map_err(|_| BadLevel(value.into()))?;
+/// A bad level is only a warning: logging never fails a compile.
+pub fn start(environment: &Environment) {
+    let Some(value) = environment.get(VARIABLE) else { return };
+    let Ok(level) = value.to_string_lossy().trim().parse::<LevelFilter>() else {
+        let value = shown(value.as_encoded_bytes());
+        return warn(format_args!("{VARIABLE}: '{value}' is not a level, so nothing is logged. Write debug, or off."));
+    };
     tracing_subscriber::fmt()
         .with_max_level(level)
         .with_writer(std::io::stderr)
         .without_time()
         .log_internal_errors(false)
         .init();
-    Ok(())
 }

@@ -28,8 +28,6 @@ pub enum ShimError {
     #[error("cannot wait for nvcc, as on-conflict=try must: {0}; choose another mode")]
     Supervise(#[from] std::io::Error),
     #[error(transparent)]
-    Log(#[from] os::log::BadLevel),
-    #[error(transparent)]
     Setting(#[from] SettingError),
     #[error(transparent)]
     Find(#[from] FindError),
@@ -55,7 +53,7 @@ pub fn main(arguments: Vec<Word>, environment: Environment) -> i32 {
 }
 
 fn become_nvcc(arguments: Vec<Word>, environment: Environment) -> Result<Infallible, ShimError> {
-    os::log::start(&environment)?;
+    os::log::start(&environment);
     let context = Context::of_this_program(environment)?;
     if context.passes_through(&arguments) {
         tracing::debug!("no settings, so the call passes through");
