@@ -58,6 +58,7 @@ lint: $(TOOLS)/python-all.done
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test system -- -D warnings
+	cd fuzz && cargo fmt --check && cargo clippy --locked -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy

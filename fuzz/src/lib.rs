@@ -30,10 +30,11 @@ pub fn target_lists(data: &[u8]) {
 /// The bytes as a section, and as a payload, which the checksum would otherwise keep the fuzzer away from.
 pub fn seal(data: &[u8]) {
     let _ = Seal::decode(data);
-    if let Ok(seal) = postcard::from_bytes::<Seal>(data.get(32..).unwrap_or_default()) {
+    for format in [1, 2] {
+        let Ok(seal) = Seal::from_payload(format, data.get(32..).unwrap_or_default()) else { continue };
         let _ = seal.settings.choices().map(|choice| choice.to_string()).count();
         if let Ok(section) = seal.encode() {
-            assert_eq!(Seal::decode(&section).unwrap(), Some(seal));
+            assert_eq!(Seal::decode(&section).unwrap().unwrap().encode().unwrap(), section);
         }
     }
 }

@@ -3,12 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Image, Images, Kind, Suffix, Target};
 
 /// `cuda-compute-capabilities`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Capabilities {
     pub sass: Vec<Target>,
     /// From items such as `8.0+PTX` and `80-virtual`.
@@ -18,7 +16,7 @@ pub struct Capabilities {
 }
 
 /// `cuda-ptx-architectures`. `none` is the empty list.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PtxList {
     pub targets: Vec<Target>,
     pub highest: bool,
@@ -66,7 +64,7 @@ impl Capabilities {
 
     /// The list as a variable would say it, `native` included.
     pub fn as_setting(&self) -> String {
-        if self.native { format!("{self},native") } else { self.to_string() }
+        if self.native && !self.sass.is_empty() { format!("{self},native") } else { self.to_string() }
     }
 }
 

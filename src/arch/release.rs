@@ -1,11 +1,9 @@
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Suffix, Target};
 
 /// A toolkit release or a PTX ISA version.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u16, pub u16);
 
 impl Version {
@@ -35,11 +33,11 @@ impl fmt::Display for Version {
 }
 
 /// What one toolkit can build.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Release {
     pub version: Version,
     /// From `--list-gpu-code`, which names no `a` or `f` target.
-    numbers: Vec<u16>,
+    pub numbers: Vec<u16>,
 }
 
 /// Architectures, the first toolkit that has them, and the first major release that no longer does.

@@ -1,11 +1,9 @@
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
 use crate::os::joined;
 
 /// Ordered from the most portable code to the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Suffix {
     Plain,
     /// `f`: this GPU and later ones of its family.
@@ -15,7 +13,7 @@ pub enum Suffix {
 }
 
 /// An architecture as nvcc numbers it: 90 with `Specific` is the `90a` of `sm_90a`. A GPU is a plain target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Target {
     pub number: u16,
     pub suffix: Suffix,

@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use super::settings::SettingOptions;
 use super::{Outcome, output};
-use crate::install::{InstallError, Installed, self_contained};
-use crate::os::{Environment, joined, shown_path};
+use crate::install::{Installed, self_contained};
+use crate::os::{Environment, joined, shown, shown_path};
 use crate::policy::{self, Key, Layers, Settings};
-use crate::shim::{Call, Context, active_shim};
+use crate::shim::{Call, Context, InForce};
 use crate::toolkit;
 
 #[derive(clap::Args)]
@@ -27,6 +27,8 @@ struct Diagnosis {
     schema: u32,
     /// From options, variables and the file, whether or not an installed shim is active.
     settings: BTreeMap<&'static str, Setting>,
+    /// What nvcc gets here.
+    in_force: BTreeMap<&'static str, Setting>,
     problems: Vec<String>,
     #[serde(skip)]
     tables: String,
@@ -81,19 +83,15 @@ const ACTIVATE: &str = "run the build under nvcc-shim run, or eval \"$(nvcc-shim
 impl Doctor {
     pub fn execute(self, environment: &Environment) -> Outcome {
         let mut problems = Vec::new();
-        let layers =
-            self.settings.layers(environment).and_then(|layers| layers.settings().map(|_| layers)).unwrap_or_else(
-                |error| {
-                    problems.push(error.to_string());
-                    Layers::default()
-                },
-            );
-        let active = active_shim();
-        let mut text = format!("Settings\n{}", settings_table(&layers, active.as_ref()));
-        let context = match active {
-            Some(installed) => Context::of_installed(installed, environment.clone()),
-            None => Context::bare(&layers, environment.clone()),
-        };
+        let given = Layers::gather(&self.settings.0, environment).and_then(|layers| Ok((layers.settings()?, layers)));
+        let (given, layers) = given.map_err(|error| problems.push(error.to_string())).unwrap_or_default();
+        let in_force = self.settings.in_force(environment).unwrap_or_else(|error| {
+            problems.push(error.to_string());
+            InForce::default()
+        });
+        let mut text = format!("Settings\n{}", settings_table(&in_force));
+        let listed_in_force = listed(&in_force.settings, |key| in_force.origin(key));
+        let context = Context::new(in_force, environment.clone());
         match &context {
             Ok(context) => text += &check_toolkit(context, &mut problems),
             Err(error) => problems.push(error.to_string()),
@@ -101,33 +99,26 @@ impl Doctor {
         let real = context.as_ref().ok().map(|context| context.nvcc.path.as_path());
         text += &format!("\nWhat each build would get\n{}", check_builds(real, environment, &mut problems));
         problems.dedup();
-        let given = layers.settings()?;
-        let setting = |key: Key| {
-            Some((key.name(), Setting { value: given.text_of(key)?, origin: layers.winner(key)?.origin().to_string() }))
-        };
-        let diagnosis = Diagnosis {
-            schema: 1,
-            settings: Key::ALL.into_iter().filter_map(setting).collect(),
-            problems,
-            tables: text,
-        };
+        let settings =
+            listed(&given, |key| layers.winner(key).map(|given| given.origin().to_string()).unwrap_or_default());
+        let diagnosis = Diagnosis { schema: 1, settings, in_force: listed_in_force, problems, tables: text };
         output::show(&diagnosis, self.json)?;
         Ok(i32::from(!diagnosis.problems.is_empty()))
     }
 }
 
-/// An active installed shim ignores the layers, so its own settings are the ones that count.
-fn settings_table(layers: &Layers, active: Option<&Installed>) -> String {
-    let sealed =
-        active.map(|installed| Settings { nvcc: Some(installed.seal.nvcc.clone()), ..installed.seal.settings.clone() });
-    let settings = sealed.unwrap_or_else(|| layers.settings().unwrap_or_default());
-    let origin = |key| match active {
-        Some(installed) => format!("sealed in {}", installed.shim().display()),
-        None => layers.winner(key).map(|given| given.origin().to_string()).unwrap_or_default(),
+fn listed(settings: &Settings, origin: impl Fn(Key) -> String) -> BTreeMap<&'static str, Setting> {
+    let setting = |&key: &Key| {
+        Some((key.name, Setting { value: shown(key.get(settings)?.as_encoded_bytes()), origin: origin(key) }))
     };
-    let row = |key: Key| match settings.text_of(key) {
-        Some(value) => [key.name().into(), value, origin(key)],
-        None => [key.name().into(), "not set".into(), "default".into()],
+    Key::ALL.iter().filter_map(setting).collect()
+}
+
+fn settings_table(in_force: &InForce) -> String {
+    let settings = &in_force.settings;
+    let row = |&key: &Key| match key.get(settings) {
+        Some(value) => [key.name.into(), shown(value.as_encoded_bytes()), in_force.origin(key)],
+        None => [key.name.into(), "not set".into(), "default".into()],
     };
     let rules = settings.rules.iter().zip(1..).map(|(rule, number)| {
         let choice = rule.choice.over(&settings.general);
@@ -137,13 +128,13 @@ fn settings_table(layers: &Layers, active: Option<&Installed>) -> String {
             format!("{choice}, on-conflict={}", choice.mode.unwrap_or_default()),
         ]
     });
-    output::table(Key::ALL.map(row).into_iter().chain(rules))
+    output::table(Key::ALL.iter().map(row).chain(rules))
 }
 
 fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
     let (settings, nvcc) = (&context.settings, &context.nvcc);
-    if !settings.choices().any(|choice| choice.has_lists()) {
-        problems.push(format!("no targets are set, so builds keep their own; give --cuda-compute-capabilities to run or install, or set {}", Key::Capabilities.variable()));
+    if !settings.names_targets() {
+        problems.push(format!("no targets are set, so builds keep their own; give --cuda-compute-capabilities to run or install, or set {}", Key::CAPABILITIES.variable()));
     }
     problems.extend(self_contained(settings).err().map(|error| error.to_string()));
     if let Some(journal) = settings.journal.as_deref().map(Path::new).filter(|journal| !is_writable(journal)) {
@@ -183,18 +174,16 @@ fn check_builds(real: Option<&Path>, environment: &Environment, problems: &mut V
         let Some((path, by)) = places.iter().find_map(|place| place.look(real, environment)) else {
             return [build.into(), "no nvcc".into(), String::new(), String::new()];
         };
-        let root =
-            path.canonicalize().ok().and_then(|path| Some(path.ancestors().nth(2)?.to_owned())).unwrap_or_default();
-        let what = match Installed::open(&root) {
+        let what = match Installed::behind(&path) {
             _ if !toolkit::is_shim(&path) => {
                 bypassing.push(format!("{build} (by {by})"));
                 "bypasses the shim".into()
             }
-            Ok(installed) => {
-                directories.push(root);
+            Ok(Some(installed)) => {
+                directories.push(installed.directory);
                 format!("shim: {}", installed.seal.settings.general)
             }
-            Err(InstallError::NotInstalled(_)) => "bare shim".into(),
+            Ok(None) => "bare shim".into(),
             Err(error) => {
                 problems.push(error.to_string());
                 "damaged shim".into()

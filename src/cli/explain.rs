@@ -9,7 +9,7 @@ use crate::arch::Built;
 use crate::nvcc::Phase;
 use crate::os::{Environment, Word, joined, os_word};
 use crate::plan::{Attempt, Fate, fates};
-use crate::shim::{Call, Command, Context, ShimError, active_shim};
+use crate::shim::{Call, Command, Context, ShimError};
 
 #[derive(clap::Args)]
 pub struct Explain {
@@ -45,11 +45,7 @@ struct Explanation {
 
 impl Explain {
     pub fn execute(self, environment: Environment) -> Outcome {
-        let layers = self.settings.layers(&environment)?;
-        let context = match layers.is_empty().then(active_shim).flatten() {
-            Some(installed) => Context::of_installed(installed, environment)?,
-            None => Context::bare(&layers, environment)?,
-        };
+        let context = Context::new(self.settings.in_force(&environment)?, environment)?;
         output::show(&Explanation::of(&context, self.arguments.iter().map(os_word).collect())?, self.json)?;
         Ok(0)
     }

@@ -3,8 +3,8 @@ use std::ffi::OsString;
 use super::Outcome;
 use super::settings::SettingOptions;
 use crate::install::{Activation, ensure_installed};
-use crate::os::{self, Environment, os_word};
-use crate::policy::{Key, Layers, RUN_TARGETS_VARIABLE};
+use crate::os::{self, Environment, os_word, variables};
+use crate::policy::{Key, Layers};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -20,18 +20,17 @@ impl Run {
         let (settings, nvcc) = self.settings.for_install(&environment)?;
         let installed = ensure_installed(&settings, &nvcc, &environment)?;
         Activation::of(&installed).apply(&mut environment);
-        environment.unset(RUN_TARGETS_VARIABLE);
+        environment.unset(variables::RUN_TARGETS);
         if let Some(policy) = settings.general.policy() {
-            environment.set(RUN_TARGETS_VARIABLE, policy.to_string());
+            environment.set(variables::RUN_TARGETS, policy.to_string());
         }
         // Variables that an option has beaten must not go on asking for their own targets.
         if Layers::could_name_targets(&environment) {
-            let general = &settings.general;
-            general
-                .capabilities
-                .iter()
-                .for_each(|list| environment.set(&Key::Capabilities.variable(), list.as_setting()));
-            general.ptx.iter().for_each(|list| environment.set(&Key::Ptx.variable(), list.to_string()));
+            for key in [Key::CAPABILITIES, Key::PTX] {
+                if let Some(list) = key.get(&settings) {
+                    environment.set(&key.variable(), list);
+                }
+            }
         }
         let name = &self.command[0];
         let Ok(program) = which::which_in(name, environment.get("PATH"), ".") else {

@@ -12,9 +12,8 @@ use crate::arch::Images;
 use crate::binary::{Binary, BinaryError, Depth};
 use crate::journal::Journal;
 use crate::os::{self, Environment, joined};
-use crate::policy::{Glob, Settings, absolute};
-use crate::shim::{active_shim, find_nvcc};
-use crate::toolkit;
+use crate::policy::{Glob, Key, Layers, Settings, absolute};
+use crate::shim::{InForce, ShimError};
 use crate::verdict::{Criteria, Finding, Severity, Strictness, judge};
 
 #[derive(clap::Args)]
@@ -65,7 +64,7 @@ struct Judged {
 
 impl Verify {
     pub fn execute(self, environment: &Environment) -> Outcome {
-        let settings = self.resolved_settings(environment)?;
+        let settings = self.settings(environment)?;
         let policy = settings.general.policy().ok_or("there is no policy to verify against; give --cuda-compute-capabilities or --config, or run under nvcc-shim run")?;
         let journal =
             settings.journal.as_ref().map(|path| Journal::read(path.as_ref())).transpose()?.unwrap_or_default();
@@ -128,23 +127,17 @@ impl Verify {
         Ok(status)
     }
 
-    /// With no targets of its own, `verify` judges by the active shim's.
-    fn resolved_settings(&self, environment: &Environment) -> Result<Settings, Box<dyn std::error::Error>> {
-        let layers = self.settings.layers(environment)?;
-        let mut settings = layers.settings()?;
-        let nvcc = || find_nvcc(&layers, &layers.settings().ok()?, environment).ok();
-        settings.resolve_native(|| toolkit::visible_gpus(nvcc().map(|nvcc| nvcc.path).as_deref()))?;
-        if let Some(sealed) =
-            (!settings.general.has_lists()).then(active_shim).flatten().map(|installed| installed.seal.settings)
-        {
-            settings.rules.extend(sealed.rules);
-            let journal = settings.journal.or(sealed.journal.filter(|path| Path::new(path).exists()));
-            settings = Settings {
-                general: sealed.general,
-                min_driver: settings.min_driver.or(sealed.min_driver),
-                journal,
-                ..settings
-            };
+    /// The journal and the driver are also the judge's own to name, so their variables count beside a seal.
+    fn settings(&self, environment: &Environment) -> Result<Settings, ShimError> {
+        let InForce { mut settings, sealed, warnings, .. } = self.settings.in_force(environment)?;
+        warnings.iter().for_each(os::warn);
+        if sealed.is_some() {
+            // A shim that has compiled nothing has written no journal.
+            settings.journal.take_if(|path| !Path::new(path).exists());
+            let layers = Layers::gather(&self.settings.0, environment)?;
+            for given in [Key::JOURNAL, Key::MIN_DRIVER].into_iter().filter_map(|key| layers.winner(key)) {
+                given.apply(&mut settings)?;
+            }
         }
         Ok(settings)
     }

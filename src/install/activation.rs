@@ -6,9 +6,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use super::Installed;
-use crate::arch::Suffix;
-use crate::os::{Environment, joined};
-use crate::policy::{Policy, Sass};
+use crate::os::Environment;
+use crate::policy::torch;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Format {
@@ -38,8 +37,8 @@ impl Activation {
             .settings
             .general
             .policy()
-            .and_then(|policy| torch_list(&policy))
-            .map(|list| ("TORCH_CUDA_ARCH_LIST", list.into()));
+            .and_then(|policy| torch::list(&policy))
+            .map(|list| (torch::VARIABLE, list.into()));
         // Without it ccache hashes the preprocessed text of the first target only.
         let ccache = ("CCACHE_DEPEND", "1".into());
         Self {
@@ -83,23 +82,6 @@ impl Activation {
         }
         script
     }
-}
-
-/// PyTorch knows no `f`, and an `a` that it passed on would trip the protections and cost the policy its PTX.
-fn torch_list(policy: &Policy) -> Option<String> {
-    let ptx = policy.ptx_targets();
-    let mut items: Vec<_> = policy
-        .sass_targets()
-        .iter()
-        .map(|&target| if target.suffix == Suffix::Specific && ptx.is_empty() { target } else { target.gpu() })
-        .collect();
-    if items.is_empty() {
-        items.extend(ptx.iter().map(|target| target.gpu()).filter(|_| policy.sass != Sass::TheBuilds));
-    }
-    items.dedup();
-    let spelled =
-        items.iter().map(|item| item.dotted() + if ptx.iter().any(|ptx| ptx.gpu() == *item) { "+PTX" } else { "" });
-    (!items.is_empty()).then(|| joined(spelled, ";"))
 }
 
 fn sh_quoted(text: &OsStr) -> Vec<u8> {

@@ -1,109 +1,28 @@
 //! Writing an installed directory, so that it is never half of one shim and half of another.
 
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::writer::Writer;
-use super::{Identity, Seal, SealError, mirror};
-use crate::os::{self, Environment, Word, path_bytes};
-use crate::policy::{self, Misfit, Settings};
-use crate::toolkit::{self, AskError, Nvcc, REAL_NVCC_LINK};
-
-const SHIM: &str = "bin/nvcc";
-pub(super) const PRIVATE: &str = "share/nvcc-shim";
-const HEADER: &str = "share/nvcc-shim/policy.h";
-/// nvcc hands paths to a shell half quoted, and Make reads them back from the dependency file.
-const UNSAFE_IN_HEADER_PATH: &[u8] = b"`\"'\\[]$#%;|\n\r\t";
-
-#[derive(Debug, thiserror::Error)]
-pub enum InstallError {
-    #[error("cannot {action} '{}': {cause}; check the path, its permissions and the free space", path.display())]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
-    #[error("'{}' is not a shim, so it stays; install into a directory of its own", .0.display())]
-    ForeignNvcc(PathBuf),
-    #[error("'{}' has a colon in it, so it cannot stand on PATH; choose another directory", .0.display())]
-    Colon(PathBuf),
-    #[error("'{}' holds no installed shim; make one with nvcc-shim install", .0.display())]
-    NotInstalled(PathBuf),
-    #[error("'{}': {cause}", path.display())]
-    Seal { path: PathBuf, cause: SealError },
-    #[error("{setting}: '{}' is not a program on PATH; install it, or give its path", name.display())]
-    NoProgram { setting: &'static str, name: PathBuf },
-    #[error(
-        "neither XDG_DATA_HOME nor HOME is an absolute path, so run has no place for its shim; set one, or use nvcc-shim install"
-    )]
-    NoDataDirectory,
-    #[error("others can write to '{}', so they could replace the compiler; run chmod go-w on it, or set XDG_DATA_HOME to a directory of your own", .0.display())]
-    Shared(PathBuf),
-    #[error("{0}. XDG_DATA_HOME gives run another place")]
-    InStore(Box<InstallError>),
-    #[error(transparent)]
-    Ask(#[from] AskError),
-    #[error(transparent)]
-    Misfit(#[from] Misfit),
-}
-
-pub(super) fn failed<'a>(action: &'static str, path: &'a Path) -> impl Fn(io::Error) -> InstallError + 'a {
-    move |cause| InstallError::Io { action, path: path.into(), cause }
-}
-
-/// A directory with a sealed shim in it.
-pub struct Installed {
-    pub directory: PathBuf,
-    pub seal: Seal,
-}
-
-impl Installed {
-    pub fn open(directory: &Path) -> Result<Self, InstallError> {
-        let directory =
-            std::path::absolute(directory).map_err(failed("find", directory))?.components().collect::<PathBuf>();
-        let path = directory.join(SHIM);
-        let program = toolkit::is_shim(&path).then(|| fs::read(&path)).transpose().map_err(failed("read", &path))?;
-        match program
-            .map(|program| Seal::in_program(&program))
-            .transpose()
-            .map_err(|cause| InstallError::Seal { path, cause })?
-            .flatten()
-        {
-            Some(seal) => Ok(Self { directory, seal }),
-            None => Err(InstallError::NotInstalled(directory)),
-        }
-    }
-
-    pub fn shim(&self) -> PathBuf {
-        self.directory.join(SHIM)
-    }
-
-    /// The header is written last, so it tells whether an install ran to its end.
-    pub(super) fn is_complete(&self) -> bool {
-        fs::read(self.directory.join(HEADER))
-            .is_ok_and(|text| header(&self.seal).is_ok_and(|header| text == header.as_bytes()))
-    }
-}
+use super::error::failed;
+use super::writer::{Access, Content, Writer};
+use super::{Compiler, Identity, InstallError, Installed, Seal, SealError, mirror, policy_header_option};
+use crate::os::{self, Environment, path_bytes};
+use crate::policy::{self, Settings};
+use crate::toolkit::directory::{HEADER, REAL_NVCC, SHIM};
+use crate::toolkit::{self, Nvcc};
 
 /// Checks the settings against the toolkit and installs them. A directory that already holds them is left as it is.
 pub fn install(
     directory: &Path,
+    access: Access,
     settings: &Settings,
     nvcc: &Nvcc,
     environment: &Environment,
 ) -> Result<Installed, InstallError> {
-    let release = nvcc.release(environment)?.clone();
-    policy::check_version(settings, &nvcc.path, release.version)?.into_iter().for_each(os::warn);
-    policy::check_targets(settings, &nvcc.path, &release)?;
-    let identity = Identity::of(&nvcc.path).map_err(failed("read", &nvcc.path))?;
-    let seal = Seal {
-        settings: self_contained(settings)?,
-        nvcc: nvcc.path.clone().into(),
-        nvcc_is_wrapper: nvcc.is_wrapper,
-        identity,
-        release,
-    };
-
+    let seal = Seal { compiler: checked(nvcc, settings, environment)?, settings: self_contained(settings)? };
     let shim = std::path::absolute(directory.join(SHIM)).map_err(failed("find", directory))?;
     let sealing = |cause| InstallError::Seal { path: shim.clone(), cause };
     let mut program = own_program()?;
@@ -116,39 +35,49 @@ pub fn install(
         return Err(InstallError::ForeignNvcc(shim));
     }
 
-    let writer = Writer::lock(directory)?;
+    let writer = Writer::lock(directory, access)?;
     let modified = modification_time(&program, &writer.root);
-    let is_current = fs::read(&shim).is_ok_and(|old| old == program)
+    let is_current = writer.holds(SHIM, &program)
         && fs::metadata(&shim).and_then(|old| old.modified()).is_ok_and(|old| old == modified);
     if !is_current {
         // Whichever shim a kill leaves from here on, the next build sees a changed header and rebuilds.
-        writer.replace(HEADER, b"/* nvcc-shim: an install has not finished. */\n", 0o644, None)?;
+        writer.replace(HEADER, b"/* nvcc-shim: an install has not finished. */\n", Content::Data)?;
     }
-    let mut links = toolkit::links_for_mirror(nvcc, environment);
-    links.insert(REAL_NVCC_LINK.into(), nvcc.path.clone());
-    mirror::update(&writer, &links)?;
+    update_mirror(&writer, nvcc, environment)?;
     if !is_current {
-        writer.replace(SHIM, &program, 0o755, Some(modified))?;
+        writer.replace(SHIM, &program, Content::Program { modified })?;
     }
-    if !fs::read(writer.root.join(HEADER)).is_ok_and(|old| old == header.as_bytes()) {
-        writer.replace(HEADER, header.as_bytes(), 0o644, None)?;
+    if !writer.holds(HEADER, header.as_bytes()) {
+        writer.replace(HEADER, header.as_bytes(), Content::Data)?;
     }
     if policy_header_option(&writer.root).is_none() {
         os::warn(format_args!(
-            "nvcc cannot include a header from '{}', so builds will not notice a new policy; choose a plainer name, or clean after each reinstall",
-            directory.display()
+            "nvcc cannot include a header from '{}', so builds will not notice a new policy. \
+             Choose a plainer name, or clean after each reinstall.",
+            os::shown_path(directory)
         ));
     }
     Installed::open(directory)
 }
 
-/// The option that makes the policy of the shim in `root` a dependency of what it compiles.
-pub fn policy_header_option(root: &Path) -> Option<Word> {
-    let header = root.join(HEADER);
-    let path = path_bytes(&header);
-    let quote: &[u8] = if path.contains(&b',') { b"\"" } else { b"" };
-    (!path.iter().any(|byte| UNSAFE_IN_HEADER_PATH.contains(byte)) && header.exists())
-        .then(|| os::word([b"--pre-include=", quote, path, quote].concat()))
+fn checked(nvcc: &Nvcc, settings: &Settings, environment: &Environment) -> Result<Compiler, InstallError> {
+    let release = nvcc.release(environment)?.clone();
+    policy::check_version(settings, &nvcc.path, release.version)?.into_iter().for_each(os::warn);
+    policy::check_targets(settings, &nvcc.path, &release)?;
+    let identity = Identity::of(&nvcc.path).map_err(failed("read", &nvcc.path))?;
+    Ok(Compiler { path: nvcc.path.clone(), is_wrapper: nvcc.is_wrapper, identity, release })
+}
+
+pub(super) fn update_mirror(writer: &Writer, nvcc: &Nvcc, environment: &Environment) -> Result<(), InstallError> {
+    let mut links = toolkit::links_for_mirror(nvcc, environment);
+    links.insert(REAL_NVCC.into(), nvcc.path.clone());
+    mirror::update(writer, &links)
+}
+
+/// The header is written last, so it tells whether an install ran to its end.
+pub(super) fn is_complete(installed: &Installed) -> bool {
+    let written = fs::read_to_string(installed.directory.join(HEADER));
+    written.is_ok_and(|text| header(&installed.seal).is_ok_and(|header| text == header))
 }
 
 fn header(seal: &Seal) -> Result<String, SealError> {

@@ -6,9 +6,10 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use super::InstallError;
-use super::directory::{PRIVATE, failed};
-use super::writer::Writer;
+use super::error::failed;
+use super::writer::{Content, Writer};
 use crate::os::{as_path, path_bytes};
+use crate::toolkit::directory::PRIVATE;
 
 /// Makes `links` and removes those of the last install. Files that no install made are left alone.
 pub(super) fn update(writer: &Writer, links: &BTreeMap<PathBuf, PathBuf>) -> Result<(), InstallError> {
@@ -23,8 +24,7 @@ pub(super) fn update(writer: &Writer, links: &BTreeMap<PathBuf, PathBuf>) -> Res
         writer.replace(
             &manifest,
             &places.into_iter().map(|place| path_bytes(place)).collect::<Vec<_>>().join(&0),
-            0o644,
-            None,
+            Content::Data,
         )
     };
 

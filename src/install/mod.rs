@@ -1,13 +1,20 @@
 //! An installed shim: a sealed copy of the program inside a mirror of its toolkit.
 
 mod activation;
+mod compiler;
 mod directory;
+mod error;
+mod installed;
 mod mirror;
 mod seal;
 mod store;
 mod writer;
 
 pub use activation::{Activation, Format};
-pub use directory::{InstallError, Installed, install, policy_header_option, self_contained};
-pub use seal::{Identity, Seal, SealError};
+pub use compiler::{Compiler, Identity, ToolkitChanged};
+pub use directory::{install, self_contained};
+pub use error::InstallError;
+pub use installed::{Installed, policy_header_option};
+pub use seal::{Seal, SealError};
 pub use store::ensure_installed;
+pub use writer::Access;

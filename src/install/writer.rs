@@ -7,21 +7,50 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::InstallError;
-use super::directory::{PRIVATE, failed};
+use super::error::failed;
 use crate::os;
+use crate::toolkit::directory::PRIVATE;
+
+/// Who may write to what an install makes.
+#[derive(Clone, Copy)]
+pub enum Access {
+    ByUmask,
+    /// `run` trusts what it finds in its own directories.
+    OwnerOnly,
+}
+
+impl Access {
+    /// For a directory or a program, before the umask.
+    fn mode(self) -> u32 {
+        match self {
+            Self::ByUmask => 0o777,
+            Self::OwnerOnly => 0o755,
+        }
+    }
+
+    pub(super) fn make_directory(self, path: &Path) -> Result<(), InstallError> {
+        DirBuilder::new().recursive(true).mode(self.mode()).create(path).map_err(failed("create", path))
+    }
+}
+
+pub(super) enum Content {
+    Data,
+    Program { modified: SystemTime },
+}
 
 /// The sole right to change one installed directory.
 pub(super) struct Writer {
     pub root: PathBuf,
     /// Where files are made before they are renamed into place.
     pub scratch: PathBuf,
+    access: Access,
     _lock: File,
 }
 
 impl Writer {
-    pub fn lock(directory: &Path) -> Result<Self, InstallError> {
+    pub fn lock(directory: &Path, access: Access) -> Result<Self, InstallError> {
         for part in ["bin", "include", "lib", PRIVATE] {
-            make_directory(&directory.join(part))?;
+            access.make_directory(&directory.join(part))?;
         }
         let root = directory.canonicalize().map_err(failed("find", directory))?;
         let (lock_path, scratch) = (root.join(PRIVATE).join("lock"), root.join(PRIVATE).join("scratch"));
@@ -30,31 +59,31 @@ impl Writer {
         if lock.lock().is_ok() {
             let _ = fs::remove_dir_all(&scratch);
         }
-        make_directory(&scratch)?;
-        Ok(Self { root, scratch, _lock: lock })
+        access.make_directory(&scratch)?;
+        Ok(Self { root, scratch, access, _lock: lock })
     }
 
-    pub fn replace(
-        &self,
-        place: impl AsRef<Path>,
-        contents: &[u8],
-        mode: u32,
-        modified: Option<SystemTime>,
-    ) -> Result<(), InstallError> {
+    pub fn holds(&self, place: &str, bytes: &[u8]) -> bool {
+        fs::read(self.root.join(place)).is_ok_and(|old| old == bytes)
+    }
+
+    pub fn replace(&self, place: impl AsRef<Path>, bytes: &[u8], content: Content) -> Result<(), InstallError> {
         let path = self.root.join(place);
+        let mode = match content {
+            Content::Data => self.access.mode() & 0o666,
+            Content::Program { .. } => self.access.mode(),
+        };
         let write = || -> io::Result<()> {
-            let mut file = tempfile::NamedTempFile::new_in(&self.scratch)?;
-            os::signals::surviving_failed_writes(|| file.write_all(contents))?;
-            file.as_file().set_permissions(Permissions::from_mode(mode))?;
-            modified.map_or(Ok(()), |time| file.as_file().set_modified(time))?;
+            let mut file =
+                tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(&self.scratch)?;
+            os::signals::surviving_failed_writes(|| file.write_all(bytes))?;
+            if let Content::Program { modified } = content {
+                file.as_file().set_modified(modified)?;
+            }
             file.as_file().sync_all()?;
             // Closed first: a program that is open for writing cannot be run.
             Ok(file.into_temp_path().persist(&path)?)
         };
         write().map_err(failed("write", &path))
     }
-}
-
-fn make_directory(path: &Path) -> Result<(), InstallError> {
-    DirBuilder::new().recursive(true).mode(0o755).create(path).map_err(failed("create", path))
 }

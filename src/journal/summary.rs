@@ -118,7 +118,7 @@ fn rules(records: &[&Record]) -> String {
 
 fn rule_settings(record: &Record) -> String {
     let Some(built) = record.built.as_ref().filter(|_| !record.stands) else {
-        return format!("{} = \"keep\"\n", Key::OnConflict.name());
+        return format!("{} = \"keep\"\n", Key::ON_CONFLICT.name);
     };
     let targets = |kind| {
         built
@@ -135,7 +135,7 @@ fn rule_settings(record: &Record) -> String {
         joined(sass.iter().map(|target| target.dotted()), ",")
     };
     let ptx = if ptx.is_empty() { "none".into() } else { joined(ptx.iter().map(|target| target.dotted()), ",") };
-    format!("{} = \"{capabilities}\"\n{} = \"{ptx}\"\n", Key::Capabilities.name(), Key::Ptx.name())
+    format!("{} = \"{capabilities}\"\n{} = \"{ptx}\"\n", Key::CAPABILITIES.name, Key::PTX.name)
 }
 
 /// The shortest end of the path that no other file of the build has, so that the rule outlives the build directory.

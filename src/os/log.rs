@@ -2,16 +2,15 @@
 
 use tracing::level_filters::LevelFilter;
 
+use super::variables::LOG;
 use super::{Environment, shown, warn};
-
-pub const VARIABLE: &str = "NVCC_SHIM_LOG";
 
 /// A bad level is only a warning: logging never fails a compile.
 pub fn start(environment: &Environment) {
-    let Some(value) = environment.get(VARIABLE) else { return };
+    let Some(value) = environment.get(LOG) else { return };
     let Ok(level) = value.to_string_lossy().trim().parse::<LevelFilter>() else {
         let value = shown(value.as_encoded_bytes());
-        return warn(format_args!("{VARIABLE}: '{value}' is not a level, so nothing is logged. Write debug, or off."));
+        return warn(format_args!("{LOG}: '{value}' is not a level, so nothing is logged. Write debug, or off."));
     };
     tracing_subscriber::fmt()
         .with_max_level(level)

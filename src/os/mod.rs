@@ -4,6 +4,7 @@ mod environment;
 mod exec;
 pub mod log;
 pub mod signals;
+pub mod variables;
 
 use std::ffi::{CStr, CString, OsStr};
 use std::fmt::Display;

@@ -20,15 +20,8 @@ pub enum Mode {
 }
 
 impl Mode {
-    pub const NAMES: [(&str, Self); 7] = [
-        ("replace", Self::Replace),
-        ("narrow", Self::Narrow),
-        ("merge", Self::Merge),
-        ("keep", Self::Keep),
-        ("try", Self::Try),
-        ("error", Self::Error),
-        ("force", Self::Force),
-    ];
+    pub const ALL: [Self; 7] =
+        [Self::Replace, Self::Narrow, Self::Merge, Self::Keep, Self::Try, Self::Error, Self::Force];
 
     /// Whether the build's request is meant to shape the result. Under `try` that is a last resort.
     pub fn defers_to_build(self) -> bool {
@@ -38,12 +31,12 @@ impl Mode {
 
 impl fmt::Display for Mode {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(Self::NAMES[*self as usize].0)
+        self.serialize(formatter)
     }
 }
 
 /// The three settings that a rule can also hold, each as it was given or not at all.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Choice {
     pub capabilities: Option<Capabilities>,
     pub ptx: Option<PtxList>,

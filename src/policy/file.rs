@@ -7,7 +7,7 @@ use std::path::Path;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::layers::nearest;
+use super::value::nearest;
 use super::{Given, Key, Rule, SettingError, Source};
 use crate::os::shown;
 
@@ -19,7 +19,7 @@ pub fn read(path: &Path, named_by: &str) -> Result<(Vec<Given>, Vec<Rule>), Sett
         origin: named_by.into(),
         problem: format!("cannot read '{}': {cause}; name a TOML file saved as UTF-8", path.display()),
     })?;
-    let document = Document { path, text: &text };
+    let document = Document { path, text: &text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() };
     let table = DeTable::parse(&text).map_err(|error| {
         let start = error.span().map_or(0, |span| span.start);
         let line = shown(text.lines().nth(document.line(start) - 1).unwrap_or_default().as_bytes());
@@ -51,11 +51,12 @@ fn read_text(path: &Path) -> io::Result<String> {
 struct Document<'a> {
     path: &'a Path,
     text: &'a str,
+    line_ends: Vec<usize>,
 }
 
 impl Document<'_> {
     fn line(&self, offset: usize) -> usize {
-        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+        1 + self.line_ends.partition_point(|&end| end < offset)
     }
 
     fn error(&self, offset: usize, problem: impl ToString) -> SettingError {
@@ -73,16 +74,20 @@ impl Document<'_> {
         other_key: &'static str,
     ) -> Result<Given, SettingError> {
         let (start, name) = (name.span().start, name.get_ref().as_ref());
-        let Some(key) = Key::ALL.into_iter().find(|key| key.name() == name) else {
-            let meant = nearest(name, Key::ALL.into_iter().map(Key::name).chain([other_key]));
+        let Some(key) = Key::named(name) else {
+            let meant = nearest(name, Key::ALL.iter().map(|key| key.name).chain([other_key]));
             return Err(self.error(start, format!("unknown key '{}'; did you mean {meant}?", name.escape_debug())));
         };
         let items = self.items(value)?;
-        let text = match (key, value.get_ref().is_array()) {
-            (Key::Ptx, true) if items.is_empty() => "none".into(),
-            (Key::Capabilities | Key::Ptx, _) | (_, false) => items.join(","),
-            (Key::Launcher, true) => shlex::try_join(items).map_err(|error| self.error(start, error))?,
-            (_, true) => return Err(self.error(start, format!("{name} takes one value, not a list"))),
+        let text = match value.get_ref() {
+            DeValue::Array(_) if key == Key::PTX && items.is_empty() => "none".into(),
+            DeValue::Array(_) if key == Key::LAUNCHER => {
+                shlex::try_join(items).map_err(|error| self.error(start, error))?
+            }
+            DeValue::Array(_) if key != Key::CAPABILITIES && key != Key::PTX => {
+                return Err(self.error(start, format!("{name} takes one value, not a list")));
+            }
+            _ => items.join(","),
         };
         Ok(Given { key, value: text.into(), source: Source::File { path: self.path.into(), line: self.line(start) } })
     }
@@ -111,7 +116,7 @@ impl Document<'_> {
                 rule.files = globs.collect::<Result<_, _>>().map_err(|error| self.error(value.span().start, error))?;
             } else {
                 let given = self.setting(name, value, "files")?;
-                rule.choice.set(given.key, &given.value.to_string_lossy()).map_err(|problem| given.error(problem))?;
+                given.key.set_in(&mut rule.choice, &given.value).map_err(|problem| given.error(problem))?;
             }
         }
         if rule.files.is_empty() {

@@ -1,13 +1,11 @@
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
-
 use super::Choice;
-use crate::os::path_bytes;
+use crate::os::{joined, path_bytes};
 
 /// A pattern for paths. One that does not start with `/` may match from any directory down.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Glob(String);
 
 #[derive(Debug, thiserror::Error)]
@@ -34,11 +32,30 @@ impl FromStr for Glob {
 }
 
 impl Glob {
-    /// Turns a path into the pattern that matches just it.
+    /// Turns a path of the journal into the pattern that matches it. There, U+FFFD stands for a byte that is not text.
     pub fn escape(path: &str) -> String {
-        path.chars()
-            .flat_map(|character| "*?[]{}!\\".contains(character).then_some('\\').into_iter().chain([character]))
-            .collect()
+        let mut pattern = String::new();
+        for character in path.chars() {
+            match character {
+                '*' | '?' | '[' | ']' | '{' | '}' | '!' | '\\' => pattern.extend(['\\', character]),
+                char::REPLACEMENT_CHARACTER => pattern.push_str("[! -~]"),
+                _ => pattern.push(character),
+            }
+        }
+        pattern
+    }
+
+    /// What the writer probably meant, for a pattern that is valid and yet unlikely to match as intended.
+    pub fn likely_meant(&self) -> Option<String> {
+        let pattern = self.0.strip_prefix("**/").unwrap_or(&self.0);
+        if pattern.contains(',') && !pattern.contains('{') {
+            return Some(joined(pattern.split(',').map(|item| format!("\"{}\"", item.trim())), ", "));
+        }
+        if let Some((before, after)) = pattern.split_once("**.") {
+            return Some(format!("\"{before}**/*.{after}\""));
+        }
+        let could_be_directory = !self.name_part().contains(['.', '*', '?', '[', '{']);
+        could_be_directory.then(|| format!("\"{pattern}/**\", if that is a directory"))
     }
 
     pub fn as_str(&self) -> &str {
@@ -77,7 +94,7 @@ pub fn absolute(directory: &Path, path: &Path) -> PathBuf {
     result
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rule {
     pub files: Vec<Glob>,
     pub choice: Choice,
@@ -92,6 +109,19 @@ impl Rule {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_likely_slip_gets_its_spelling() {
+        for (pattern, meant) in [
+            ("hopper", Some(r#""hopper/**", if that is a directory"#)),
+            ("src/**.cu", Some(r#""src/**/*.cu""#)),
+            ("a.cu, b.cu", Some(r#""a.cu", "b.cu""#)),
+            ("{a,b}.cu", None),
+            ("hopper/", None),
+        ] {
+            assert_eq!(pattern.parse::<Glob>().unwrap().likely_meant().as_deref(), meant, "{pattern}");
+        }
+    }
 
     #[test]
     fn a_relative_pattern_matches_from_any_directory() {

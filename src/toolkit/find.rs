@@ -6,11 +6,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Nvcc, is_shim};
+use super::{Nvcc, directory, is_shim};
 use crate::os::{Environment, path_bytes};
 
-/// In an installed directory, the link to the compiler behind its shim.
-pub const REAL_NVCC_LINK: &str = "share/nvcc-shim/real-nvcc";
 const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
 /// Every ccache and sccache is larger, so a smaller program need not be searched for their marks.
 const SMALLEST_CACHE: u64 = 1_000_000;
@@ -73,8 +71,8 @@ pub fn find(
     // Activation hides the toolkit behind its mirror, so an installed shim may be the only one who knows it.
     shims
         .iter()
-        .filter_map(|shim| shim.ancestors().nth(2))
-        .find_map(|root| examine(&root.join(REAL_NVCC_LINK), environment).ok())
+        .filter_map(|shim| directory::of_shim(shim))
+        .find_map(|root| examine(&root.join(directory::REAL_NVCC), environment).ok())
         .ok_or(FindError::Nowhere)
 }
 

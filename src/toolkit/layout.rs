@@ -20,11 +20,13 @@ const HEADERS: &[&str] = &[
     "{cooperative_groups*,fatbinary_section.h,generated_cuda*,mma.h,sm_[0-9]*,host_config.h,host_defines.h}",
     "{builtin,device,driver,library,surface,texture,vector}_types.h",
     "{common,device,device_atomic,device_double,driver,math,surface,surface_indirect,texture_fetch,texture_indirect,vector}_functions.h*",
+    "{cudnn*,cutensor*,cudss*,nccl*,nvshmem*}",
     "{channel_descriptor,device_launch_parameters,math_constants}.h",
 ];
 const LIBRARIES: &[&str] = &[
     "lib{cudart,cudadevrt,culibos,cublas,cufft,cufile,cufilt,cuinj,cupti,curand,cusolver,cusparse,npp}*",
     "lib{nvblas,nvfatbin,nvJitLink,nvjpeg,nvperf,nvptxcompiler,nvrtc,nvToolsExt,nvvm}*",
+    "lib{cudnn,cutensor,cudss,nccl,nvshmem}*",
     "stubs",
 ];
 
@@ -57,6 +59,17 @@ pub fn links_for_mirror(nvcc: &Nvcc, environment: &Environment) -> BTreeMap<Path
         link_entries("lib", root.join(directory), own(LIBRARIES));
     }
 
+    // Debian keeps the rest of its toolkit here.
+    for directory in ["lib/cuda", "lib/nvidia-cuda-toolkit"] {
+        link_entries("", root.join(directory), Some(&["nvvm"]));
+    }
+    if let Some(home) = own_cuda_home(nvcc, environment) {
+        link_entries("", home.clone(), Some(&["nvvm", "extras"]));
+        for (place, directory) in [("include", "include"), ("lib", "lib64"), ("lib", "lib")] {
+            link_entries(place, home.join(directory), None);
+        }
+    }
+
     // The first three are real directories in the mirror, which Meson needs of `include`.
     for place in ["bin", "include", "lib", "share", "bin/nvcc"] {
         links.remove(Path::new(place));
@@ -69,6 +82,14 @@ pub fn links_for_mirror(nvcc: &Nvcc, environment: &Environment) -> BTreeMap<Path
         }
     }
     links
+}
+
+/// The `CUDA_HOME` that the build would have had, if that is this compiler's. What it would have found there it must
+/// find in the mirror, except under a system prefix, which the host compiler searches anyway.
+pub fn own_cuda_home(nvcc: &Nvcc, environment: &Environment) -> Option<PathBuf> {
+    let home = Path::new(environment.get("CUDA_HOME").or(environment.get("CUDA_PATH"))?).canonicalize().ok()?;
+    let is_compilers = home.join("bin/nvcc").canonicalize().is_ok_and(|path| path == nvcc.path);
+    (is_compilers && !["/", "/usr", "/usr/local"].iter().any(|system| home == Path::new(system))).then_some(home)
 }
 
 fn entries(directory: &Path) -> Vec<OsString> {

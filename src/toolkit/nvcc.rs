@@ -9,10 +9,8 @@ use nix::sys::signal::Signal;
 
 use crate::arch::{Image, Release, Version};
 use crate::nvcc::{APPEND_FLAGS, PREPEND_FLAGS};
+use crate::os::variables::VISITED;
 use crate::os::{Environment, shown, signals};
-
-/// The wrappers that a call has been through. One that calls `nvcc` again gets the next compiler, not a loop.
-pub const VISITED_VARIABLE: &str = "NVCC_SHIM_VISITED";
 
 /// The real compiler. It is asked each question once at most, and only when the answer is needed.
 #[derive(Debug)]
@@ -44,15 +42,13 @@ impl Nvcc {
 
     pub fn was_visited(&self, environment: &Environment) -> bool {
         self.is_wrapper
-            && environment
-                .get(VISITED_VARIABLE)
-                .is_some_and(|list| split_paths(list).any(|visited| visited == self.entry()))
+            && environment.get(VISITED).is_some_and(|list| split_paths(list).any(|visited| visited == self.entry()))
     }
 
     pub fn mark_visited(&self, environment: &mut Environment) {
         if self.is_wrapper {
-            let earlier = environment.get(VISITED_VARIABLE).into_iter().map(OsString::from);
-            environment.set(VISITED_VARIABLE, earlier.chain([self.entry()]).collect::<Vec<_>>().join(":".as_ref()));
+            let earlier = environment.get(VISITED).into_iter().map(OsString::from);
+            environment.set(VISITED, earlier.chain([self.entry()]).collect::<Vec<_>>().join(":".as_ref()));
         }
     }
 
@@ -101,7 +97,7 @@ impl Nvcc {
         self.mark_visited(&mut marked);
         let mut command = Command::new(&self.path);
         command.args(question).env_remove(PREPEND_FLAGS).env_remove(APPEND_FLAGS);
-        command.envs(marked.get(VISITED_VARIABLE).map(|list| (VISITED_VARIABLE, list)));
+        command.envs(marked.get(VISITED).map(|list| (VISITED, list)));
         output_of(&mut command).map_err(|cause| self.error(question, format!("could not run: {cause}")))
     }
 

@@ -18,9 +18,7 @@ use crate::arch::{Image, Kind};
 use crate::binary::{Binary, Form, Role, Unit};
 use crate::journal::Record;
 use crate::policy::{Policy, Settings};
-
-/// Where `run` keeps its shims, under the user's data directory.
-pub const RUN_DIRECTORIES: &str = "nvcc-shim/shims";
+use crate::toolkit::directory::RUN_DIRECTORIES;
 
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 pub struct Strictness {

@@ -1,0 +1,93 @@
+//! The nvcc that a shim was installed with, and whether it is still that one.
+
+use std::fmt;
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::arch::{Release, Version};
+use crate::os::Environment;
+use crate::toolkit::Nvcc;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compiler {
+    pub path: PathBuf,
+    pub is_wrapper: bool,
+    pub identity: Identity,
+    pub release: Release,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the toolkit changed under it: {} is gone or is not the CUDA {version} compiler that it was installed with; \
+     reinstall with nvcc-shim install or run, and configure again", path.display()
+)]
+pub struct ToolkitChanged {
+    path: PathBuf,
+    version: Version,
+}
+
+impl Compiler {
+    /// The compiler, if it is still the same. A wrapper can stay as it is while its toolkit changes, so it is asked.
+    pub fn check(&self, environment: &Environment) -> Result<Nvcc, ToolkitChanged> {
+        let nvcc = Nvcc::known(self.path.clone(), self.is_wrapper, self.release.clone());
+        let has_same_toolkit = || {
+            let answer = Nvcc::new(self.path.clone(), self.is_wrapper).version(environment);
+            answer.is_ok_and(|version| version == self.release.version)
+        };
+        let needs_asking = self.is_wrapper && !nvcc.was_visited(environment);
+        if self.identity.matches(&self.path) && (!needs_asking || has_same_toolkit()) {
+            Ok(nvcc)
+        } else {
+            Err(ToolkitChanged { path: self.path.clone(), version: self.release.version })
+        }
+    }
+}
+
+/// What tells one nvcc file from the next. No inode: a shared file system shows each node another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Identity {
+    size: u64,
+    seconds: i64,
+    nanoseconds: i64,
+    /// Of the contents, which are read only when the time has changed.
+    digest: Option<u64>,
+}
+
+impl Identity {
+    pub fn of(path: &Path) -> io::Result<Self> {
+        Ok(Self { digest: Some(xxh3_64(&fs::read(path)?)), ..Self::without_digest(path)? })
+    }
+
+    pub fn without_digest(path: &Path) -> io::Result<Self> {
+        let file = fs::metadata(path)?;
+        Ok(Self { size: file.len(), seconds: file.mtime(), nanoseconds: file.mtime_nsec(), digest: None })
+    }
+
+    fn matches(self, path: &Path) -> bool {
+        let Ok(now) = Self::without_digest(path) else { return false };
+        // Archives and container layers keep whole seconds only.
+        let has_same_time = now.seconds == self.seconds && [0, self.nanoseconds].contains(&now.nanoseconds);
+        now.size == self.size && (has_same_time || Self::of(path).is_ok_and(|now| now.digest == self.digest))
+    }
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.split(' ');
+        Some(Self {
+            size: parts.next()?.parse().ok()?,
+            seconds: parts.next()?.parse().ok()?,
+            nanoseconds: parts.next()?.parse().ok()?,
+            digest: parts.next().and_then(|digest| digest.parse().ok()),
+        })
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} {} {}", self.size, self.seconds, self.nanoseconds)?;
+        self.digest.map_or(Ok(()), |digest| write!(formatter, " {digest}"))
+    }
+}

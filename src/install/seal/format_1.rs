@@ -1,0 +1,116 @@
+//! Format 1 stored its values by position. These types are that layout, and must never change.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+
+use serde::Deserialize;
+
+use super::{COMPILER, Entry, FILES, IDENTITY, RELEASE, RULE, WRAPPER};
+use crate::os::joined;
+
+#[derive(Deserialize)]
+struct Seal {
+    general: Choice,
+    rules: Vec<(Vec<String>, Choice)>,
+    _nvcc_setting: Option<OsString>,
+    cuda_version: Option<(u16, Option<u16>)>,
+    min_driver: Option<(u16, Option<u16>, Option<u16>)>,
+    cudart: Option<String>,
+    host_compiler: Option<OsString>,
+    launcher: Vec<OsString>,
+    journal: Option<OsString>,
+    nvcc: OsString,
+    nvcc_is_wrapper: bool,
+    size: u64,
+    modified: (i64, i64),
+    version: (u16, u16),
+    architectures: Vec<u16>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    /// SASS, PTX, and whether the list said `native`.
+    capabilities: Option<(Vec<Target>, Vec<Target>, bool)>,
+    /// PTX, and whether the list said `highest`.
+    ptx: Option<(Vec<Target>, bool)>,
+    mode: Option<Mode>,
+}
+
+#[derive(Deserialize)]
+struct Target(u16, Suffix);
+
+#[derive(Deserialize)]
+enum Suffix {
+    Plain,
+    Family,
+    Specific,
+}
+
+#[derive(Debug, Deserialize)]
+enum Mode {
+    Replace,
+    Narrow,
+    Merge,
+    Keep,
+    Try,
+    Error,
+    Force,
+}
+
+/// The entries that format 2 would hold.
+pub fn entries(payload: &[u8]) -> postcard::Result<Vec<Entry<'static>>> {
+    let seal: Seal = postcard::from_bytes(payload)?;
+    let dotted = |parts: &[Option<u16>]| joined(parts.iter().flatten(), ".").into_bytes();
+    let ((major, minor), (seconds, nanoseconds)) = (seal.version, seal.modified);
+    let known = [
+        (COMPILER, Some(seal.nvcc.into_encoded_bytes())),
+        (WRAPPER, seal.nvcc_is_wrapper.then(Vec::new)),
+        (IDENTITY, Some(format!("{} {seconds} {nanoseconds}", seal.size).into())),
+        (RELEASE, Some(format!("{major}.{minor} {}", joined(seal.architectures, " ")).into())),
+        ("cuda-version", seal.cuda_version.map(|(major, minor)| dotted(&[Some(major), minor]))),
+        ("min-driver", seal.min_driver.map(|(branch, build, patch)| dotted(&[Some(branch), build, patch]))),
+        ("cudart", seal.cudart.map(Into::into)),
+        ("host-compiler", seal.host_compiler.map(OsString::into_encoded_bytes)),
+        ("launcher", shlex::bytes::try_join(seal.launcher.iter().map(|word| word.as_bytes())).ok()),
+        ("journal", seal.journal.map(OsString::into_encoded_bytes)),
+    ];
+    let mut entries: Vec<_> = known.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
+    seal.general.add_to(&mut entries);
+    for (files, choice) in seal.rules {
+        entries.push((RULE, Vec::new()));
+        entries.extend(files.into_iter().map(|glob| (FILES, glob.into())));
+        choice.add_to(&mut entries);
+    }
+    Ok(entries)
+}
+
+impl Choice {
+    fn add_to(self, entries: &mut Vec<Entry>) {
+        if let Some((sass, ptx, native)) = self.capabilities {
+            let native = if native { "native" } else { "" };
+            let list = format!("{},{},{native}", listed(&sass, ""), listed(&ptx, "-virtual"));
+            entries.push(("cuda-compute-capabilities", list.into()));
+        }
+        if let Some((targets, highest)) = self.ptx {
+            let last = match (highest, targets.is_empty()) {
+                (true, _) => "highest",
+                (false, true) => "none",
+                (false, false) => "",
+            };
+            entries.push(("cuda-ptx-architectures", format!("{},{last}", listed(&targets, "")).into()));
+        }
+        entries.extend(self.mode.map(|mode| ("on-conflict", format!("{mode:?}").into())));
+    }
+}
+
+fn listed(targets: &[Target], ending: &str) -> String {
+    let item = |Target(number, suffix): &Target| {
+        let letter = match suffix {
+            Suffix::Plain => "",
+            Suffix::Family => "f",
+            Suffix::Specific => "a",
+        };
+        format!("{}.{}{letter}{ending}", number / 10, number % 10)
+    };
+    joined(targets.iter().map(item), ",")
+}

@@ -1,0 +1,10 @@
+//! The program's own variables that hold no setting.
+
+pub const CONFIG: &str = "NVCC_SHIM_CONFIG";
+pub const LOG: &str = "NVCC_SHIM_LOG";
+/// Set by `run`, so that an older shim which a build tree remembers can tell that the policy has moved on.
+pub const RUN_TARGETS: &str = "NVCC_SHIM_RUN_TARGETS";
+/// The wrappers that a call has been through. One that calls `nvcc` again gets the next compiler, not a loop.
+pub const VISITED: &str = "NVCC_SHIM_VISITED";
+
+pub const ALL: &[&str] = &[CONFIG, LOG, RUN_TARGETS, VISITED];

@@ -1,0 +1,153 @@
+//! The table of settings. The options, the variables, the file's keys, `doctor` and the seal are all made from it.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use super::value::Value;
+use super::{Choice, Mode, Settings};
+
+pub(super) const VARIABLE_PREFIX: &str = "NVCC_SHIM_";
+
+/// One setting.
+#[derive(Clone, Copy, Debug)]
+pub struct Key {
+    /// The TOML key, and the option after its dashes.
+    pub name: &'static str,
+    pub value_name: &'static str,
+    pub help: &'static str,
+    set: fn(&mut Settings, Value) -> Result<(), String>,
+    /// The text that `set` reads back as the same value.
+    get: fn(&Settings) -> Option<OsString>,
+}
+
+impl Key {
+    pub const ALL: &[Self] = &[
+        Self::CAPABILITIES,
+        Self::PTX,
+        Self::ON_CONFLICT,
+        Self::NVCC,
+        Self {
+            name: "cuda-version",
+            value_name: "VERSION",
+            help: "Refuse any other toolkit, such as 12 or 12.9",
+            set: |settings, value| value.parse().map(|pin| settings.cuda_version = Some(pin)),
+            get: |settings| settings.cuda_version.map(text),
+        },
+        Self::MIN_DRIVER,
+        Self {
+            name: "cudart",
+            value_name: "KIND",
+            help: "The default for -cudart: static, shared or none",
+            set: |settings, value| value.one_of(&["static", "shared", "none"]).map(|kind| settings.cudart = Some(kind)),
+            get: |settings| settings.cudart.map(text),
+        },
+        Self {
+            name: "host-compiler",
+            value_name: "PATH",
+            help: "The default for -ccbin",
+            set: |settings, value| value.program().map(|path| settings.host_compiler = Some(path)),
+            get: |settings| settings.host_compiler.clone(),
+        },
+        Self::LAUNCHER,
+        Self::JOURNAL,
+    ];
+
+    pub const CAPABILITIES: Self = Self {
+        name: "cuda-compute-capabilities",
+        value_name: "LIST",
+        help: "SASS targets, such as 8.0,9.0a,10.0f; native is every visible GPU [default: the build's own]",
+        set: |settings, value| value.parse().map(|list| settings.general.capabilities = Some(list)),
+        get: |settings| settings.general.capabilities.as_ref().map(|list| list.as_setting().into()),
+    };
+    pub const PTX: Self = Self {
+        name: "cuda-ptx-architectures",
+        value_name: "LIST",
+        help: "PTX targets, highest or none [default: none; highest with native]",
+        set: |settings, value| value.parse().map(|list| settings.general.ptx = Some(list)),
+        get: |settings| settings.general.ptx.as_ref().map(text),
+    };
+    pub const ON_CONFLICT: Self = Self {
+        name: "on-conflict",
+        value_name: "MODE",
+        help: "When the build names other targets: replace, narrow, merge, keep, try, error or force [default: replace]",
+        set: |settings, value| value.one_of(&Mode::ALL).map(|mode| settings.general.mode = Some(mode)),
+        get: |settings| settings.general.mode.map(text),
+    };
+    pub const NVCC: Self = Self {
+        name: "nvcc",
+        value_name: "PATH",
+        help: "The real compiler [default: the first on PATH, then under CUDA_HOME, CUDA_PATH, /usr/local/cuda]",
+        set: |settings, value| value.program().map(|path| settings.nvcc = Some(path)),
+        get: |settings| settings.nvcc.clone(),
+    };
+    pub const MIN_DRIVER: Self = Self {
+        name: "min-driver",
+        value_name: "VERSION",
+        help: "Refuse SASS that this driver cannot load; warn of PTX that it cannot compile",
+        set: |settings, value| value.parse().map(|driver| settings.min_driver = Some(driver)),
+        get: |settings| settings.min_driver.map(text),
+    };
+    pub const LAUNCHER: Self = Self {
+        name: "launcher",
+        value_name: "COMMAND",
+        help: "A cache to run behind the shim, such as ccache or sccache",
+        set: |settings, value| value.command().map(|words| settings.launcher = words),
+        get: |settings| {
+            let line = shlex::bytes::try_join(settings.launcher.iter().map(|word| word.as_bytes())).ok()?;
+            (!line.is_empty()).then(|| OsString::from_vec(line))
+        },
+    };
+    pub const JOURNAL: Self = Self {
+        name: "journal",
+        value_name: "FILE",
+        help: "The file that gets one JSON line per call, and that verify takes exceptions from",
+        set: |settings, value| value.path().map(|path| settings.journal = Some(path)),
+        get: |settings| settings.journal.clone(),
+    };
+
+    /// Those that a `[[rule]]` can hold, which make up a [`Choice`].
+    pub const PER_FILE: [Self; 3] = [Self::CAPABILITIES, Self::PTX, Self::ON_CONFLICT];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|key| key.name == name)
+    }
+
+    pub fn variable(self) -> String {
+        VARIABLE_PREFIX.chars().chain(self.variable_tail().map(char::from)).collect()
+    }
+
+    pub(super) fn variable_tail(self) -> impl Iterator<Item = u8> {
+        self.name.bytes().map(|byte| if byte == b'-' { b'_' } else { byte.to_ascii_uppercase() })
+    }
+
+    /// Reads the setting into `settings`. A relative path starts at `base`.
+    pub fn set(self, settings: &mut Settings, text: &OsStr, base: &Path) -> Result<(), String> {
+        (self.set)(settings, Value { text, base })
+    }
+
+    /// The setting as it could be written, if it is set.
+    pub fn get(self, settings: &Settings) -> Option<OsString> {
+        (self.get)(settings)
+    }
+
+    pub fn set_in(self, choice: &mut Choice, text: &OsStr) -> Result<(), String> {
+        if !Self::PER_FILE.contains(&self) {
+            return Err("this setting cannot differ between files; move it above the first [[rule]]".into());
+        }
+        let mut settings = Settings { general: std::mem::take(choice), ..Settings::default() };
+        let result = self.set(&mut settings, text, Path::new(""));
+        *choice = settings.general;
+        result
+    }
+}
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+fn text(value: impl ToString) -> OsString {
+    value.to_string().into()
+}

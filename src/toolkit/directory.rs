@@ -1,0 +1,17 @@
+//! The layout of an installed directory.
+
+use std::path::{Path, PathBuf};
+
+pub const SHIM: &str = "bin/nvcc";
+pub const PRIVATE: &str = "share/nvcc-shim";
+/// Changes with the settings, so that a build which lists it as a dependency compiles again.
+pub const HEADER: &str = "share/nvcc-shim/policy.h";
+/// The link to the compiler behind the shim.
+pub const REAL_NVCC: &str = "share/nvcc-shim/real-nvcc";
+/// Where `run` keeps its installed directories, under the user's data directory.
+pub const RUN_DIRECTORIES: &str = "nvcc-shim/shims";
+
+/// The directory of which `shim`, behind any links, is the `bin/nvcc`.
+pub fn of_shim(shim: &Path) -> Option<PathBuf> {
+    Some(shim.canonicalize().ok()?.parent()?.parent()?.into())
+}
