@@ -42,13 +42,12 @@ pub fn back_to_back<'a>(data: &'a [u8], role: Role, peek: Peek) -> Result<Vec<Fo
     Ok(found)
 }
 
-/// The containers among other data. The magic number alone proves nothing: programs that handle fatbins hold it too.
+/// The containers among other data.
 pub fn search(data: &[u8]) -> Result<Vec<Found<'_>>, Fault> {
-    const ENTRY_VERSION: (u64, u64) = (18, 0x0101);
     let (mut found, mut end) = (Vec::new(), 0);
     for offset in memchr::memmem::find_iter(data, &MAGIC) {
         let rest = &data[offset..];
-        if offset >= end && fatbin::number::<2>(rest, ENTRY_VERSION.0).is_ok_and(|version| version == ENTRY_VERSION.1) {
+        if offset >= end && fatbin::starts_container(rest) {
             let (entries, length) = fatbin::container(rest, Peek::default())?;
             found.push(Found { entries, offset, role: Role::Embedded, source: None });
             end = offset + length;

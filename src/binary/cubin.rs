@@ -4,9 +4,10 @@ use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::StringTable;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{LittleEndian as LE, pod};
+use zerocopy::little_endian::U16;
 
+use super::bytes::record;
 use super::error::{Fault, corrupt};
-use super::fatbin::number;
 use super::payload::{Opened, Payload};
 use super::unit::Code;
 use crate::arch::{Suffix, Target};
@@ -15,6 +16,8 @@ use crate::arch::{Suffix, Target};
 const NOTES_ABI: u8 = 8;
 /// Where a note's descriptor starts in its section.
 const DESCRIPTOR: u64 = 24;
+/// Where an ELF header names its machine.
+const MACHINE: u64 = 18;
 const ENTRY_POINT: u8 = 0x10;
 const STT_CUDA_OBJECT: u8 = 13;
 
@@ -27,7 +30,7 @@ pub struct Cubin {
 }
 
 pub fn is_cubin(data: &[u8]) -> bool {
-    data.starts_with(&elf::ELFMAG) && number::<2>(data, 18).is_ok_and(|machine| machine == u64::from(elf::EM_CUDA.0))
+    data.starts_with(&elf::ELFMAG) && record::<U16>(data, MACHINE).is_ok_and(|machine| machine.get() == elf::EM_CUDA.0)
 }
 
 pub fn read(payload: Payload) -> Result<Cubin, Fault> {
@@ -57,7 +60,7 @@ pub fn read(payload: Payload) -> Result<Cubin, Fault> {
     }
     let (new_note, old_note) = (sections.named(".note.nv.cuinfo")?, sections.named(".note.nv.cuver")?);
     let field = |note: &Option<Vec<u8>>, offset| {
-        note.as_ref().and_then(|note| number::<2>(note, DESCRIPTOR + offset).ok()).map(|value| value as u16)
+        note.as_ref().and_then(|note| record(note, DESCRIPTOR + offset).ok()).map(U16::get)
     };
     cubin.virtual_number = field(&new_note, 2).or(field(&old_note, 2));
     cubin.toolkit_major = field(&new_note, 4).map(|release| release / 10).or(old_note.map(|_| 12));

@@ -1,5 +1,9 @@
 //! The headers of a fatbin container. All integers are little-endian.
 
+use zerocopy::FromBytes;
+use zerocopy::little_endian::{U16, U32, U64};
+
+use super::bytes::{record, slice};
 use super::error::{Fault, corrupt};
 use super::mapped::Peek;
 use super::payload::{Compression, Payload};
@@ -7,8 +11,8 @@ use crate::arch::{Image, Kind, Suffix, Target, Version};
 
 /// The magic number, version 1, and a header of 16 bytes.
 pub const MAGIC: [u8; 8] = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0];
-const CONTAINER_HEADER: usize = 16;
-const ENTRY_HEADER: usize = 64;
+const ENTRY_VERSION: u16 = 0x0101;
+const MAX_IDENTIFIER: usize = 4096;
 /// An entry header with its options and identifier, and the zstd frame header behind it.
 const USUAL_HEADER: usize = 480;
 const FRAME_HEADER: usize = 18;
@@ -38,126 +42,154 @@ pub struct Entry<'a> {
     pub payload: Payload<'a>,
 }
 
+#[derive(Clone, Copy, FromBytes)]
+#[repr(C)]
+struct ContainerHeader {
+    magic: [u8; 8],
+    entries_size: U64,
+}
+
+#[derive(Clone, Copy, FromBytes)]
+#[repr(C)]
+struct EntryHeader {
+    kind: U16,
+    version: U16,
+    /// In the table of a concatenated entry, the image's offset in the unpacked data.
+    header_size: U32,
+    payload_size: U64,
+    compressed_size: U32,
+    /// The offset of the [`Span`] of the options, or in a concatenated entry of its [`Table`]; or 0.
+    extra: U32,
+    minor: U16,
+    major: U16,
+    architecture: U32,
+    identifier: Span,
+    flags: U64,
+    _scrambling: U64,
+    unpacked_size: U64,
+}
+
+/// Offsets count from the start of the entry.
+#[derive(Clone, Copy, FromBytes)]
+#[repr(C)]
+struct Span {
+    offset: U32,
+    length: U32,
+}
+
+/// What leads the entry headers of a concatenated entry.
+#[derive(Clone, Copy, FromBytes)]
+#[repr(C)]
+struct Table {
+    count: U32,
+    /// Itself included.
+    length: U32,
+}
+
+/// Whether a container starts here. The magic number alone proves nothing: programs that handle fatbins hold it too.
+pub fn starts_container(data: &[u8]) -> bool {
+    let first = record::<[U16; 2]>(data, size_of::<ContainerHeader>() as u64);
+    data.starts_with(&MAGIC) && first.is_ok_and(|[_kind, version]| version.get() == ENTRY_VERSION)
+}
+
 /// Reads the container that `data` starts with. Returns its entries and its length.
 pub fn container<'a>(data: &'a [u8], peek: Peek) -> Result<(Vec<Entry<'a>>, usize), Fault> {
-    let start = peek.start_of(data, CONTAINER_HEADER)?;
-    if !start.starts_with(&MAGIC) {
+    const HEADER: usize = size_of::<ContainerHeader>();
+    let container: ContainerHeader = record(&peek.start_of(data, HEADER)?, 0)?;
+    if container.magic != MAGIC {
         return Err(corrupt("a fatbin container does not start where one should"));
     }
-    let mut rest = slice(data, CONTAINER_HEADER as u64, number::<8>(&start, 8)?)?;
-    let length = CONTAINER_HEADER + rest.len();
+    let mut rest = slice(data, HEADER as u64, container.entries_size.get())?;
+    let length = HEADER + rest.len();
     let mut entries = Vec::new();
     while !rest.is_empty() {
         let mut start = peek.start_of(rest, USUAL_HEADER + FRAME_HEADER)?;
-        let header_size = number::<4>(&start, 4)?;
-        if header_size > USUAL_HEADER as u64 {
+        let header_size = record::<EntryHeader>(&start, 0)?.header_size.get() as usize;
+        if header_size > USUAL_HEADER {
             start = rest.into();
         }
-        let header = Header(slice(&start, 0, header_size)?);
-        let stored = slice(rest, header_size, header.payload_size()?)?;
-        let payload = header.payload(stored, &start[header.0.len()..])?;
-        match header.kind()? {
-            CONCATENATED => concatenated(&header, payload, stored.len() as u64, &mut entries)?,
-            _ => entries.push(header.entry(payload, stored.len() as u64)?),
+        let header_bytes = slice(&start, 0, header_size as u64)?;
+        let header: EntryHeader = record(header_bytes, 0)?;
+        let stored = slice(rest, header_size as u64, header.payload_size.get())?;
+        let payload = header.payload(stored, &start[header_size..])?;
+        match header.kind.get() {
+            CONCATENATED => entries.extend(header.concatenated(header_bytes, payload, stored.len() as u64)?),
+            _ => entries.push(header.entry(header_bytes, payload, stored.len() as u64)?),
         }
         if entries.len() > MAX_IMAGES {
             return Err(Fault::Limit(format!("a fatbin container has more than {MAX_IMAGES} images")));
         }
-        rest = &rest[header.0.len() + stored.len()..];
+        rest = &rest[header_size + stored.len()..];
     }
     Ok((entries, length))
 }
 
-/// Several images in one compressed frame, with a table of their headers.
-fn concatenated<'a>(outer: &Header, whole: Payload<'a>, bytes: u64, entries: &mut Vec<Entry<'a>>) -> Result<(), Fault> {
-    let pair = number::<4>(outer.0, 20)?;
-    // The length counts the pair itself.
-    let mut table = slice(outer.0, pair + 8, number::<4>(outer.0, pair + 4)?.saturating_sub(8))?;
-    for _ in 0..number::<4>(outer.0, pair)?.min(MAX_IMAGES as u64 + 1) {
-        let header = Header(table);
-        let size = header.payload_size()?;
-        // The images share the compressed bytes in proportion to their sizes.
-        let part = whole.part(number::<4>(table, 4)?, size)?;
-        entries
-            .push(header.entry(part, (u128::from(bytes) * u128::from(size) / u128::from(whole.size().max(1))) as u64)?);
-        table = table.get(header.length_in_table()? as usize..).unwrap_or_default();
-    }
-    if table.is_empty() { Ok(()) } else { Err(corrupt("a concatenated entry has more headers than it counts")) }
-}
-
-struct Header<'a>(&'a [u8]);
-
-impl Header<'_> {
-    fn kind(&self) -> Result<u16, Fault> {
-        slice(self.0, 0, ENTRY_HEADER as u64)?;
-        Ok(number::<2>(self.0, 0)? as u16)
-    }
-
-    fn payload_size(&self) -> Result<u64, Fault> {
-        number::<8>(self.0, 8)
-    }
-
+impl EntryHeader {
     /// `start` holds the first bytes of `stored`, already read.
     fn payload<'a>(&self, stored: &'a [u8], start: &[u8]) -> Result<Payload<'a>, Fault> {
-        let flags = number::<8>(self.0, 40)?;
-        let compression = match flags & (SCRAMBLED | UNKNOWN_COMPRESSION | LZ4 | ZSTD) {
+        let compression = match self.flags.get() & (SCRAMBLED | UNKNOWN_COMPRESSION | LZ4 | ZSTD) {
             // Only LTO IR is scrambled, and it is never opened.
             0 | SCRAMBLED.. => return Ok(Payload::plain(stored)),
             LZ4 => Compression::Lz4,
             ZSTD => Compression::Zstd,
             other => return Err(Fault::Unknown(format!("it has an image with compression flags {other:#x}"))),
         };
-        Payload::compressed(slice(stored, 0, number::<4>(self.0, 16)?)?, start, compression, number::<8>(self.0, 56)?)
+        let compressed = slice(stored, 0, self.compressed_size.get().into())?;
+        Payload::compressed(compressed, start, compression, self.unpacked_size.get())
     }
 
-    fn entry<'a>(&self, payload: Payload<'a>, bytes: u64) -> Result<Entry<'a>, Fault> {
-        let kind = match self.kind()? {
+    /// `own` is the header's own bytes, and `bytes` what the image takes in the file.
+    fn entry<'a>(&self, own: &[u8], payload: Payload<'a>, bytes: u64) -> Result<Entry<'a>, Fault> {
+        let kind = match self.kind.get() {
             PTX | TILE_IR => Kind::Ptx,
             CUBIN => Kind::Sass,
             LTO_IR => Kind::Lto,
             other => return Err(Fault::Unknown(format!("it has a fatbin entry of unknown kind {other:#x}"))),
         };
-        let suffix = match number::<8>(self.0, 40)? {
+        let suffix = match self.flags.get() {
             flags if flags & SPECIFIC != 0 => Suffix::Specific,
             flags if flags & FAMILY != 0 => Suffix::Family,
             _ => Suffix::Plain,
         };
-        let architecture @ 10..=9999 = number::<4>(self.0, 28)? else {
+        let architecture @ 10..=9999 = self.architecture.get() else {
             return Err(corrupt("an image has no architecture"));
         };
+        let identifier =
+            slice(own, self.identifier.offset.get().into(), self.identifier.length.get().into())?.trim_ascii();
         Ok(Entry {
             image: Image::new(kind, Target { number: architecture as u16, suffix }),
-            is_tile_ir: self.kind()? == TILE_IR,
-            version: Version(number::<2>(self.0, 26)? as u16, number::<2>(self.0, 24)? as u16),
-            identifier: slice(self.0, number::<4>(self.0, 32)?, number::<4>(self.0, 36)?)?
-                .trim_ascii()
-                .iter()
-                .take(4096)
-                .copied()
-                .collect(),
+            is_tile_ir: self.kind.get() == TILE_IR,
+            version: Version(self.major.get(), self.minor.get()),
+            identifier: identifier[..identifier.len().min(MAX_IDENTIFIER)].to_vec(),
             bytes,
             payload,
         })
     }
 
-    /// In a table a header has no length field; it ends behind its identifier and its options.
-    fn length_in_table(&self) -> Result<u64, Fault> {
-        let end_of = |pair: u64| Ok::<_, Fault>(number::<4>(self.0, pair)? + number::<4>(self.0, pair + 4)? + 1);
-        let options_end = match number::<4>(self.0, 20)? {
-            0 => 0,
-            pair => end_of(pair)?,
-        };
-        Ok((ENTRY_HEADER as u64).max(end_of(32)?).max(options_end).next_multiple_of(8))
+    /// Several images in one compressed frame, with a table of their headers.
+    fn concatenated<'a>(&self, own: &[u8], whole: Payload<'a>, bytes: u64) -> Result<Vec<Entry<'a>>, Fault> {
+        let table: Table = record(own, self.extra.get().into())?;
+        let headers = slice(own, self.extra.get().into(), table.length.get().into())?;
+        let mut rest = headers.get(size_of::<Table>()..).unwrap_or_default();
+        let mut entries = Vec::new();
+        for _ in 0..table.count.get().min(MAX_IMAGES as u32 + 1) {
+            let header: Self = record(rest, 0)?;
+            let part = whole.part(header.header_size.get().into(), header.payload_size.get())?;
+            // The images share the compressed bytes in proportion to their sizes.
+            let share = u128::from(bytes) * u128::from(part.size()) / u128::from(whole.size().max(1));
+            entries.push(header.entry(rest, part, share as u64)?);
+            rest = rest.get(header.length_in_table(rest)? as usize..).unwrap_or_default();
+        }
+        if rest.is_empty() { Ok(entries) } else { Err(corrupt("a concatenated entry has more headers than it counts")) }
     }
-}
 
-pub fn slice(data: &[u8], offset: u64, length: u64) -> Result<&[u8], Fault> {
-    object::ReadRef::read_bytes_at(data, offset, length)
-        .map_err(|()| corrupt("a size or offset points past the end of its data"))
-}
-
-pub fn number<const BYTES: usize>(data: &[u8], offset: u64) -> Result<u64, Fault> {
-    let mut bytes = [0; 8];
-    bytes[..BYTES].copy_from_slice(slice(data, offset, BYTES as u64)?);
-    Ok(u64::from_le_bytes(bytes))
+    /// In a table a header has no length field; it ends behind its identifier and its options.
+    fn length_in_table(&self, own: &[u8]) -> Result<u64, Fault> {
+        let end_of = |span: Span| u64::from(span.offset.get()) + u64::from(span.length.get()) + 1;
+        let options_end = match self.extra.get() {
+            0 => 0,
+            offset => end_of(record(own, offset.into())?),
+        };
+        Ok((size_of::<Self>() as u64).max(end_of(self.identifier)).max(options_end).next_multiple_of(8))
+    }
 }

@@ -1,5 +1,6 @@
 //! ELF files, archives, wheels and fatbins, read into units of device code. No toolkit is needed.
 
+mod bytes;
 mod container;
 mod cubin;
 mod error;

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, Cursor, Read};
 
+use super::bytes::slice;
 use super::error::{Fault, corrupt};
-use super::fatbin::slice;
 use super::lz4::Lz4Stream;
 
 pub const MAX_IMAGE: u64 = 1 << 30;
