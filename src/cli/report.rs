@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::Outcome;
 use super::output::{self, counted, some_of};
-use crate::arch::Image;
-use crate::journal::{Journal, Summary};
-use crate::os::joined;
+use crate::arch::{Built, Image};
+use crate::journal::Build;
+use crate::os::{joined, shown};
 
 #[derive(clap::Args)]
 pub struct Report {
@@ -19,68 +19,67 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self) -> Outcome {
-        output::show(&Summary::of(&Journal::read(&self.journal)?), self.json)?;
+        output::show(&Build::read(&self.journal)?, self.json)?;
         Ok(0)
     }
 }
 
-impl fmt::Display for Summary {
+impl fmt::Display for Build {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tally = |counts: &BTreeMap<Image, usize>| {
-            if counts.is_empty() {
-                "nothing".into()
-            } else {
-                joined(counts.iter().map(|(image, count)| format!("{image} ({count})")), ", ")
-            }
-        };
-        let list =
-            |images: &[Image]| if images.is_empty() { "targets that nvcc chose".into() } else { joined(images, " ") };
-        let failed = if self.failed_calls > 0 { format!(", {} failed", self.failed_calls) } else { String::new() };
-        writeln!(
-            formatter,
-            "{} ({} while configuring{failed}), {}",
-            counted(self.calls, "call"),
-            self.configure_calls,
-            counted(self.exceptions.len(), "exception")
-        )?;
-        writeln!(formatter, "Dropped: {}\nAdded: {}", tally(&self.dropped), tally(&self.added))?;
-        if let Some(first) = self.damaged_lines.first() {
-            writeln!(
-                formatter,
-                "Warning: skipped {}, the first at line {first}; a full disk leaves such lines",
-                counted(self.damaged_lines.len(), "damaged record")
-            )?;
+        write_counts(self, formatter)?;
+        for (index, exception) in self.exceptions().enumerate() {
+            let heading = if index == 0 { "\nExceptions:\n" } else { "" };
+            let line = format!("{} got {}: {}", exception.file, exception.built, exception.reason);
+            writeln!(formatter, "{heading}  {}", shown(line.as_bytes()))?;
         }
-        if !self.exceptions.is_empty() {
-            writeln!(formatter, "\nExceptions:")?;
+        write_arch_lists(self, formatter)?;
+        let unused = self.unused_patterns();
+        if !unused.is_empty() {
+            let patterns = joined(unused.iter().map(|glob| shown(glob.as_str().as_bytes())), "  ");
+            writeln!(formatter, "\nUnused patterns of rules, which match no file of this build: {patterns}")?;
         }
-        for exception in &self.exceptions {
-            writeln!(
-                formatter,
-                "  {} got {}: {}",
-                exception.file,
-                list(exception.built.as_deref().unwrap_or_default()),
-                exception.reason
-            )?;
-        }
-        if self.arch_lists.len() > 1 {
-            writeln!(
-                formatter,
-                "\nFiles were built with different target lists. Thrust puts the list in its symbol names, so they may not link together:"
-            )?;
-            for group in &self.arch_lists {
-                write!(
-                    formatter,
-                    "  {}: {}\n{}",
-                    list(&group.list),
-                    counted(group.files.len(), "file"),
-                    some_of(group.files.iter(), "    ")
-                )?;
-            }
-        }
-        if !self.rules.is_empty() {
-            write!(formatter, "\n# These rules, in the policy file, make the exceptions explicit.\n{}", self.rules)?;
+        let rules = self.rules();
+        if !rules.is_empty() {
+            write!(formatter, "\n# These rules, in the policy file, make the exceptions explicit.\n{rules}")?;
         }
         Ok(())
     }
+}
+
+fn write_counts(build: &Build, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let counts = &build.counts;
+    let failed = if counts.failed_calls > 0 { format!(", {} failed", counts.failed_calls) } else { String::new() };
+    let (calls, exceptions) = (counted(counts.calls, "call"), counted(build.exceptions().count(), "exception"));
+    writeln!(formatter, "{calls} ({} while configuring{failed}), {exceptions}", counts.configure_calls)?;
+    writeln!(formatter, "Dropped: {}\nAdded: {}", tally(&counts.dropped), tally(&counts.added))?;
+    if let Some(first) = counts.damaged_lines.first() {
+        let records = counted(counts.damaged_lines.len(), "damaged record");
+        writeln!(formatter, "Warning: skipped {records}, the first at line {first}; a full disk leaves such lines")?;
+    }
+    Ok(())
+}
+
+fn tally(counts: &BTreeMap<Image, usize>) -> String {
+    if counts.is_empty() {
+        return "nothing".into();
+    }
+    joined(counts.iter().map(|(image, count)| format!("{image} ({count})")), ", ")
+}
+
+fn write_arch_lists(build: &Build, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let groups = build.arch_lists();
+    if groups.len() < 2 {
+        return Ok(());
+    }
+    writeln!(
+        formatter,
+        "\nFiles were built with different target lists. Thrust puts the list in its symbol names, \
+         so they may not link together:"
+    )?;
+    for group in groups {
+        let list = if group.list.is_empty() { Built::NvccDecides.to_string() } else { group.list.to_string() };
+        let files = group.files.iter().map(|file| shown(file.as_bytes()));
+        write!(formatter, "  {list}: {}\n{}", counted(files.len(), "file"), some_of(files, "    "))?;
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use super::scan::scan;
 use super::settings::SettingOptions;
 use crate::arch::Images;
 use crate::binary::{Binary, BinaryError, Depth};
-use crate::journal::Journal;
+use crate::journal;
 use crate::os::{self, Environment, joined};
 use crate::policy::{Glob, Key, Layers, Settings, absolute};
 use crate::shim::{InForce, ShimError};
@@ -66,9 +66,15 @@ impl Verify {
     pub fn execute(self, environment: &Environment) -> Outcome {
         let settings = self.settings(environment)?;
         let policy = settings.general.policy().ok_or("there is no policy to verify against; give --cuda-compute-capabilities or --config, or run under nvcc-shim run")?;
-        let journal =
-            settings.journal.as_ref().map(|path| Journal::read(path.as_ref())).transpose()?.unwrap_or_default();
-        let exceptions = journal.current().into_iter().filter(|record| record.exception.is_some()).collect();
+        let mut current = HashMap::new();
+        if let Some(path) = &settings.journal {
+            journal::read(path.as_ref(), |record| match (record.lasts(), &record.exception) {
+                (true, Some(_)) => drop(current.insert(record.product(), record)),
+                (true, None) => drop(current.remove(&record.product())),
+                (false, _) => {}
+            })?;
+        }
+        let exceptions = current.values().collect();
         let directory = std::env::current_dir().unwrap_or_default();
         let criteria = Criteria {
             settings: &settings,

@@ -1,10 +1,11 @@
-use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use nix::fcntl::OFlag;
+
+use serde::Deserialize;
 
 use super::Record;
 use crate::os::signals;
@@ -27,56 +28,58 @@ pub enum JournalError {
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("'{}' is not a journal: no line of it is a record; name the file that the build's journal setting named", .0.display())]
     NoRecords(PathBuf),
-    #[error("'{}', line {line}: this record has schema {schema}; read it with the newer nvcc-shim that wrote it", path.display())]
-    TooNew { path: PathBuf, line: usize, schema: u32 },
+    #[error("'{}', line {line}: this record has schema {schema}, from a newer nvcc-shim; read it with the version that wrote it", path.display())]
+    TooNew { path: PathBuf, line: usize, schema: u64 },
 }
 
-#[derive(Debug, Default)]
-pub struct Journal {
-    pub records: Vec<Record>,
-    /// The numbers of the lines that are not whole records.
-    pub damaged_lines: Vec<usize>,
+/// The numbers of the lines that are not whole records.
+pub type DamagedLines = Vec<usize>;
+
+/// Hands over each record in turn, so that memory need not grow with the journal.
+pub fn read(path: &Path, take: impl FnMut(Record)) -> Result<DamagedLines, JournalError> {
+    let file = File::open(path).map_err(|cause| JournalError::Unreadable { path: path.into(), cause })?;
+    read_from(BufReader::with_capacity(64 << 10, file), path, take)
 }
 
-impl Journal {
-    pub fn read(path: &Path) -> Result<Self, JournalError> {
-        let unreadable = |cause| JournalError::Unreadable { path: path.into(), cause };
-        let mut reader = BufReader::new(File::open(path).map_err(unreadable)?);
-        let (mut journal, mut text) = (Self::default(), Vec::new());
-        for line in 1.. {
-            text.clear();
-            match reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut text).map_err(unreadable)? as u64 {
-                0 => break,
-                MAX_LINE => return Err(unreadable(io::Error::other(format!("line {line} is longer than 16 MiB")))),
-                _ => {}
-            }
-            let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).trim_ascii();
-            // A full disk leaves half a record, and the next one follows it on the same line.
-            let start = memchr::memmem::rfind(text, RECORD_START).unwrap_or(0);
-            let record = serde_json::from_slice::<Record>(&text[start..]).ok().filter(|record| record.schema > 0);
-            if start > 0 || (record.is_none() && !text.is_empty()) {
-                journal.damaged_lines.push(line);
-            }
-            match record {
-                Some(Record { schema, .. }) if schema > Record::SCHEMA => {
-                    return Err(JournalError::TooNew { path: path.into(), line, schema });
-                }
-                record => journal.records.extend(record),
-            }
+pub(super) fn read_from(
+    mut reader: impl BufRead,
+    path: &Path,
+    mut take: impl FnMut(Record),
+) -> Result<DamagedLines, JournalError> {
+    let unreadable = |cause| JournalError::Unreadable { path: path.into(), cause };
+    let record_start = memchr::memmem::FinderRev::new(RECORD_START);
+    let (mut damaged, mut has_records, mut text) = (Vec::new(), false, Vec::new());
+    for line in 1.. {
+        text.clear();
+        match reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut text).map_err(unreadable)? as u64 {
+            0 => break,
+            MAX_LINE => return Err(unreadable(io::Error::other(format!("line {line} is longer than 16 MiB")))),
+            _ => {}
         }
-        if journal.records.is_empty() && !journal.damaged_lines.is_empty() {
-            return Err(JournalError::NoRecords(path.into()));
+        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).trim_ascii();
+        // A full disk leaves half a record, and the next one follows it on the same line.
+        let start = record_start.rfind(text).unwrap_or(0);
+        match serde_json::from_slice::<Record>(&text[start..]) {
+            Ok(record) if record.schema == Record::SCHEMA => {
+                has_records = true;
+                damaged.extend((start > 0).then_some(line));
+                take(record);
+            }
+            _ if text.is_empty() => {}
+            _ => match schema_of(&text[start..]).filter(|&schema| schema > Record::SCHEMA.into()) {
+                Some(schema) => return Err(JournalError::TooNew { path: path.into(), line, schema }),
+                None => damaged.push(line),
+            },
         }
-        Ok(journal)
     }
+    if has_records || damaged.is_empty() { Ok(damaged) } else { Err(JournalError::NoRecords(path.into())) }
+}
 
-    /// The calls whose outputs make up the build: of those that made the same file, the last.
-    pub fn current(&self) -> Vec<&Record> {
-        let mut seen = HashSet::new();
-        let lasting = self.records.iter().rev().filter(|record| !record.configure && !record.failed);
-        let mut current: Vec<_> =
-            lasting.filter(|record| seen.insert((&record.sources, &record.output, record.phase as u8))).collect();
-        current.reverse();
-        current
+/// The one field that every schema has.
+fn schema_of(text: &[u8]) -> Option<u64> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema: u64,
     }
+    serde_json::from_slice::<Versioned>(text).ok().map(|record| record.schema)
 }

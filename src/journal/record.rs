@@ -1,7 +1,12 @@
-use serde::{Deserialize, Serialize};
+use std::hash::{Hash, Hasher};
+use std::path::Path;
 
-use crate::arch::Image;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::arch::{Built, Images};
 use crate::nvcc::Phase;
+use crate::os::path_bytes;
 use crate::policy::Mode;
 
 /// One line of the journal. Paths are absolute.
@@ -18,21 +23,47 @@ pub struct Record {
     /// A probe or a compiler check, whose output is thrown away.
     pub configure: bool,
     pub on_conflict: Mode,
-    pub policy: Vec<Image>,
-    pub requested: Vec<Image>,
-    /// None where nvcc decided: by its default, or for `-arch=native`.
-    pub built: Option<Vec<Image>>,
+    pub policy: Images,
+    pub requested: Images,
+    pub built: Built,
     /// The virtual architectures behind `built`, which make up `__CUDA_ARCH_LIST__`.
-    pub arch_list: Vec<Image>,
-    pub stands: bool,
+    pub arch_list: Images,
+    /// The build's target words were left as they were.
+    #[serde(rename = "stands")]
+    pub unchanged: bool,
     /// Why the output holds other device code than the policy's.
     pub exception: Option<String>,
     /// Known only under `on-conflict=try`, which waits for nvcc.
     pub failed: bool,
+    /// The first patterns of the rules in force, so that `report` can tell which matched nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<String>,
 }
 
 impl Record {
     pub const SCHEMA: u32 = 1;
+
+    /// A path as JSON can hold it, with U+FFFD for each byte that is not UTF-8.
+    pub fn text_of(path: &Path) -> String {
+        let mut text = String::new();
+        for chunk in path_bytes(path).utf8_chunks() {
+            text.push_str(chunk.valid());
+            text.extend(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER));
+        }
+        text
+    }
+
+    /// Whether the call's output is a part of the build.
+    pub fn lasts(&self) -> bool {
+        !self.configure && !self.failed
+    }
+
+    /// The same for calls that make the same file, of which only the last counts.
+    pub fn product(&self) -> u64 {
+        let mut hasher = Xxh3Default::new();
+        (&self.sources, &self.output, self.phase).hash(&mut hasher);
+        hasher.finish()
+    }
 
     /// The files that stand for the call: its sources, or else its output.
     pub fn subjects(&self) -> &[String] {

@@ -1,148 +1,127 @@
-//! What the shim did in one build.
+//! What the shim did in one build. The long lists are made as they are printed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::path::Path;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::{Journal, Record};
-use crate::arch::{Image, Kind};
+use super::build::{Build, Collector, Counts};
+use super::paths::{Node, Paths};
+use super::{JournalError, file, rules};
+use crate::arch::{Built, Images};
 use crate::os::joined;
-use crate::policy::{Glob, Key};
+use crate::policy::Glob;
 
 #[derive(Debug, Serialize)]
-pub struct Summary {
-    pub schema: u32,
-    pub calls: usize,
-    pub configure_calls: usize,
-    pub failed_calls: usize,
-    pub damaged_lines: Vec<usize>,
-    /// For each target, the number of calls that lost or gained it.
-    pub dropped: BTreeMap<Image, usize>,
-    pub added: BTreeMap<Image, usize>,
-    pub exceptions: Vec<Exception>,
-    /// The objects' virtual architecture lists, the most common first. More than one can break a Thrust link.
-    pub arch_lists: Vec<ArchList>,
-    /// TOML that makes the exceptions explicit.
-    pub rules: String,
-}
-
-#[derive(Debug, Serialize)]
-pub struct Exception {
+pub struct Exception<'a> {
     pub file: String,
-    pub built: Option<Vec<Image>>,
-    pub reason: String,
+    pub built: &'a Built,
+    pub reason: &'a str,
 }
 
-#[derive(Debug, Serialize)]
-pub struct ArchList {
+/// The sources that were compiled for one list of virtual architectures.
+#[derive(Serialize)]
+pub struct ArchList<'a> {
     /// Empty where nvcc decided.
-    pub list: Vec<Image>,
-    pub files: BTreeSet<String>,
+    pub list: &'a Images,
+    pub files: Files<'a>,
 }
 
-impl Summary {
-    pub fn of(journal: &Journal) -> Self {
-        let current = journal.current();
-        let (mut dropped, mut added) = (BTreeMap::new(), BTreeMap::new());
-        for record in journal.records.iter().filter(|record| !record.configure && !record.stands) {
-            let built = record.built.as_ref().unwrap_or(&record.policy);
-            for (counts, images, others) in
-                [(&mut dropped, &record.requested, built), (&mut added, built, &record.requested)]
-            {
-                images
-                    .iter()
-                    .filter(|image| !others.contains(image))
-                    .for_each(|&image| *counts.entry(image).or_insert(0) += 1);
-            }
-        }
-        let exception = |record: &&Record| {
-            Some(Exception {
-                file: record.subjects().join(" "),
-                built: record.built.clone(),
-                reason: record.exception.clone()?,
-            })
-        };
-        Self {
-            schema: 1,
-            calls: journal.records.len(),
-            configure_calls: journal.records.iter().filter(|record| record.configure).count(),
-            failed_calls: journal.records.iter().filter(|record| record.failed).count(),
-            damaged_lines: journal.damaged_lines.clone(),
-            dropped,
-            added,
-            exceptions: current.iter().filter_map(exception).collect(),
-            arch_lists: arch_lists(&current),
-            rules: rules(&current),
-        }
+pub struct Files<'a>(&'a Paths, Vec<Node>);
+
+impl Files<'_> {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = String> {
+        self.1.iter().map(|&node| self.0.path(node))
     }
 }
 
-fn arch_lists(records: &[&Record]) -> Vec<ArchList> {
-    let mut groups: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    for record in records.iter().filter(|record| record.phase.makes_host_code() && !record.sources.is_empty()) {
-        groups.entry(record.arch_list.clone()).or_default().extend(record.sources.iter().cloned());
+impl Serialize for Files<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
     }
-    let mut lists: Vec<_> = groups.into_iter().map(|(list, files)| ArchList { list, files }).collect();
-    lists.sort_by_key(|group| std::cmp::Reverse(group.files.len()));
-    lists
 }
 
-fn rules(records: &[&Record]) -> String {
-    let all_files: BTreeSet<_> = records.iter().flat_map(|record| record.subjects()).collect();
-    // A rule covers every call on a file, so the call that makes its object has the last word.
-    let mut exceptions: Vec<_> = records.iter().filter(|record| record.exception.is_some()).collect();
-    exceptions.sort_by_key(|record| record.phase as u8);
-    let has_object =
-        |file: &String| records.iter().any(|record| record.phase.makes_fatbin() && record.subjects().contains(file));
-    let settings_of: BTreeMap<_, _> = exceptions
-        .iter()
-        .flat_map(|record| {
-            record
-                .subjects()
-                .iter()
-                .filter(|file| record.phase.makes_fatbin() || !has_object(file))
-                .map(|file| (file, rule_settings(record)))
+impl Build {
+    pub fn read(path: &Path) -> Result<Self, JournalError> {
+        let mut collector = Collector::default();
+        let damaged_lines = file::read(path, |record| collector.add(record))?;
+        Ok(collector.finish(damaged_lines))
+    }
+
+    fn names(&self, files: &[Node]) -> String {
+        joined(files.iter().map(|&file| self.paths.path(file)), " ")
+    }
+
+    pub fn exceptions(&self) -> impl Iterator<Item = Exception<'_>> {
+        self.calls().filter_map(|(treatment, files)| {
+            let reason = treatment.exception.as_deref()?;
+            Some(Exception { file: self.names(files), built: &treatment.built, reason })
         })
-        .collect();
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (file, settings) in settings_of {
-        groups.entry(settings).or_default().push(toml::Value::from(pattern_for(file, &all_files)));
     }
-    joined(
-        groups
-            .into_iter()
-            .map(|(settings, files)| format!("[[rule]]\nfiles = {}\n{settings}", toml::Value::from(files))),
-        "\n",
-    )
+
+    /// The most common first. More than one can break a Thrust link.
+    pub fn arch_lists(&self) -> Vec<ArchList<'_>> {
+        let mut groups: BTreeMap<_, Vec<Node>> = BTreeMap::new();
+        for (treatment, files) in self.calls().filter(|(call, _)| call.phase.makes_host_code() && call.has_sources) {
+            groups.entry(&treatment.arch_list).or_default().extend(files);
+        }
+        let mut lists = Vec::new();
+        for (list, mut files) in groups {
+            files.sort_unstable();
+            files.dedup();
+            lists.push(ArchList { list, files: Files(&self.paths, files) });
+        }
+        lists.sort_by_key(|group| std::cmp::Reverse(group.files.1.len()));
+        lists
+    }
+
+    /// TOML that makes the exceptions explicit.
+    pub fn rules(&self) -> String {
+        rules::proposed(self)
+    }
+
+    /// The patterns of rules that no file of the build matches.
+    pub fn unused_patterns(&self) -> Vec<Glob> {
+        let mut unused: Vec<Glob> = self.patterns.iter().filter_map(|pattern| pattern.parse().ok()).collect();
+        for &file in self.calls().flat_map(|(_, files)| files) {
+            if unused.is_empty() {
+                break;
+            }
+            let path = self.paths.path(file);
+            unused.retain(|glob| !glob.matches(path.as_ref()));
+        }
+        unused
+    }
 }
 
-fn rule_settings(record: &Record) -> String {
-    let Some(built) = record.built.as_ref().filter(|_| !record.stands) else {
-        return format!("{} = \"keep\"\n", Key::ON_CONFLICT.name);
-    };
-    let targets = |kind| {
-        built
-            .iter()
-            .map(|image| image.lto_as_sass())
-            .filter(|image| image.kind == kind)
-            .map(|image| image.target)
-            .collect::<BTreeSet<_>>()
-    };
-    let (sass, ptx) = (targets(Kind::Sass), targets(Kind::Ptx));
-    let capabilities = if sass.is_empty() {
-        joined(ptx.iter().map(|target| format!("{target}-virtual")), ",")
-    } else {
-        joined(sass.iter().map(|target| target.dotted()), ",")
-    };
-    let ptx = if ptx.is_empty() { "none".into() } else { joined(ptx.iter().map(|target| target.dotted()), ",") };
-    format!("{} = \"{capabilities}\"\n{} = \"{ptx}\"\n", Key::CAPABILITIES.name, Key::PTX.name)
+/// What `report --json` prints.
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    #[serde(flatten)]
+    counts: &'a Counts,
+    #[serde(serialize_with = "exceptions")]
+    exceptions: &'a Build,
+    arch_lists: Vec<ArchList<'a>>,
+    rules: String,
+    unused_patterns: Vec<&'a str>,
 }
 
-/// The shortest end of the path that no other file of the build has, so that the rule outlives the build directory.
-fn pattern_for(file: &str, all_files: &BTreeSet<&String>) -> String {
-    let mut ends = file.rmatch_indices('/').map(|(slash, _)| &file[slash..]);
-    match ends.find(|end| all_files.iter().filter(|other| other.ends_with(end)).count() == 1) {
-        Some(end) => format!("**{}", Glob::escape(end)),
-        None => Glob::escape(file),
+fn exceptions<S: Serializer>(build: &&Build, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(build.exceptions())
+}
+
+impl Serialize for Build {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let unused = self.unused_patterns();
+        let document = Document {
+            schema: 1,
+            counts: &self.counts,
+            exceptions: self,
+            rules: self.rules(),
+            arch_lists: self.arch_lists(),
+            unused_patterns: unused.iter().map(Glob::as_str).collect(),
+        };
+        document.serialize(serializer)
     }
 }

@@ -1,4 +1,3 @@
-use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -8,12 +7,16 @@ use crate::journal::{self, Record};
 use crate::os::{self, joined};
 use crate::plan::Plan;
 
+/// Enough for the rules that a person writes by hand.
+const RECORDED_PATTERNS: usize = 20;
+
 /// Adds the call to the journal, if there is one. Trouble with it never fails a compile.
 pub fn write(call: &Call, plan: &Plan, failed: bool) {
     let Some(path) = call.context.settings.journal.as_deref().map(Path::new) else { return };
     let invocation = &call.invocation;
-    let absolute = |path: &[u8]| call.absolute(path).to_string_lossy().into_owned();
+    let absolute = |path: &[u8]| Record::text_of(&call.absolute(path));
     let default_output = invocation.links().then(|| invocation.link_output());
+    let patterns = call.context.settings.rules.iter().flat_map(|rule| &rule.files);
     let record = Record {
         schema: Record::SCHEMA,
         time: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()),
@@ -22,13 +25,14 @@ pub fn write(call: &Call, plan: &Plan, failed: bool) {
         output: invocation.output.or(default_output).map(absolute),
         configure: invocation.is_probe() || invocation.identifies_compiler(),
         on_conflict: call.policy.as_ref().map(|policy| policy.mode).unwrap_or_default(),
-        policy: plan.wanted.to_vec(),
-        requested: sorted(invocation.request.all().map(|image| Image::new(image.kind, image.target))),
-        built: Some(plan.built.known().to_vec()).filter(|known| !known.is_empty()),
-        arch_list: sorted(plan.built.known().iter().map(|image| Image::ptx(image.from.gpu()))),
-        stands: plan.unchanged,
+        policy: plan.wanted.clone(),
+        requested: invocation.request.all().map(|image| Image::new(image.kind, image.target)).collect(),
+        built: plan.built.clone(),
+        arch_list: plan.built.known().iter().map(|image| Image::ptx(image.from.gpu())).collect(),
+        unchanged: plan.unchanged,
         exception: plan.is_exception.then(|| joined(&plan.reasons, "; ")),
         failed,
+        patterns: patterns.take(RECORDED_PATTERNS).map(|glob| glob.as_str().into()).collect(),
     };
     if let Err(cause) = journal::append(path, &record) {
         os::warn(format_args!(
@@ -36,8 +40,4 @@ pub fn write(call: &Call, plan: &Plan, failed: bool) {
             path.display()
         ));
     }
-}
-
-fn sorted(images: impl Iterator<Item = Image>) -> Vec<Image> {
-    images.collect::<BTreeSet<_>>().into_iter().collect()
 }

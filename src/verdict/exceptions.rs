@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Criteria;
 use super::finding::Problem;
-use crate::arch::{Image, Kind};
+use crate::arch::{Built, Image, Kind};
 use crate::binary::{Binary, Form, Role, Unit};
 use crate::journal::Record;
 use crate::nvcc::Phase;
@@ -94,7 +94,7 @@ impl<'a> Exceptions<'a> {
         let is_link = unit.role == Role::DeviceLink;
         for (index, record) in self.criteria.exceptions.iter().enumerate() {
             let fits_role = if is_link { record.phase.is_link() } else { !record.sources.is_empty() };
-            if !fits_role || !record.built.as_ref().is_none_or(|built| holds_as_built(unit, built)) {
+            if !fits_role || matches!(&record.built, Built::Images(built) if !holds_as_built(unit, built)) {
                 continue;
             }
             let is_named = match names.source.as_deref().filter(|_| !is_link) {
