@@ -35,14 +35,21 @@ fn a_killed_or_concurrent_install_leaves_a_whole_shim() {
     let is_whole = || {
         sandbox.installed("-c k.cu").setting("LOG", "debug").ok().says(&["nvcc --generate-code=arch=compute_8"]);
     };
-    for delay in 0..60 {
-        let mut install = sandbox
-            .tool(&format!("install --nvcc {recorder} --cuda-compute-capabilities=8.{} shim", [6, 9][delay % 2]));
+    // The header says so while an install is under way, which is the moment to kill it.
+    let is_unfinished = || sandbox.read("shim/share/nvcc-shim/policy.h").contains("has not finished");
+    let mut landed_inside = 0;
+    for round in 0..40 {
+        let settings = |minor| format!("--nvcc {recorder} --cuda-compute-capabilities=8.{minor}");
+        sandbox.install(&settings(6));
+        let mut install = sandbox.tool(&format!("install {} shim", settings(9)));
         let mut child = install.0.stdout(std::process::Stdio::null()).spawn().unwrap();
-        std::thread::sleep(std::time::Duration::from_micros(delay as u64 * 700));
+        while !is_unfinished() && child.try_wait().unwrap().is_none() {}
+        std::thread::sleep(std::time::Duration::from_micros(round * 100));
         child.kill().and_then(|()| child.wait()).unwrap();
+        landed_inside += usize::from(is_unfinished());
         is_whole();
     }
+    assert!(landed_inside > 0, "no kill landed inside an install");
     capped(&sandbox, &format!("printf '%s\\n' 8.{{0,6,9}}{{,,}} | xargs -P 9 -I @ nvcc-shim install --nvcc {recorder} --cuda-compute-capabilities=@ shim")).quietly();
     is_whole();
     assert_eq!(sandbox.line("ls -A shim/share/nvcc-shim/scratch").ok().stdout, "");

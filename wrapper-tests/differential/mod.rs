@@ -129,14 +129,11 @@ fn compare_images(
         }
         "cubin" if steps.linked().is_empty() => same("assembled", planned.clone(), steps.assembled()),
         _ if steps.embedded().is_empty() || case.phase.contains("c.cubin") && !steps.linked().is_empty() => Ok(()),
-        _ if by_arch => same(
-            "LTO IR missing",
-            0,
-            renamed("lto")
-                .iter()
-                .filter(|name| !steps.embedded().contains(*name) && of_kind("lto_").is_empty())
-                .count(),
-        ),
+        // With `-dlto` the plan names the SASS that the link will make of the IR.
+        _ if by_arch => {
+            let embedded = steps.embedded();
+            same("LTO IR missing", vec![], renamed("lto").difference(&embedded).collect())
+        }
         _ => same("embedded", planned.clone(), steps.embedded()),
     }
 }
