@@ -57,7 +57,9 @@ fn a_damaged_seal_is_an_error_and_never_a_pass_through() {
         sandbox.program("shim/bin/nvcc", damaged);
         sandbox.installed("--version").refuses(&["shim/bin/nvcc", "damaged", "install"]);
     }
-    sandbox.tool("env shim").refuses(&["damaged"]);
+    for command in ["env shim", "explain -- -c k.cu", "verify plain.cu"] {
+        sandbox.tool(command).env("PATH", sandbox.search_path(&["shim/bin"])).refuses(&["damaged"]);
+    }
     sandbox.install("");
     sandbox.installed("--version").quietly();
 }
@@ -88,11 +90,58 @@ fn a_seal_of_format_1_still_opens() {
 }
 
 #[test]
-fn a_toolkit_changed_underneath_is_an_error() {
+fn a_toolkit_changed_underneath_is_an_error_and_a_touched_one_is_not() {
     let sandbox = Sandbox::new();
     sandbox.install(&format!("--nvcc {}", sandbox.recorder()));
     sandbox.line("touch -d yesterday recorder/bin/nvcc").ok();
+    sandbox.installed("-c k.cu").quietly();
+    sandbox.shell("printf x | dd of=recorder/bin/nvcc bs=1 seek=10 conv=notrunc").ok();
     sandbox.installed("-c k.cu").refuses(&["recorder/bin/nvcc", "reinstall"]);
+}
+
+#[test]
+fn a_toolkit_upgraded_behind_a_wrapper_is_noticed() {
+    let sandbox = Sandbox::new();
+    sandbox.script("wrapper/bin/nvcc", &format!("test $1 = --version && cat {}", sandbox.at("release")));
+    sandbox.write("release", "release 12.9,");
+    let settings = "--nvcc wrapper/bin/nvcc --cuda-version=12";
+    sandbox.install(settings);
+    sandbox.tool(&format!("run {POLICY} {settings} -- true")).ok();
+    sandbox.write("release", "release 13.0,");
+    sandbox.installed("-c k.cu").refuses(&["toolkit changed", "CUDA 12.9"]);
+    sandbox.tool(&format!("run {POLICY} {settings} -- true")).refuses(&["CUDA 13.0", "cuda-version is 12"]);
+}
+
+#[test]
+fn the_umask_holds() {
+    let sandbox = Sandbox::new();
+    for (umask, modes) in [("002", "775 775 664"), ("027", "750 750 640")] {
+        let files = "include bin/nvcc share/nvcc-shim/policy.h";
+        let script =
+            format!("umask {umask}; nvcc-shim install {POLICY} {umask} >&2; cd {umask}; echo $(stat -c %a {files})");
+        assert_eq!(sandbox.shell(&script).ok().stdout.trim(), modes);
+    }
+    sandbox.shell(&format!("umask 002; for _ in 1 2; do nvcc-shim run {POLICY} -- true || exit; done")).ok();
+}
+
+#[test]
+fn what_the_build_found_under_its_cuda_home_it_finds_in_the_mirror() {
+    let sandbox = Sandbox::new();
+    let recorder = sandbox.recorder();
+    for file in ["conda-meta/history", "include/cudnn.h", "lib/libnccl.so.2", "lib/cuda/nvvm/libdevice/libdevice.10.bc"]
+    {
+        sandbox.write(format!("recorder/{file}"), "");
+    }
+    let finds =
+        |file: &str| sandbox.tool(&format!("run {POLICY} --nvcc {recorder} -- sh -c 'test -e $CUDA_HOME/{file}'"));
+    for file in ["include/cudnn.h", "lib/libnccl.so", "nvvm/libdevice/libdevice.10.bc"] {
+        finds(file).ok();
+    }
+    sandbox.write("recorder/include/cusparse.h", "added after the first run");
+    finds("include/cusparse.h").ok();
+    sandbox.write("recorder/include/magma.h", "");
+    finds("include/magma.h").exits(1);
+    finds("include/magma.h").env("CUDA_HOME", sandbox.path("recorder")).ok();
 }
 
 #[test]

@@ -78,7 +78,11 @@ fn imports_point_down_the_list_of_modules() {
     let modules: Vec<_> = names.filter(|name| repository("src").join(name).is_dir()).collect();
     assert_eq!(modules.len(), fs::read_dir(repository("src")).unwrap().count() - ["lib.rs", "main.rs"].len());
     for (index, module) in modules.iter().enumerate() {
-        for file in fs::read_dir(repository("src").join(module)).unwrap().map(|entry| entry.unwrap().path()) {
+        for file in walkdir::WalkDir::new(repository("src").join(module))
+            .into_iter()
+            .map(|entry| entry.unwrap().into_path())
+            .filter(|path| path.is_file())
+        {
             let source = fs::read_to_string(&file).unwrap();
             modules[..index].iter().for_each(|above| {
                 assert!(!source.contains(&format!("crate::{above}")), "{} imports {above}", file.display())

@@ -129,3 +129,25 @@ fn native_is_every_visible_gpu_and_never_a_default() {
     let run = native().env("PATH", sandbox.search_path(&["tools"])).setting("NVCC", sandbox.recorder());
     assert_eq!(built(run.env("CUDA_VISIBLE_DEVICES", "1")), "sm_120 compute_120");
 }
+
+#[test]
+fn every_command_gives_the_answer_that_nvcc_gets() {
+    let sandbox = Sandbox::new();
+    let under_run = |line: &str| sandbox.under_run(&format!("env NVCC_SHIM_CUDART=shared {line}")).ok();
+    under_run("nvcc -c plain.cu");
+    let explained = under_run("nvcc-shim explain --json -- -c plain.cu");
+    assert_eq!(explained.never_says("cudart").strings("/built").join(" "), sandbox.images("plain.o"));
+    assert_eq!(under_run("nvcc-shim verify --json plain.o").strings("/policy"), explained.strings("/built"));
+    let in_force = &under_run("nvcc-shim doctor --json").json()["in_force"];
+    assert!(in_force["cuda-compute-capabilities"]["value"] == "8.0,9.0" && in_force["cudart"].is_null());
+    under_run("nvcc-shim explain --on-conflict=keep -- -c k.cu").says(&["SASS 8.0,9.0 and PTX 9.0, on-conflict=keep"]);
+}
+
+#[test]
+fn a_slip_in_a_pattern_or_the_log_level_is_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("policy.toml", "[[rule]]\nfiles = ['src/**.cu']\non-conflict = 'keep'");
+    sandbox.install("--config policy.toml --journal journal").says(&["rule 1", "Write \"src/**/*.cu\""]);
+    sandbox.installed("-c plain.cu").setting("LOG", "yes").warns(&["NVCC_SHIM_LOG", "'yes'"]);
+    sandbox.tool("report journal").ok().says(&["Unused patterns", "**/src/**.cu"]);
+}
