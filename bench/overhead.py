@@ -1,8 +1,9 @@
 """Per-call overhead beside a static C execv, ccache and a shell wrapper, in front of a compiler that does nothing.
 
-Usage: overhead.py NVCC_SHIM [OTHER_BUILD_OF_IT]
+Usage: [ALSO=OTHER_BUILD_OF_IT] overhead.py NVCC_SHIM
 """
 
+import os
 import random
 import shutil
 import subprocess
@@ -10,6 +11,8 @@ import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from measure import verdict
 
 ROUNDS = 60
 RUNS = {60: 25, 5000: 8}
@@ -91,7 +94,7 @@ def main() -> int:
     lines, strace, misses = command_lines(), shutil.which("strace"), []
     with tempfile.TemporaryDirectory() as scratch:
         timer = build(Path(scratch), "timer")
-        wrappers = set_up(Path(scratch), [Path(path).resolve() for path in sys.argv[1:]])
+        wrappers = set_up(Path(scratch), [Path(path).resolve() for path in (sys.argv[1], os.getenv("ALSO")) if path])
         runs = [(wrapper, count) for wrapper in wrappers.values() for count in lines] * ROUNDS
         rng = random.Random(0)
         rng.shuffle(runs)
@@ -114,8 +117,7 @@ def main() -> int:
                 f"{name}: over {TARGETS[count]}x at {count}" for count in lines if ratios[count] > TARGETS[count]
             ]
             misses += [f"{name}: over {MAX_SYSTEM_CALLS} system calls"] if own and own > MAX_SYSTEM_CALLS else []
-    print("\n" + ("\n".join("MISSED " + miss for miss in misses) or "Every target is met.") + "\n")
-    return 1 if misses else 0
+    return verdict(misses)
 
 
 if __name__ == "__main__":
