@@ -1,10 +1,13 @@
 PREFIX ?= /usr/local
 PYTHON ?= python3
 FUZZ_SECONDS ?= 600
+BENCHMARKS ?= overhead reader growth
 
 TOOLS := .tools
 VENV := $(TOOLS)/venv
 PROGRAM = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/release/nvcc-shim
+# The first commit that wrote seal 1 and journal 1.
+RELEASED := 2f29451
 OLDER_TOOLKITS := $(TOOLS)/cuda-12.9.done $(TOOLS)/cuda-12.0.done
 
 # Either would replace the flags in .cargo/config.toml, and silently give a dynamic binary.
@@ -29,7 +32,8 @@ test: $(TOOLS)/python.done
 	cargo test --locked
 
 # The rest: the same tests on the older toolkits, and those that need caches, Lmod, EasyBuild or NVIDIA's wheels.
-test-system: $(TOOLS)/python-all.done $(OLDER_TOOLKITS) $(TOOLS)/caches.done $(TOOLS)/vendor.done
+test-system: $(TOOLS)/python-all.done $(OLDER_TOOLKITS) $(TOOLS)/caches.done $(TOOLS)/vendor.done \
+		$(TOOLS)/released.done
 	TEST_TOOLKITS="12.9 12.0" cargo test --locked --test wrapper -- each_toolkit differential
 	cargo test --locked --test system
 
@@ -51,8 +55,9 @@ fuzz: build $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
 	done
 
 bench: build $(TOOLS)/python.done $(TOOLS)/vendor.done
-	PATH="$$PATH:$(CURDIR)/$(TOOLS)/caches/bin" $(PYTHON) bench/overhead.py "$(PROGRAM)" $(ALSO); \
-		status=$$?; $(PYTHON) bench/reader.py "$(PROGRAM)" $(TOOLS) && exit $$status
+	status=0; for benchmark in $(BENCHMARKS); do \
+		PATH="$$PATH:$(CURDIR)/$(TOOLS)/caches/bin" $(PYTHON) bench/$$benchmark.py "$(PROGRAM)" $(TOOLS) || status=1; \
+	done; exit $$status
 
 lint: $(TOOLS)/python-all.done
 	cargo fmt --check
@@ -77,6 +82,13 @@ $(TOOLS)/vendor.done: tools/vendor-wheels.txt $(TOOLS)/python.done
 	rm -rf $(TOOLS)/vendor
 	$(VENV)/bin/pip download --quiet --no-deps --dest $(TOOLS)/vendor -r $<
 	for wheel in $(TOOLS)/vendor/*.whl; do $(PYTHON) -m zipfile -e $$wheel $(TOOLS)/vendor/unpacked || exit; done
+	touch $@
+
+$(TOOLS)/released.done:
+	rm -rf $(TOOLS)/released $(TOOLS)/released-source && mkdir -p $(TOOLS)/released-source
+	git archive $(RELEASED) | tar -x -C $(TOOLS)/released-source
+	cd $(TOOLS)/released-source && CARGO_PROFILE_DEV_OPT_LEVEL=0 cargo install --quiet --locked --debug --path . --root ../released
+	rm -rf $(TOOLS)/released-source
 	touch $@
 
 $(TOOLS)/%.done: tools/conda-%.txt

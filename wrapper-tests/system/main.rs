@@ -7,4 +7,5 @@ mod module_files;
 mod packages;
 #[path = "../support/mod.rs"]
 mod support;
+mod upgrading;
 mod vendor_wheels;
