@@ -56,11 +56,20 @@ pub fn cubin(data: &[u8]) {
 fn read_and_judge(data: &[u8], name: &str) {
     let general = policy::Choice::from_options(Some(b"8.0,9.0"), Some(b"9.0")).unwrap();
     let (policy, settings) = (general.policy().unwrap(), policy::Settings { general, ..Default::default() });
-    let criteria = verdict::Criteria { settings: &settings, policy: &policy, strictness: Default::default(), exceptions: Vec::new(), directory: "/".as_ref() };
+    let criteria = verdict::Criteria {
+        settings: &settings,
+        policy: &policy,
+        strictness: Default::default(),
+        exceptions: Vec::new(),
+        directory: "/".as_ref(),
+    };
     for depth in [Depth::Headers, Depth::Kernels] {
         if let Ok(Some(binary)) = binary::read_bytes(data, name.as_ref(), binary::Reading::new(depth)) {
             verdict::judge(&binary, &criteria);
-            binary.units.iter().for_each(|unit| drop(verdict::predict(&binary, unit, arch::Target::plain(90), "580".parse().ok())));
+            binary
+                .units
+                .iter()
+                .for_each(|unit| drop(verdict::predict(&binary, unit, arch::Target::plain(90), "580".parse().ok())));
         }
     }
 }
