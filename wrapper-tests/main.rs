@@ -16,6 +16,7 @@ mod manual;
 mod planning;
 mod reading;
 mod settings;
+mod stable;
 mod support;
 mod trying;
 mod verifying;
