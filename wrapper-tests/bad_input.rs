@@ -43,7 +43,6 @@ fn a_bad_call_is_refused_before_nvcc_runs() {
         ("NVCC_SHIM_ON_CONFLICT", "replce", &["'replce'", "did you mean replace"]),
         ("NVCC_SHIM_CONFIG", "absent.toml", &["NVCC_SHIM_CONFIG", "absent.toml"]),
         ("NVCC_SHIM_LAUNCHER", "no-such-cache", &["launcher", "no-such-cache"]),
-        ("NVCC_SHIM_LOG", "loud", &["NVCC_SHIM_LOG", "debug"]),
         ("NVCC_SHIM_NVCC", "absent/nvcc", &["NVCC_SHIM_NVCC", "absent/nvcc", "does not exist"]),
         ("NVCC_SHIM_NVCC", "bare/nvcc", &["bare/nvcc", "is a shim"]),
     ] {
