@@ -1,7 +1,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Version;
+use super::release::history;
+use super::{Target, Version};
 
 /// A Linux driver version. One given by its branch alone (`580`) stands for the whole branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,6 +65,17 @@ impl Driver {
 
     pub fn for_ptx(isa: Version) -> Self {
         JIT_FLOORS.iter().find(|(known, _)| isa <= *known).map_or(Self::BEYOND_TABLES, |&(_, floor)| floor)
+    }
+
+    /// The first branch that knows a GPU: the one that came with its first toolkit.
+    pub fn for_gpu(gpu: Target) -> Option<Self> {
+        let (first_toolkit, _) = history(gpu.number).filter(|(first, _)| first.0 >= 11)?;
+        Some(branch(Self::for_ptx(first_toolkit.ptx_isa()).branch))
+    }
+
+    /// The floor, if there is one and this driver is below it.
+    pub fn misses(self, floor: Option<Self>) -> Option<Self> {
+        floor.filter(|&floor| !self.meets(floor))
     }
 
     pub fn meets(self, floor: Self) -> bool {

@@ -106,3 +106,13 @@ impl<'de> Deserialize<'de> for Image {
         Self::parse(name.as_bytes()).ok_or_else(|| serde::de::Error::custom(format!("'{name}' is not a target")))
     }
 }
+
+/// The index of the image that the driver loads on a GPU. SASS beats all that must be compiled first; then the nearest
+/// target wins, `a` beats plain, and of equals the first.
+pub fn pick(images: impl IntoIterator<Item = Image>, gpu: Target) -> Option<usize> {
+    let usable = images.into_iter().enumerate().filter(|(_, image)| image.runs_on(gpu));
+    let best = usable.max_by_key(|&(index, image)| {
+        (image.is_sass(), image.kind == Kind::Ptx, image.target, std::cmp::Reverse(index))
+    });
+    best.map(|(index, _)| index)
+}

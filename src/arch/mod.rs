@@ -8,7 +8,7 @@ mod release;
 mod target;
 
 pub use driver::Driver;
-pub use image::{Image, Kind};
+pub use image::{Image, Kind, pick};
 pub use images::{Built, Images};
 pub use release::{Release, Version};
 pub use target::{Suffix, Target, dotted};

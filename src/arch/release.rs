@@ -58,7 +58,7 @@ const HISTORY: &[(&[u16], Version, Option<u16>)] = &[
     (&[107], Version(13, 4), None),
 ];
 
-fn history(number: u16) -> Option<(Version, Option<u16>)> {
+pub(super) fn history(number: u16) -> Option<(Version, Option<u16>)> {
     HISTORY.iter().find(|(numbers, ..)| numbers.contains(&number)).map(|&(_, first, gone)| (first, gone))
 }
 

@@ -76,6 +76,11 @@ impl Target {
         self.number == gpu.number || (!exclusive && self.major() == gpu.major() && self.number < gpu.number)
     }
 
+    /// Reports disagree on whether Orin loads the SASS of earlier Ampere GPUs.
+    pub fn sass_may_run_on(self, gpu: Self) -> bool {
+        gpu.number == 87 && matches!(self.number, 80 | 86)
+    }
+
     pub fn ptx_runs_on(self, gpu: Self) -> bool {
         if self.is_plain() { self.number <= gpu.number } else { self.sass_runs_on(gpu) }
     }

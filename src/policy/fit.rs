@@ -17,8 +17,8 @@ fn misfit(nvcc: &Path, version: Version, problem: String) -> Misfit {
     Misfit { nvcc: nvcc.display().to_string(), version, problem }
 }
 
-/// Checks `cuda-version` and `min-driver`. What comes back is a warning.
-pub fn check_version(settings: &Settings, nvcc: &Path, version: Version) -> Result<Option<Misfit>, Misfit> {
+/// Checks `cuda-version` and `min-driver`. What comes back are warnings.
+pub fn check_version(settings: &Settings, nvcc: &Path, version: Version) -> Result<Vec<Misfit>, Misfit> {
     if let Some(pin) = settings.cuda_version.filter(|pin| !pin.admits(version)) {
         return Err(misfit(
             nvcc,
@@ -28,7 +28,7 @@ pub fn check_version(settings: &Settings, nvcc: &Path, version: Version) -> Resu
             ),
         ));
     }
-    let Some(driver) = settings.min_driver else { return Ok(None) };
+    let Some(driver) = settings.min_driver else { return Ok(Vec::new()) };
     let (for_sass, for_ptx) = (Driver::for_sass(version.0), Driver::for_ptx(version.ptx_isa()));
     if !driver.meets(for_sass) {
         let problem = format!(
@@ -40,7 +40,22 @@ pub fn check_version(settings: &Settings, nvcc: &Path, version: Version) -> Resu
         settings.choices().any(|choice| choice.policy().is_none_or(|policy| !policy.ptx_targets().is_empty()));
     let problem =
         format!("whose PTX needs driver {for_ptx} or later, but min-driver is {driver}; there, only the SASS will run");
-    Ok((has_ptx && !driver.meets(for_ptx)).then(|| misfit(nvcc, version, problem)))
+    let mut warnings = Vec::from_iter((has_ptx && !driver.meets(for_ptx)).then(|| misfit(nvcc, version, problem)));
+
+    // A mixed cluster may well keep an old driver on its old GPUs.
+    let gpus = settings.general.policy().map(|policy| policy.images().sass_gpus()).unwrap_or_default();
+    let unknown: Vec<_> = gpus.iter().filter_map(|&gpu| Some((gpu, driver.misses(Driver::for_gpu(gpu))?))).collect();
+    if let Some((gpu, needed)) = unknown.first() {
+        let problem = format!(
+            "but min-driver {driver} does not know the GPU {}, which needs driver {needed} or later; raise min-driver",
+            gpu.dotted()
+        );
+        if unknown.len() == gpus.len() {
+            return Err(misfit(nvcc, version, problem));
+        }
+        warnings.push(misfit(nvcc, version, problem));
+    }
+    Ok(warnings)
 }
 
 /// Checks that the toolkit builds every target of the lists and the rules.
