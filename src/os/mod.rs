@@ -1,5 +1,6 @@
 //! The process as the kernel hands it over: words as bytes, the environment, standard error and `execve`.
 
+pub mod bus_errors;
 mod environment;
 mod exec;
 pub mod log;
@@ -67,6 +68,17 @@ pub fn for_shell(word: &[u8]) -> String {
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A kernel's name, cut to fit a line.
+pub fn shortened(name: &str) -> String {
+    const WIDTH: usize = 80;
+    format!("{name:.WIDTH$}{}", if name.chars().count() > WIDTH { "..." } else { "" })
 }
 
 /// `a, b, c and 7 more`.

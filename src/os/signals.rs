@@ -5,7 +5,7 @@ use nix::sys::signal::{SigHandler, Signal, signal};
 /// Sets a signal to be ignored or to its default, and tells whether it was ignored before.
 pub fn set_ignored(which: Signal, ignored: bool) -> bool {
     let handler = if ignored { SigHandler::SigIgn } else { SigHandler::SigDfl };
-    // SAFETY: this program installs no handler function, so none is registered, lost or called here.
+    // SAFETY: the one handler function of this program is for SIGBUS, so none is registered, lost or called here.
     matches!(unsafe { signal(which, handler) }, Ok(SigHandler::SigIgn))
 }
 
