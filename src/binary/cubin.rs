@@ -1,5 +1,7 @@
 //! Inside a cubin: its kernels, its virtual architecture and its toolkit.
 
+use std::collections::HashMap;
+
 use object::elf::{self, FileHeader64, SectionHeader64, Sym64};
 use object::read::StringTable;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
@@ -9,7 +11,8 @@ use zerocopy::little_endian::U16;
 use super::bytes::record;
 use super::error::{Fault, corrupt};
 use super::payload::{Opened, Payload};
-use super::unit::Code;
+use super::sass::{self, Attributes};
+use super::{Body, Code};
 use crate::arch::{Suffix, Target};
 
 /// The ABI from which the architectures moved out of `e_flags` and into notes.
@@ -18,6 +21,9 @@ const NOTES_ABI: u8 = 8;
 const DESCRIPTOR: u64 = 24;
 /// Where an ELF header names its machine.
 const MACHINE: u64 = 18;
+const SPECIFIC_IN_FLAGS: u32 = 0x800;
+/// Only `-G` makes this section.
+const DEBUG_REGISTERS: &str = ".nv_debug_info_reg_sass";
 const ENTRY_POINT: u8 = 0x10;
 const STT_CUDA_OBJECT: u8 = 13;
 
@@ -33,46 +39,60 @@ pub fn is_cubin(data: &[u8]) -> bool {
     data.starts_with(&elf::ELFMAG) && record::<U16>(data, MACHINE).is_ok_and(|machine| machine.get() == elf::EM_CUDA.0)
 }
 
+/// The length of the cubin that `data` starts with. Its two tables of headers come last.
+pub fn length(data: &[u8]) -> Option<u64> {
+    let header = FileHeader64::<LE>::parse(data).ok()?;
+    let end = |offset: u64, count: u16, size: u16| offset.saturating_add(u64::from(count) * u64::from(size));
+    let sections = end(header.e_shoff(LE), header.e_shnum(LE), header.e_shentsize(LE));
+    Some(sections.max(end(header.e_phoff(LE), header.e_phnum(LE), header.e_phentsize(LE))))
+}
+
 pub fn read(payload: Payload) -> Result<Cubin, Fault> {
     let mut image = payload.open()?;
     let header_bytes = image.piece(0, size_of::<FileHeader64<LE>>() as u64)?;
     let header = FileHeader64::<LE>::parse(&*header_bytes)?;
-    // The program headers come last, so a cubin cut short anywhere fails this.
-    let end = header.e_phoff(LE).saturating_add(u64::from(header.e_phnum(LE)) * u64::from(header.e_phentsize(LE)));
-    if header.e_machine(LE) != elf::EM_CUDA || end > image.size() {
+    if header.e_machine(LE) != elf::EM_CUDA || length(&header_bytes).is_none_or(|length| length > image.size()) {
         return Err(corrupt("an image is not a whole cubin"));
     }
     let mut sections = Sections::read(image, header)?;
     let (flags, abi) = (header.e_flags(LE).0, header.e_ident().abi_version);
+    let number = u16::from(if abi < NOTES_ABI { flags as u8 } else { (flags >> 8) as u8 });
+    // In the order of the file, so that a stream is unpacked only once more.
+    let symbols = sections.symbols()?;
+    let tools = sections.named(".note.nv.tkinfo")?.unwrap_or_default();
+    let (new_note, old_note) = (sections.named(".note.nv.cuinfo")?, sections.named(".note.nv.cuver")?);
     let mut cubin = Cubin {
-        code: sections.code()?,
-        target: Target::plain(0),
+        code: sections.code(&symbols, number)?,
+        target: Target::plain(number),
         virtual_number: None,
         toolkit_major: None,
         is_relocatable: header.e_type(LE) == elf::ET_REL,
     };
     if abi < NOTES_ABI {
-        cubin.target =
-            Target::plain(flags as u8 as u16).with(if flags & 0x800 != 0 { Suffix::Specific } else { Suffix::Plain });
+        if flags & SPECIFIC_IN_FLAGS != 0 {
+            cubin.target.suffix = Suffix::Specific;
+        }
         cubin.virtual_number = Some((flags >> 16) as u8 as u16);
         cubin.toolkit_major = Some((header.e_version(LE) / 10) as u16);
         return Ok(cubin);
     }
-    let (new_note, old_note) = (sections.named(".note.nv.cuinfo")?, sections.named(".note.nv.cuver")?);
     let field = |note: &Option<Vec<u8>>, offset| {
         note.as_ref().and_then(|note| record(note, DESCRIPTOR + offset).ok()).map(U16::get)
     };
     cubin.virtual_number = field(&new_note, 2).or(field(&old_note, 2));
     cubin.toolkit_major = field(&new_note, 4).map(|release| release / 10).or(old_note.map(|_| 12));
     // Only the recorded ptxas or nvlink command tells an `f`.
-    let number = (flags >> 8) as u8 as u16;
-    let tools = sections.named(".note.nv.tkinfo")?.unwrap_or_default();
     let recorded = [Suffix::Specific, Suffix::Family].map(|suffix| Target { number, suffix });
     cubin.target = recorded
         .into_iter()
         .find(|target| memchr::memmem::find(&tools, format!("sm_{target}").as_bytes()).is_some())
         .unwrap_or(Target::plain(number));
     Ok(cubin)
+}
+
+struct Symbols {
+    table: Vec<u8>,
+    names: Vec<u8>,
 }
 
 struct Sections<'a> {
@@ -109,35 +129,43 @@ impl<'a> Sections<'a> {
         self.image.piece(header.sh_offset(LE), header.sh_size(LE))
     }
 
-    fn named(&mut self, name: &str) -> Result<Option<Vec<u8>>, Fault> {
-        let has_name = |header: &SectionHeader64<LE>| {
-            let rest =
-                self.names.get(header.sh_name(LE) as usize..).and_then(|names| names.strip_prefix(name.as_bytes()));
-            rest.is_some_and(|rest| rest.first() == Some(&0))
-        };
-        self.headers.iter().position(has_name).map(|index| self.contents(index)).transpose()
+    fn name_starts_with(&self, header: &SectionHeader64<LE>, start: &str) -> Option<&[u8]> {
+        self.names.get(header.sh_name(LE) as usize..)?.strip_prefix(start.as_bytes())
     }
 
-    fn code(&mut self) -> Result<Code, Fault> {
-        let table = self
-            .headers
+    fn index_of(&self, name: &str) -> Option<usize> {
+        self.headers
             .iter()
-            .position(|header| header.sh_type(LE) == elf::SHT_SYMTAB)
-            .ok_or_else(|| corrupt("a cubin has no symbol table"))?;
-        let (names, symbols) = (self.contents(self.headers[table].sh_link(LE) as usize)?, self.contents(table)?);
-        let symbols =
-            pod::slice_from_all_bytes::<Sym64<LE>>(&symbols).map_err(|()| corrupt("a cubin has a bad symbol table"))?;
-        let strings: StringTable = StringTable::new(&names);
+            .position(|header| self.name_starts_with(header, name).is_some_and(|rest| rest.starts_with(&[0])))
+    }
+
+    fn named(&mut self, name: &str) -> Result<Option<Vec<u8>>, Fault> {
+        self.index_of(name).map(|index| self.contents(index)).transpose()
+    }
+
+    fn symbols(&mut self) -> Result<Symbols, Fault> {
+        let table = self.headers.iter().position(|header| header.sh_type(LE) == elf::SHT_SYMTAB);
+        let table = table.ok_or_else(|| corrupt("a cubin has no symbol table"))?;
+        Ok(Symbols { names: self.contents(self.headers[table].sh_link(LE) as usize)?, table: self.contents(table)? })
+    }
+
+    fn code(&mut self, symbols: &Symbols, number: u16) -> Result<Code, Fault> {
+        let strings: StringTable = StringTable::new(&symbols.names);
+        let table = pod::slice_from_all_bytes::<Sym64<LE>>(&symbols.table);
         // Names may overlap in a string table, but not so much that copying them out takes many times its size.
-        let mut name_budget = 4 * names.len();
-        let mut code = Code::default();
-        for symbol in symbols.iter().filter(|symbol| !symbol.is_undefined(LE)) {
+        let mut name_budget = 4 * symbols.names.len();
+        let (mut code, mut kernels, mut assertion) = (Code::default(), Vec::new(), None);
+        for (symbol, index) in table.map_err(|()| corrupt("a cubin has a bad symbol table"))?.iter().zip(0..) {
             match symbol.st_type() {
+                _ if symbol.is_undefined(LE) => {
+                    let name = symbols.names.get(symbol.st_name(LE) as usize..).unwrap_or_default();
+                    assertion = assertion.or(name.starts_with(b"__assertfail\0").then_some(index));
+                }
                 elf::STT_FUNC if symbol.st_other().0 & ENTRY_POINT != 0 => {
                     let name = symbol.name(LE, strings)?;
                     name_budget =
                         name_budget.checked_sub(name.len()).ok_or_else(|| corrupt("a cubin's kernel names overlap"))?;
-                    code.add_kernel(name);
+                    kernels.push((name, usize::from(symbol.st_shndx(LE).0)));
                 }
                 elf::STT_FUNC => code.has_functions = true,
                 kind => {
@@ -146,7 +174,51 @@ impl<'a> Sections<'a> {
                 }
             }
         }
-        code.kernels.sort_unstable();
+        let mut bodies = HashMap::new();
+        if sass::shows_bodies(number) && self.index_of(DEBUG_REGISTERS).is_none() {
+            bodies = self.bodies(kernels.iter().map(|&(_, text)| text), assertion)?;
+        }
+        for (name, text) in kernels {
+            code.add_kernel(name, bodies.get(&text).copied().unwrap_or(Body::Unknown));
+        }
+        code.sort();
         Ok(code)
+    }
+
+    /// The body in each of these text sections.
+    fn bodies(
+        &mut self,
+        texts: impl Iterator<Item = usize>,
+        assertion: Option<u32>,
+    ) -> Result<HashMap<usize, Body>, Fault> {
+        let mut bodies = HashMap::new();
+        for text in texts.filter(|&text| text < usize::from(elf::SHN_LORESERVE)) {
+            let is_large = self.headers.get(text).is_some_and(|header| header.sh_size(LE) > sass::MAX_STUB);
+            bodies.insert(text, if is_large { Body::Works } else { Body::Unknown });
+        }
+        // A kernel's attributes point to its text. Both are read in the order of the file.
+        let mut infos: Vec<_> = (0..self.headers.len())
+            .filter(|&index| self.name_starts_with(&self.headers[index], ".nv.info.").is_some())
+            .map(|index| (self.headers[index].sh_info(LE) as usize, index))
+            .filter(|(text, index)| {
+                bodies.get(text) == Some(&Body::Unknown) && self.headers[*index].sh_size(LE) <= sass::MAX_ATTRIBUTES
+            })
+            .collect();
+        infos.sort_unstable();
+        infos.dedup_by_key(|&mut (text, _)| text);
+        infos.sort_by_key(|&(_, index)| self.headers[index].sh_offset(LE));
+        let mut doubtful = Vec::new();
+        for (text, index) in infos {
+            let attributes = Attributes::read(&self.contents(index)?);
+            match attributes.body() {
+                Some(body) => drop(bodies.insert(text, body)),
+                None => doubtful.push((text, attributes)),
+            }
+        }
+        doubtful.sort_by_key(|&(text, _)| self.headers.get(text).map(|header| header.sh_offset(LE)));
+        for (text, attributes) in doubtful {
+            bodies.insert(text, attributes.body_with(&self.contents(text)?, assertion));
+        }
+        Ok(bodies)
     }
 }

@@ -2,6 +2,8 @@ use std::io;
 
 use serde::Serialize;
 
+use super::Location;
+
 /// What is wrong with some bytes.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -11,6 +13,13 @@ pub enum Fault {
     Unknown(String),
     #[error("{0}; if that is genuine, leave the file out")]
     Limit(String),
+    #[error("{0}")]
+    Hidden(&'static str),
+    /// It may hold device code, and nothing says that it does.
+    #[error("{0}")]
+    Unread(String),
+    #[error("it changed or became unreadable while it was being read; try again when the build has ended")]
+    Changed,
     #[error("cannot read it: {0}; check the path and its permissions")]
     Io(#[from] io::Error),
     #[error("member {0}: {1}")]
@@ -33,10 +42,15 @@ pub(super) fn corrupt(what: impl ToString) -> Fault {
 pub struct BinaryError {
     pub file: String,
     pub error: String,
+    #[serde(skip)]
+    pub location: Location,
+    /// Nobody named it, and it shows no sign of CUDA. It is counted, and fails nothing.
+    #[serde(skip)]
+    pub is_passed_over: bool,
 }
 
 impl BinaryError {
-    pub(super) fn new(file: String, fault: impl Into<Fault>) -> Self {
-        Self { file, error: fault.into().to_string() }
+    pub(super) fn new(location: Location, fault: impl Into<Fault>) -> Self {
+        Self { file: location.to_string(), error: fault.into().to_string(), location, is_passed_over: false }
     }
 }

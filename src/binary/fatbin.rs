@@ -42,6 +42,12 @@ pub struct Entry<'a> {
     pub payload: Payload<'a>,
 }
 
+impl Entry<'_> {
+    pub fn is_ptx(&self) -> bool {
+        self.image.kind == Kind::Ptx && !self.is_tile_ir
+    }
+}
+
 #[derive(Clone, Copy, FromBytes)]
 #[repr(C)]
 struct ContainerHeader {

@@ -5,7 +5,10 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapOptions};
+
+use super::error::Fault;
+use crate::os::bus_errors;
 
 /// Below this size the pages that one fault maps are soon used anyway.
 const SPARSE_FROM: usize = 8 << 20;
@@ -16,17 +19,19 @@ pub struct Mapped {
 }
 
 impl Mapped {
-    pub fn new(file: File) -> io::Result<Self> {
-        // SAFETY: the map is only read. As for a linker, the files must not be rewritten while they are being judged.
-        Ok(Self { map: unsafe { Mmap::map(&file) }?, file })
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.map
-    }
-
-    pub fn peek(&self) -> Peek<'_> {
-        Peek(Some(self).filter(|mapped| mapped.map.len() >= SPARSE_FROM))
+    /// What `read` makes of the file's bytes, unless they changed under it.
+    pub fn with<T>(file: File, read: impl FnOnce(&[u8], Peek) -> Result<T, Fault>) -> Result<T, Fault> {
+        let stamp = |file: &File| file.metadata().map(|metadata| (metadata.len(), metadata.modified().ok()));
+        let before = stamp(&file)?;
+        bus_errors::survive();
+        // SAFETY: the map is only read, as untrusted bytes, and the result is thrown away if the file has changed.
+        let mapped = Self { map: unsafe { MmapOptions::new().len(before.0 as usize).map(&file) }?, file };
+        let result = read(&mapped.map, Peek(Some(&mapped).filter(|_| mapped.map.len() >= SPARSE_FROM)));
+        if bus_errors::happened_in(&mapped.map) || stamp(&mapped.file)? != before {
+            Err(Fault::Changed)
+        } else {
+            result
+        }
     }
 }
 

@@ -1,30 +1,35 @@
-//! ELF files, archives, wheels and fatbins, read into units of device code. No toolkit is needed.
+//! Programs, libraries, archives, packages and fatbins, read into units of device code. No toolkit is needed.
 
+mod bare;
+mod body;
 mod bytes;
+mod code;
 mod container;
 mod cubin;
+mod depth;
 mod error;
 mod fatbin;
 mod file;
+mod format;
 mod host;
-mod lz4;
+mod location;
+pub mod lz4;
 mod mapped;
+mod offload;
+mod opening;
+mod package;
 mod payload;
 mod ptx;
+mod sass;
 mod unit;
 mod walk;
-mod wheel;
 
+pub use body::Body;
+pub use code::{Code, Kernel, demangled, template_name};
+pub use depth::Depth;
 pub use error::BinaryError;
-pub use file::{Reading, read, read_bytes};
-pub use unit::{Binary, Form, Role, Stored, Unit};
+pub use file::read_bytes;
+pub use location::Location;
+pub use package::{Met, read};
+pub use unit::{Binary, Digest, Form, Role, Stored, Unit};
 pub use walk::files_under;
-
-/// How much is decompressed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Depth {
-    /// Only the small images that tell a stub from code, or that alone know their toolkit.
-    Headers,
-    /// Every cubin, in parallel, for its kernels and its virtual architecture.
-    Kernels,
-}

@@ -12,6 +12,7 @@ pub const MAX_IMAGE: u64 = 1 << 30;
 const MAX_PIECE: u64 = 64 << 20;
 /// A cubin's tables come first, though only its last bytes say where. Keeping its start saves a second pass.
 const KEPT_START: u64 = 1 << 20;
+const MAX_RESTARTS: usize = 16;
 /// An LZ4 image up to this size unpacks whole, which is faster.
 const MAX_WHOLE: u64 = 4 << 20;
 
@@ -87,11 +88,11 @@ impl<'a> Payload<'a> {
 
     pub fn open(self) -> Result<Opened<'a>, Fault> {
         if !self.is_streamed() {
-            return Ok(Opened { payload: self, start: self.whole()?, stream: None });
+            return Ok(Opened { payload: self, start: self.whole()?, stream: None, restarts: 0 });
         }
         let mut reader = self.reader()?;
         let start = take(&mut reader, self.size.min(KEPT_START))?;
-        Ok(Opened { payload: self, stream: Some((reader, start.len() as u64)), start: start.into() })
+        Ok(Opened { payload: self, stream: Some((reader, start.len() as u64)), start: start.into(), restarts: 0 })
     }
 
     fn whole(&self) -> Result<Cow<'a, [u8]>, Fault> {
@@ -114,6 +115,7 @@ pub struct Opened<'a> {
     start: Cow<'a, [u8]>,
     /// The decoder, and how far it has come.
     stream: Option<(Box<dyn Read + 'a>, u64)>,
+    restarts: usize,
 }
 
 impl Opened<'_> {
@@ -133,7 +135,11 @@ impl Opened<'_> {
         }
         let (mut reader, position) = match self.stream.take().filter(|&(_, position)| position <= offset) {
             Some(stream) => stream,
-            None => (self.payload.reader()?, 0),
+            None if self.restarts == MAX_RESTARTS => return Err(corrupt("the sections of a cubin overlap")),
+            None => {
+                self.restarts += 1;
+                (self.payload.reader()?, 0)
+            }
         };
         skip(&mut reader, offset - position)?;
         let bytes = take(&mut reader, length)?;

@@ -4,12 +4,14 @@ use std::io::{BufRead, BufReader, Read};
 
 use super::error::{Fault, corrupt};
 use super::payload::Payload;
-use super::unit::Code;
+use super::{Body, Code};
 use crate::arch::{Image, Target, Version};
 
 /// Longer lines are initialisers, and are read in pieces.
 const MAX_LINE: u64 = 1 << 20;
 const MAX_KERNELS: usize = 1 << 20;
+/// The instructions that can leave a result behind, by their first part.
+const WRITES: [&[u8]; 7] = [b"st", b"atom", b"red", b"sust", b"sured", b"cp", b"multimem"];
 
 pub struct Ptx {
     pub code: Code,
@@ -18,40 +20,162 @@ pub struct Ptx {
 }
 
 pub fn read(payload: Payload) -> Result<Ptx, Fault> {
-    let mut reader = BufReader::new(payload.reader()?);
-    let (mut code, mut target, mut isa) = (Code::default(), None, None);
-    let (mut line, mut open_braces, mut awaits_body) = (Vec::new(), 0i64, false);
+    let mut reader = BufReader::with_capacity(64 << 10, payload.reader()?);
+    let (mut parser, mut line) = (Parser::default(), Vec::new());
     while reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).map_err(corrupt)? > 0 {
         let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-        let text = &text[..memchr::memmem::find(text, b"//").unwrap_or(text.len())];
-        let mut words =
-            text.split(|byte| byte.is_ascii_whitespace() || b"(),;{".contains(byte)).filter(|word| !word.is_empty());
-        let directive = words.find(|word| !matches!(*word, b".visible" | b".weak" | b".common"));
-        match (directive.unwrap_or_default(), words.next().unwrap_or_default()) {
-            (b".version", version) => isa = isa.or(Version::parse(&String::from_utf8_lossy(version))),
-            (b".target", name) => target = target.or(Image::parse(name).map(|image| image.target)),
-            (b".entry", _) if code.kernels.len() == MAX_KERNELS => {
-                return Err(Fault::Limit(format!("its PTX has more than {MAX_KERNELS} kernels")));
-            }
-            (b".entry", name) => {
-                code.add_kernel(name);
-                awaits_body = true;
-            }
-            (b".func", _) => code.has_functions = true,
-            (b".global" | b".const", _) => code.has_variables = true,
-            _ => {}
-        }
-        for &byte in text.iter().take_while(|&&byte| byte != b'"') {
-            open_braces += i64::from(byte == b'{') - i64::from(byte == b'}');
-            awaits_body &= byte != b'{' && byte != b';';
+        let comment = memchr::memchr_iter(b'/', text).find(|&at| text.get(at + 1) == Some(&b'/'));
+        parser.line(&text[..comment.or(memchr::memchr(b'"', text)).unwrap_or(text.len())]);
+        if parser.code.kernels.len() > MAX_KERNELS {
+            return Err(Fault::Limit(format!("its PTX has more than {MAX_KERNELS} kernels")));
         }
         line.clear();
     }
-    code.kernels.sort_unstable();
-    code.kernels.dedup();
-    match target.zip(isa) {
-        Some(_) if open_braces > 0 || awaits_body => Err(corrupt("its PTX ends inside a function")),
-        Some((target, isa)) => Ok(Ptx { code, target, isa }),
+    parser.code.sort();
+    match parser.target.zip(parser.isa) {
+        Some(_) if parser.open_braces > 0 || parser.entry.is_some() => Err(corrupt("its PTX ends inside a function")),
+        Some((target, isa)) => Ok(Ptx { code: parser.code, target, isa }),
         None => Err(corrupt("its PTX has no .version and .target")),
+    }
+}
+
+fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| byte.is_ascii_whitespace() || b"(),;{}".contains(byte)).filter(|word| !word.is_empty())
+}
+
+#[derive(Default)]
+struct Parser {
+    code: Code,
+    target: Option<Target>,
+    isa: Option<Version>,
+    is_debug: bool,
+    open_braces: i64,
+    /// The kernel that is being read.
+    entry: Option<Entry>,
+}
+
+impl Parser {
+    fn line(&mut self, text: &[u8]) {
+        if self.open_braces <= 0 {
+            self.directive(text);
+        }
+        let mut start = 0;
+        for at in memchr::memchr3_iter(b'{', b'}', b';', text).chain([text.len()]) {
+            if let Some(entry) = self.entry.as_mut().filter(|entry| !entry.writes) {
+                match self.open_braces {
+                    ..=0 => entry.has_parameters |= words(&text[start..at]).any(|word| word == b".param"),
+                    _ => entry.take(&text[start..at]),
+                }
+            }
+            start = (at + 1).min(text.len());
+            match text.get(at) {
+                Some(b'{') => self.open_braces += 1,
+                Some(b'}') => self.close_brace(),
+                Some(_) if self.open_braces <= 0 => self.entry = None,
+                Some(_) => self.entry.iter_mut().for_each(Entry::end_statement),
+                None => {}
+            }
+        }
+    }
+
+    fn directive(&mut self, text: &[u8]) {
+        let mut words = words(text);
+        let directive = words.find(|word| !matches!(*word, b".visible" | b".weak" | b".common"));
+        match (directive.unwrap_or_default(), words.next().unwrap_or_default()) {
+            (b".version", version) => self.isa = self.isa.or(Version::parse(&String::from_utf8_lossy(version))),
+            (b".target", name) => {
+                self.target = self.target.or(Image::parse(name).map(|image| image.target));
+                self.is_debug |= words.any(|word| word == b"debug");
+            }
+            (b".entry", name) => self.entry = Some(Entry { name: name.into(), ..Entry::default() }),
+            (b".func", _) => self.code.has_functions = true,
+            (b".global" | b".const", _) => self.code.has_variables = true,
+            _ => {}
+        }
+    }
+
+    fn close_brace(&mut self) {
+        self.open_braces -= 1;
+        if let Some(entry) = self.entry.take_if(|_| self.open_braces <= 0) {
+            self.code.add_kernel(&entry.name, if self.is_debug { Body::Unknown } else { entry.body() });
+        }
+    }
+}
+
+/// What the instructions of a kernel have shown so far.
+#[derive(Default)]
+struct Entry {
+    name: Vec<u8>,
+    has_parameters: bool,
+    writes: bool,
+    traps: bool,
+    prints: bool,
+    branches: bool,
+    computes: bool,
+    /// Inside a call, which may span lines, of a function that is not yet known as a system call.
+    is_calling: bool,
+}
+
+impl Entry {
+    /// Takes a statement, or the part of one that stands on one line.
+    fn take(&mut self, text: &[u8]) {
+        let mut words = words(text).filter(|word| !word.ends_with(b":")).peekable();
+        self.branches |= words.next_if(|word| word.starts_with(b"@")).is_some();
+        let mut parts = words.peek().copied().unwrap_or_default().split(|&byte| byte == b'.');
+        match parts.next().unwrap_or_default() {
+            b"" | b"ret" | b"exit" => {}
+            b"call" => self.is_calling = true,
+            b"trap" => self.traps = true,
+            b"ld" | b"st" if parts.any(|part| part.starts_with(b"param") || part == b"local") => {}
+            opcode if WRITES.contains(&opcode) => self.writes = true,
+            _ => self.computes = true,
+        }
+        if self.is_calling
+            && let Some(callee) = words.find(|word| matches!(*word, b"vprintf" | b"__assertfail"))
+        {
+            (self.is_calling, self.prints) = (false, true);
+            self.traps |= callee == b"__assertfail";
+        }
+    }
+
+    fn end_statement(&mut self) {
+        self.writes |= self.is_calling;
+    }
+
+    fn body(&self) -> Body {
+        let body = match self {
+            Self { writes: true, .. } => Body::Works,
+            Self { traps: true, branches: false, .. } => Body::Traps,
+            Self { prints: true, .. } => Body::Prints,
+            // ptxas may or may not remove what is left.
+            Self { computes: true, .. } | Self { branches: true, .. } => Body::Unknown,
+            _ => Body::Returns,
+        };
+        if self.has_parameters { body } else { body.without_parameters() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_body_is_told() {
+        for (label, body, expected) in [
+            ("only ret", ".reg .b32 %r<2>;\nret;", Body::Returns),
+            ("a comment", "// st.global.u32 [%rd1], 1;\nret;", Body::Returns),
+            ("a store", "ld.param.u64 %rd1, [p];\nst.global.u32 [%rd1], 42;\nret;", Body::Works),
+            ("a guarded store", "$L1: @%p1 st.v2.u32 [%rd1], {%r1, %r2};", Body::Works),
+            ("a trap", "trap;", Body::Traps),
+            ("a message", "{\nst.param.b64 [a], %rd1;\ncall.uni (r),\nvprintf,\n(a);\n}\nret;", Body::Prints),
+            ("assert(false)", "call.uni __assertfail, (a);", Body::Traps),
+            ("an honest assertion", "@%p1 bra $L1;\ncall.uni __assertfail, (a);\n$L1:\nret;", Body::Prints),
+            ("another call", "call.uni (r),\n_Z1fv,\n(a);", Body::Works),
+            ("no result", "bar.sync 0;\nret;", Body::Unknown),
+        ] {
+            let text = format!(".version 8.0\n.target sm_80\n.visible .entry k(\n.param .u64 p\n)\n{{\n{body}\n}}\n");
+            assert_eq!(read(Payload::plain(text.as_bytes())).unwrap().code.body_of("k"), Some(expected), "{label}");
+            assert!(read(Payload::plain(&text.as_bytes()[..text.len() - 2])).is_err(), "{label}");
+        }
     }
 }

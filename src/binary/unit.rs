@@ -1,16 +1,17 @@
-use std::path::PathBuf;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::arch::{Driver, Image, Kind, Target, Version};
-use crate::os::shown_path;
+use super::{Code, Kernel, Location};
+use crate::arch::{self, Driver, Image, Images, Kind, Target, Version};
 
-/// A file, or a file inside a wheel.
+/// XXH3 of a container's bytes, which linking and `strip` leave as they are.
+pub type Digest = u64;
+
 #[derive(Clone, Debug, Default)]
 pub struct Binary {
-    pub path: PathBuf,
-    pub in_wheel: Option<String>,
+    pub location: Location,
     pub form: Form,
     pub units: Vec<Unit>,
     pub cudart: Option<Cudart>,
@@ -47,24 +48,20 @@ impl std::fmt::Display for Cudart {
 }
 
 impl Binary {
-    /// `lib.a(member.o)`, `package.whl(lib.so)`, or just the path.
-    pub fn name_with(&self, member: Option<&str>) -> String {
-        let inner = self.in_wheel.as_deref().into_iter().chain(member);
-        inner.fold(shown_path(&self.path), |name, inner| format!("{name}({inner})"))
-    }
-
-    pub fn name(&self) -> String {
-        self.name_with(None)
+    /// `lib.a(member.o)`, or just the file.
+    pub fn name_of(&self, unit: &Unit) -> String {
+        unit.member.iter().fold(self.location.to_string(), |name, member| format!("{name}({member})"))
     }
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = &Unit> {
         self.units.iter().filter(move |unit| unit.role == role)
     }
 
-    /// Whether the driver would load the unit. Relocatable code counts only until it is linked.
-    pub fn loads(&self, unit: &Unit) -> bool {
-        unit.role != Role::Runtime
-            && (unit.role != Role::Relocatable || self.with_role(Role::DeviceLink).next().is_none())
+    /// The units with kernels that the driver would load. Relocatable code counts only until it is linked.
+    pub fn loaded(&self) -> impl Iterator<Item = &Unit> {
+        let is_linked = self.with_role(Role::DeviceLink).next().is_some();
+        let loads = move |unit: &Unit| unit.role != Role::Runtime && !(unit.role == Role::Relocatable && is_linked);
+        self.units.iter().filter(move |unit| loads(unit) && unit.has_kernels())
     }
 
     /// Relocatable kernels of which only empty links came, for a target that they have no code for. Any other
@@ -92,6 +89,8 @@ pub enum Role {
     DeviceLink,
     /// Found in ordinary data, where the program itself picks what to load.
     Embedded,
+    /// PTX text or a cubin in ordinary data, with no container around it.
+    Bare,
     /// cudadevrt.
     Runtime,
 }
@@ -108,6 +107,9 @@ pub struct Unit {
     pub stored: Vec<Stored>,
     /// The major version of the toolkit that built the SASS.
     pub toolkit: Option<u16>,
+    pub digest: Option<Digest>,
+    /// Kernels that some images lack, and that the host code never launches: overloads whose names differ by target.
+    pub unlaunched: HashSet<Arc<str>>,
 }
 
 #[derive(Clone, Debug)]
@@ -122,31 +124,13 @@ pub struct Stored {
     pub code: Option<Code>,
 }
 
-/// What an opened image defines.
-#[derive(Clone, Debug, Default)]
-pub struct Code {
-    /// Mangled names, sorted, without cudadevrt's.
-    pub kernels: Vec<Arc<str>>,
-    pub has_functions: bool,
-    pub has_variables: bool,
-    pub has_runtime_kernels: bool,
-}
-
-impl Code {
-    pub(super) fn add_kernel(&mut self, name: &[u8]) {
-        match String::from_utf8_lossy(name) {
-            name if name.contains(RUNTIME_MARK) => self.has_runtime_kernels = true,
-            name => self.kernels.push(name.into()),
-        }
-    }
-}
-
-/// Part of the names of cudadevrt's kernels and of its module.
-pub(super) const RUNTIME_MARK: &str = "cuda_device_runtime_cu";
-
 impl Stored {
-    pub fn kernels(&self) -> &[Arc<str>] {
+    pub fn kernels(&self) -> &[Kernel] {
         self.code.as_ref().map_or(&[], |code| &code.kernels)
+    }
+
+    pub fn has_kernel(&self, name: &str) -> bool {
+        self.code.as_ref().is_some_and(|code| code.body_of(name).is_some())
     }
 
     /// Whether it was opened and has no kernel.
@@ -156,10 +140,8 @@ impl Stored {
 }
 
 impl Unit {
-    pub fn images(&self) -> Vec<Image> {
-        let mut images: Vec<_> = self.stored.iter().map(|stored| stored.image).collect();
-        images.sort_unstable();
-        images
+    pub fn images(&self) -> Images {
+        self.stored.iter().map(|stored| stored.image).collect()
     }
 
     pub fn targets(&self, kinds: &[Kind]) -> Vec<Target> {
@@ -174,16 +156,26 @@ impl Unit {
         targets
     }
 
-    fn opened(&self) -> impl Iterator<Item = &Code> {
+    /// The image that the driver loads on a GPU.
+    pub fn picked(&self, gpu: Target) -> Option<&Stored> {
+        arch::pick(self.stored.iter().map(|stored| stored.image), gpu).map(|index| &self.stored[index])
+    }
+
+    /// Whether all of its SASS, or with none its PTX, is for `a` or `f` targets.
+    pub fn is_specialised(&self) -> bool {
+        let sass = self.targets(&[Kind::Sass, Kind::Lto]);
+        let targets = if sass.is_empty() { self.targets(&[Kind::Ptx]) } else { sass };
+        !targets.is_empty() && targets.iter().all(|target| !target.is_plain())
+    }
+
+    pub fn opened(&self) -> impl Iterator<Item = &Code> + Clone {
         self.stored.iter().filter_map(|stored| stored.code.as_ref())
     }
 
-    /// What could not be opened, or was too large to be a stub, is taken to have kernels.
+    /// What could not be opened, was too large to be a stub, or was emptied by nvprune, is taken to have kernels.
     pub fn has_kernels(&self) -> bool {
         let is_unopened = |stored: &Stored| stored.image.kind == Kind::Sass && stored.code.is_none();
-        self.kernel().is_some()
-            || self.stored.iter().any(is_unopened)
-            || (!self.stored.is_empty() && self.opened().next().is_none())
+        self.kernel().is_some() || self.stored.iter().any(is_unopened) || self.opened().next().is_none()
     }
 
     /// Whether it has kernels, or functions that a device link may use.
@@ -201,8 +193,8 @@ impl Unit {
 
     /// One kernel to know the unit by: of the user's own if there is one, since CUB adds one to every file.
     pub fn kernel(&self) -> Option<&str> {
-        let mut kernels = self.stored.iter().flat_map(Stored::kernels);
-        kernels.clone().find(|name| !name.starts_with("_ZN3cub")).or_else(|| kernels.next()).map(|name| &**name)
+        let mut kernels = self.stored.iter().flat_map(Stored::kernels).map(|kernel| &*kernel.name);
+        kernels.clone().find(|name| !name.starts_with("_ZN3cub")).or_else(|| kernels.next())
     }
 
     /// The first driver that loads the SASS.

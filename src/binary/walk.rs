@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::BinaryError;
-use crate::os::shown_path;
+use super::{BinaryError, Met};
 
 /// Each real file under `paths` once, in a stable order, and what could not be listed.
 /// A link to a directory is followed only where it was named.
-pub fn files_under(paths: &[PathBuf], is_ignored: impl Fn(&Path) -> bool + Sync) -> (Vec<PathBuf>, Vec<BinaryError>) {
+pub fn files_under(
+    paths: &[PathBuf],
+    is_ignored: impl Fn(&Path) -> bool + Sync,
+) -> (Vec<(PathBuf, Met)>, Vec<BinaryError>) {
     let (mut entries, mut errors) = (Vec::new(), Vec::new());
     for path in paths {
         if let Err(cause) = path.metadata() {
-            errors.push(BinaryError::new(shown_path(path), cause));
+            errors.push(BinaryError::new(path.clone().into(), cause));
             continue;
         }
         for entry in WalkDir::new(path)
@@ -24,9 +26,10 @@ pub fn files_under(paths: &[PathBuf], is_ignored: impl Fn(&Path) -> bool + Sync)
         {
             match entry {
                 Ok(entry) => entries.push(entry),
-                Err(error) => {
-                    errors.push(BinaryError::new(shown_path(error.path().unwrap_or(path)), std::io::Error::from(error)))
-                }
+                Err(error) => errors.push(BinaryError::new(
+                    error.path().unwrap_or(path).to_owned().into(),
+                    std::io::Error::from(error),
+                )),
             }
         }
     }
@@ -43,10 +46,13 @@ pub fn files_under(paths: &[PathBuf], is_ignored: impl Fn(&Path) -> bool + Sync)
     let files: Vec<_> = entries.into_par_iter().filter_map(identify).collect();
     let under_own_name: HashSet<_> =
         files.iter().filter(|(_, entry)| !entry.path_is_symlink()).map(|&(identity, _)| identity).collect();
+    let named: HashSet<_> =
+        files.iter().filter(|(_, entry)| entry.depth() == 0).map(|&(identity, _)| identity).collect();
+    let met = |identity| if named.contains(&identity) { Met::Named } else { Met::Inside };
     let mut seen = HashSet::new();
     let first_names = files.into_iter().filter(|(identity, entry)| {
         identity.is_none()
             || (!(entry.path_is_symlink() && under_own_name.contains(identity)) && seen.insert(*identity))
     });
-    (first_names.map(|(_, entry)| entry.into_path()).collect(), errors)
+    (first_names.map(|(identity, entry)| (entry.into_path(), met(identity))).collect(), errors)
 }

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::PathBuf;
 
@@ -6,26 +6,29 @@ use bytesize::ByteSize;
 use serde::Serialize;
 
 use super::Outcome;
-use super::output::{self, counted, some_of};
-use super::scan::scan;
-use crate::arch::{Driver, Image, Kind, Target, list};
-use crate::binary::{Binary, BinaryError, Depth, Form, Role, Unit};
-use crate::os::{self, joined};
-use crate::verdict::{self, Place, Prediction, predict};
+use super::gpus::Gpus;
+use super::output::{self, some_of};
+use super::scan::{PATHS_HELP, Unread, scan};
+use crate::arch::{Driver, Image, Kind};
+use crate::binary::{Binary, Depth, Form, Role, Unit};
+use crate::os::{self, Environment, counted, joined};
+use crate::verdict::{self, Machine, Place, Prediction};
+
+/// For each outcome, how many different reasons are spelled out.
+const REASONS_SHOWN: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Inspect {
-    /// Say for each unit whether it runs on this GPU, such as 9.0, is compiled just in time, or fails
-    #[arg(long, value_name = "CC", value_parser = list::gpu)]
-    gpu: Option<Target>,
+    /// Say for each source file in a binary what this GPU does with it, such as 9.0 or native
+    #[arg(long, value_name = "CC")]
+    gpu: Option<Gpus>,
     /// The driver to judge with, such as 550.54.14 [default: a new enough one]
     #[arg(long, value_name = "VERSION")]
     driver: Option<Driver>,
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Executables, libraries, objects, archives, wheels, .fatbin, .cubin and .ptx files, or directories
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required = true, value_name = "PATH", help = PATHS_HELP)]
     paths: Vec<PathBuf>,
 }
 
@@ -35,7 +38,8 @@ struct Inspection {
     gpu: Option<Image>,
     driver: Option<String>,
     files: Vec<FileReport>,
-    errors: Vec<BinaryError>,
+    #[serde(flatten)]
+    rest: Unread,
 }
 
 #[derive(Serialize)]
@@ -73,24 +77,35 @@ struct UnitReport {
 }
 
 impl Inspect {
-    pub fn execute(self) -> Outcome {
-        let depth = if self.gpu.is_some() { Depth::Kernels } else { Depth::Headers };
-        let (files, errors) =
-            scan(&self.paths, |_| false, depth, |binary| (!binary.units.is_empty()).then(|| self.describe(&binary)))?;
-        errors.iter().for_each(os::say);
-        let files = files.into_iter().flatten().collect();
+    pub fn execute(mut self, environment: &Environment) -> Outcome {
+        let machines = self.gpu.as_ref().map(|gpus| gpus.machines(self.driver, environment)).transpose()?;
+        let machine = match machines.as_deref() {
+            None => None,
+            Some(&[machine]) => Some(machine),
+            Some(_) => return Err("--gpu names several GPUs; give one at a time, or use nvcc-shim audit".into()),
+        };
+        self.driver = machine.map_or(self.driver, |machine| machine.driver);
+        let depth = if machine.is_some() { Depth::Kernels } else { Depth::Headers };
+        let describe = |binary: Binary| (!binary.units.is_empty()).then(|| self.describe(&binary, machine));
+        let (files, rest) = scan(&self.paths, &[], depth, describe)?;
+        rest.errors.iter().for_each(os::say);
         let inspection = Inspection {
             schema: 1,
-            gpu: self.gpu.map(Image::sass),
+            gpu: machine.map(|machine| Image::sass(machine.gpu)),
             driver: self.driver.map(|driver| driver.to_string()),
             files,
-            errors,
+            rest,
         };
         output::show(&inspection, self.json)?;
-        Ok(if inspection.errors.is_empty() { 0 } else { 2 })
+        Ok(if inspection.rest.errors.is_empty() { 0 } else { 2 })
     }
 
-    fn describe(&self, binary: &Binary) -> FileReport {
+    fn describe(&self, binary: &Binary, machine: Option<Machine>) -> FileReport {
+        let mut predictions = HashMap::new();
+        if let Some(machine) = machine {
+            predictions
+                .extend(machine.load(binary).map(|loading| (&raw const *loading.unit, machine.predict(&loading))));
+        }
         let units: Vec<_> = binary.units.iter().filter(|unit| unit.counts()).collect();
         let mut bytes = BTreeMap::new();
         for unit in &units {
@@ -107,14 +122,19 @@ impl Inspect {
                 .max()
                 .map(|floor| Floor { needs: floor.to_string(), met: self.driver.map(|driver| driver.meets(floor)) })
         };
-        let report = |unit: &&Unit| UnitReport {
-            place: Place::of(binary, unit, self.gpu.and(unit.kernel())),
-            role: unit.role,
-            images: unit.stored.iter().map(|stored| stored.image).collect(),
-            on_gpu: self.gpu.and_then(|gpu| predict(binary, unit, gpu, self.driver)),
+        let report = |&unit: &&Unit| {
+            let on_gpu = predictions.remove(&&raw const *unit);
+            let mut place = Place::of(binary, unit, machine.and(unit.kernel()));
+            place.kernel = on_gpu.as_ref().and_then(|on_gpu| on_gpu.empty_kernels.first().cloned()).or(place.kernel);
+            UnitReport {
+                place,
+                role: unit.role,
+                images: unit.stored.iter().map(|stored| stored.image).collect(),
+                on_gpu,
+            }
         };
         FileReport {
-            file: binary.name(),
+            file: binary.location.to_string(),
             form: binary.form,
             sass: of_kind(Kind::Sass),
             ptx: of_kind(Kind::Ptx),
@@ -131,10 +151,11 @@ impl Inspect {
 
 impl fmt::Display for Inspection {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.files.is_empty() && self.errors.is_empty() {
+        if self.files.is_empty() && self.rest.errors.is_empty() {
             writeln!(formatter, "No device code found.")?;
         }
-        self.files.iter().try_for_each(|file| write!(formatter, "{file}"))
+        self.files.iter().try_for_each(|file| write!(formatter, "{file}"))?;
+        self.rest.fmt(formatter)
     }
 }
 
@@ -170,24 +191,36 @@ impl fmt::Display for FileReport {
             rows.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| [name.into(), text]),
         ))?;
 
-        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for unit in &self.units {
-            unit.on_gpu.iter().for_each(|prediction| groups.entry(prediction).or_default().push(&unit.place));
+        self.write_predictions(formatter)
+    }
+}
+
+impl FileReport {
+    fn write_predictions(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut outcomes: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
+        for (prediction, place) in self.units.iter().filter_map(|unit| Some((unit.on_gpu.as_ref()?, &unit.place))) {
+            let reasons = outcomes.entry(prediction.outcome).or_default();
+            reasons
+                .entry((prediction.empty_kernels.is_empty(), &prediction.why, &prediction.remedy))
+                .or_default()
+                .push(place);
         }
-        for (prediction, places) in groups {
-            let outcome = match prediction.outcome {
+        for (outcome, reasons) in outcomes {
+            let outcome = match outcome {
                 verdict::Outcome::Fails => "FAILS",
+                verdict::Outcome::NotGuaranteed => "not guaranteed",
                 verdict::Outcome::Jit => "JIT",
                 verdict::Outcome::Runs => "runs",
             };
-            write!(
-                formatter,
-                "  {outcome} ({}): {}\n{}",
-                counted(places.len(), "unit"),
-                prediction.why,
-                some_of(places.iter(), "    ")
-            )?;
-            prediction.remedy.iter().try_for_each(|remedy| writeln!(formatter, "    Remedy: {remedy}"))?;
+            for ((_, why, remedy), places) in reasons.iter().take(REASONS_SHOWN) {
+                let units = counted(places.len(), "unit");
+                write!(formatter, "  {outcome} ({units}): {why}\n{}", some_of(places.iter(), "    "))?;
+                remedy.iter().try_for_each(|remedy| writeln!(formatter, "    Remedy: {remedy}"))?;
+            }
+            let others: usize = reasons.values().skip(REASONS_SHOWN).map(Vec::len).sum();
+            if others > 0 {
+                writeln!(formatter, "  {outcome} ({}): --json lists all", counted(others, "other unit"))?;
+            }
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! The tool: one file per command, each of which parses, calls and prints.
 
+mod audit;
 mod doctor;
 mod easybuild_hook;
 mod env;
 mod explain;
+mod gpus;
 mod inspect;
 mod install;
 mod manual;
@@ -12,6 +14,7 @@ mod report;
 mod run;
 mod scan;
 mod settings;
+mod verification;
 mod verify;
 
 use clap::{Parser, Subcommand};
@@ -45,6 +48,8 @@ enum Command {
     Inspect(inspect::Inspect),
     /// Judge files against the policy: exit 0 pass, 1 miss, 2 could not judge
     Verify(verify::Verify),
+    /// Say whether files run on some GPUs: exit 0 they do, 1 some do not, 2 could not read
+    Audit(audit::Audit),
     /// Sum up what the shim did in one build
     Report(report::Report),
     /// Show which nvcc each build tool would get here, every setting, and what is wrong
@@ -64,7 +69,8 @@ pub fn main(arguments: &[Word], environment: Environment) -> i32 {
         Command::Install(command) => command.execute(&environment),
         Command::Env(command) => command.execute(&environment),
         Command::Explain(command) => command.execute(environment),
-        Command::Inspect(command) => command.execute(),
+        Command::Inspect(command) => command.execute(&environment),
+        Command::Audit(command) => command.execute(&environment),
         Command::Verify(command) => command.execute(&environment),
         Command::Report(command) => command.execute(),
         Command::Doctor(command) => command.execute(&environment),

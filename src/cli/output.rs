@@ -29,11 +29,6 @@ fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
         .map_err(|cause| io::Error::other(format!("cannot write to standard output: {cause}")))
 }
 
-/// `1 file`, `2 files`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// The first few items, one to a line, and the number of the rest.
 pub fn some_of(items: impl ExactSizeIterator<Item = impl Display>, indent: &str) -> String {
     let rest = items.len().saturating_sub(NAMED);

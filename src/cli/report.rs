@@ -3,10 +3,10 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::Outcome;
-use super::output::{self, counted, some_of};
+use super::output::{self, some_of};
 use crate::arch::{Built, Image};
 use crate::journal::Build;
-use crate::os::{joined, shown};
+use crate::os::{counted, joined, shown};
 
 #[derive(clap::Args)]
 pub struct Report {

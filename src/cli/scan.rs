@@ -1,39 +1,99 @@
-//! Reading many files at once, for `inspect` and `verify`.
+//! Reading many files at once, for `inspect`, `verify` and `audit`.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
+use serde::Serialize;
 
-use crate::binary::{self, Binary, BinaryError, Depth};
+use crate::binary::{self, Binary, BinaryError, Depth, Met};
+use crate::os::{counted, few_of, shown_path};
+use crate::policy::{Glob, absolute};
 
 /// Each thread may hold a decompressor's window or a small image, so their number bounds the memory.
 const MAX_THREADS: usize = 8;
 
-/// What `digest` makes of each binary under `paths`, in a stable order, and the files that could not be read.
+pub const PATHS_HELP: &str =
+    "Programs, libraries, objects, .fatbin, .cubin and .ptx files; wheels, .conda, tar, zip and deb files; directories";
+
+#[derive(Default, Serialize)]
+pub struct Unread {
+    pub errors: Vec<BinaryError>,
+    /// Archives in directories, and damaged files with no sign of CUDA.
+    pub unread: Vec<BinaryError>,
+}
+
+impl fmt::Display for Unread {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.unread.is_empty() {
+            return Ok(());
+        }
+        let (count, names) = (counted(self.unread.len(), "file"), few_of(self.unread.iter().map(|file| &file.file)));
+        writeln!(formatter, "Not read: {count}, archived or damaged with no sign of CUDA ({names}). Name one to see.")
+    }
+}
+
+/// What `digest` makes of each binary under `paths`, in a stable order, and the files that were not read.
 pub fn scan<T: Send>(
     paths: &[PathBuf],
-    is_ignored: impl Fn(&Path) -> bool + Sync + Send,
+    ignored: &[Glob],
     depth: Depth,
-    digest: impl Fn(Binary) -> T + Sync,
-) -> Result<(Vec<T>, Vec<BinaryError>), String> {
+    digest: impl Fn(Binary) -> Option<T> + Sync,
+) -> Result<(Vec<T>, Unread), String> {
+    let directory = std::env::current_dir().unwrap_or_default();
+    let is_ignored = |path: &Path| ignored.iter().any(|glob| glob.matches(&absolute(&directory, path)));
+    // A directory inside a package is never met by itself.
+    let is_left_out = |path: &Path, outer: &Path| path.ancestors().take_while(|part| *part != outer).any(is_ignored);
+    let keep = |result: Result<Binary, BinaryError>| match result {
+        Ok(mut binary) => {
+            let file = binary.location.as_path();
+            binary.units.retain(|unit| unit.member.as_ref().is_none_or(|member| !is_ignored(&file.join(member))));
+            if is_left_out(&file, &binary.location.path) { None } else { digest(binary).map(Ok) }
+        }
+        Err(error) => (!is_left_out(&error.location.as_path(), &error.location.path)).then_some(Err(error)),
+    };
+
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build();
     let pool =
         pool.map_err(|cause| format!("cannot start threads: {cause}; raise the limit on processes or memory"))?;
-    let (results, mut errors) = pool.install(|| {
-        let (files, errors) = binary::files_under(paths, &is_ignored);
-        // Drawn only on a terminal.
-        let progress = if files.len() > 1 { ProgressBar::new(files.len() as u64) } else { ProgressBar::hidden() };
-        let read = |path: &PathBuf| {
-            let results: Vec<_> = binary::read(path, depth).into_iter().map(|result| result.map(&digest)).collect();
+    let progress = progress_bar();
+    let (results, errors) = pool.install(|| {
+        let (files, errors) = binary::files_under(paths, is_ignored);
+        progress.set_length(files.len() as u64);
+        let read = |(path, met): &(PathBuf, Met)| {
+            if !progress.is_hidden() {
+                progress.set_message(shown_path(path));
+            }
+            let results: Vec<_> = binary::read(path, *met, depth).into_iter().filter_map(keep).collect();
             progress.inc(1);
             results
         };
-        let results: Vec<_> = files.par_iter().flat_map_iter(read).collect();
-        progress.finish_and_clear();
-        (results, errors)
+        (files.par_iter().flat_map_iter(read).collect::<Vec<_>>(), errors)
     });
-    let digests = results.into_iter().filter_map(|result| result.map_err(|error| errors.push(error)).ok()).collect();
-    Ok((digests, errors))
+    progress.finish_and_clear();
+
+    let (mut digests, mut unread) = (Vec::new(), Unread { errors, unread: Vec::new() });
+    for result in results {
+        match result {
+            Ok(digest) => digests.push(digest),
+            Err(error) if error.is_passed_over => unread.unread.push(error),
+            Err(error) => unread.errors.push(error),
+        }
+    }
+    Ok((digests, unread))
+}
+
+/// Drawn only on a terminal.
+fn progress_bar() -> ProgressBar {
+    let mut progress = ProgressBar::new(0);
+    if !progress.is_hidden()
+        && let Ok(style) = ProgressStyle::with_template("{spinner} {elapsed} {bar:20} {pos}/{len} {wide_msg}")
+    {
+        progress = progress.with_style(style);
+        progress.enable_steady_tick(Duration::from_millis(200));
+    }
+    progress
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::binary::{self, Depth, Role};
+use crate::binary::{self, Depth, Met, Role};
 use crate::nvcc::Invocation;
 use crate::os::as_path;
 use crate::plan::LinkInput;
@@ -19,14 +19,11 @@ pub fn read(call: &Invocation, warnings: &mut Vec<String>) -> Vec<LinkInput> {
     });
     let mut inputs = Vec::new();
     for path in named.filter(|path| path.is_file()).chain(libraries) {
-        for binary in binary::read(&path, Depth::Headers) {
+        for binary in binary::read(&path, Met::Inside, Depth::LinkInputs) {
             match binary {
                 Ok(binary) => {
                     let units = binary.units.iter().filter(|unit| unit.role == Role::Relocatable && unit.has_code());
-                    inputs.extend(units.map(|unit| LinkInput {
-                        name: binary.name_with(unit.member.as_deref()),
-                        images: unit.images().into(),
-                    }));
+                    inputs.extend(units.map(|unit| LinkInput { name: binary.name_of(unit), images: unit.images() }));
                 }
                 Err(error) => warnings.push(format!("the targets of a link input are unchecked: {error}")),
             }

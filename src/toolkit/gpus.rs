@@ -4,12 +4,10 @@ use std::path::Path;
 use std::process::Command;
 
 use super::nvcc::output_of;
-use crate::arch::{Target, list};
+use crate::arch::{Driver, Target, list};
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "cuda-compute-capabilities says native, but no GPU is visible{0}; run on a machine with one, or list the targets, such as 8.0,9.0"
-)]
+#[error("native was asked for, but no GPU is visible{0}; run on a machine with one, or list the GPUs, such as 8.0,9.0")]
 pub struct NoGpu(String);
 
 pub fn visible_gpus(nvcc: Option<&Path>) -> Result<Vec<Target>, NoGpu> {
@@ -22,7 +20,14 @@ pub fn visible_gpus(nvcc: Option<&Path>) -> Result<Vec<Target>, NoGpu> {
     if gpus.is_empty() {
         return Err(NoGpu(visible.map(|list| format!(" (CUDA_VISIBLE_DEVICES is '{list}')")).unwrap_or_default()));
     }
+    gpus.sort_unstable();
+    gpus.dedup();
     Ok(gpus)
+}
+
+pub fn installed_driver() -> Option<Driver> {
+    let table = answer(Command::new("nvidia-smi").args(["--query-gpu=driver_version", "--format=csv,noheader"]));
+    table.lines().next()?.parse().ok()
 }
 
 fn answer(command: &mut Command) -> String {

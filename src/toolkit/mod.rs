@@ -8,7 +8,7 @@ mod marker;
 mod nvcc;
 
 pub use find::{FindError, find};
-pub use gpus::{NoGpu, visible_gpus};
+pub use gpus::{NoGpu, installed_driver, visible_gpus};
 pub use layout::{links_for_mirror, own_cuda_home};
 pub use marker::is_shim;
 pub use nvcc::{AskError, Nvcc};

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::Criteria;
-use super::finding::Problem;
+use super::problem::Problem;
 use crate::arch::{Built, Image, Kind};
 use crate::binary::{Binary, Form, Role, Unit};
 use crate::journal::Record;
@@ -71,9 +71,9 @@ impl<'a> Exceptions<'a> {
     }
 
     fn names(&self, unit: &Unit) -> Names {
-        let file = absolute(self.criteria.directory, &self.binary.path);
+        let file = absolute(self.criteria.directory, &self.binary.location.path);
         let mut paths = vec![
-            self.binary.in_wheel.iter().chain(&unit.member).fold(file.clone(), |path, inner| path.join(inner)),
+            self.binary.location.members.iter().chain(&unit.member).fold(file.clone(), |path, inner| path.join(inner)),
             file,
         ];
         let is_object = unit.role != Role::DeviceLink

@@ -1,45 +1,56 @@
 //! What a device link lost. nvlink leaves out the kernels of an input that has no code for a target, and exits 0.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Place;
-use super::finding::Problem;
-use crate::arch::Kind;
-use crate::binary::{Binary, Role, Stored};
+use super::problem::Problem;
+use crate::binary::{Binary, Role, Stored, Unit, template_name};
 
 /// `excused` are the kernels of inputs whose narrower targets are on record.
-pub(super) fn problems(binary: &Binary, excused: &HashSet<&Arc<str>>) -> Vec<(Problem, Place)> {
-    let with_role = |role| binary.with_role(role);
-    let runtime: HashSet<_> =
-        with_role(Role::Runtime).flat_map(|unit| &unit.stored).flat_map(Stored::kernels).collect();
+pub(super) fn problems(binary: &Binary, excused: &HashSet<&str>) -> Vec<(Problem, Place)> {
     let mut problems = Vec::new();
-    for link in with_role(Role::DeviceLink) {
-        let cubins = || link.stored.iter().filter(|stored| stored.image.kind == Kind::Sass);
+    let Some(first_link) = binary.with_role(Role::DeviceLink).next() else { return problems };
+    let mut inputs: HashMap<&str, Vec<&Unit>> = HashMap::new();
+    for input in binary.with_role(Role::Relocatable).chain(binary.with_role(Role::Runtime)) {
+        names(&input.stored).into_iter().for_each(|name| inputs.entry(name).or_default().push(input));
+    }
+    for link in binary.with_role(Role::DeviceLink) {
+        let cubins = || link.stored.iter().filter(|stored| stored.image.is_sass());
         // A kernel that only `a` or `f` images have is a specialised one.
-        let mut expected: Vec<_> = cubins()
-            .filter(|stored| stored.image.target.is_plain())
-            .flat_map(Stored::kernels)
-            .filter(|name| !excused.contains(name) && !runtime.contains(name))
-            .collect();
-        expected.sort_unstable();
-        expected.dedup();
+        let expected = names(cubins().filter(|stored| stored.image.target.is_plain()));
         for stored in cubins() {
-            let Some(lost) = expected.iter().find(|name| stored.kernels().binary_search(name).is_err()) else {
-                continue;
+            let mut absent =
+                expected.iter().copied().filter(|name| !excused.contains(name) && !stored.has_kernel(name));
+            let templates = std::cell::LazyCell::new(|| templates(stored));
+            let serves = |input: &&Unit| {
+                input.role == Role::Runtime
+                    || input.stored.iter().any(|held| held.image.links_into(stored.image.target))
             };
+            // With the inputs not at hand: a link loses whole files, and a source mostly some instances of a template.
+            let is_lost = |name: &&str| match inputs.get(name) {
+                Some(holders) => !holders.iter().any(serves),
+                None => !templates.contains(&template_name(name)),
+            };
+            let Some(lost) = absent.find(is_lost) else { continue };
             let problem = if stored.lacks_kernels() {
-                Problem::EmptyLink(vec![stored.image])
+                Problem::EmptyLink([stored.image].into_iter().collect())
             } else {
                 Problem::LinkLacksKernel(stored.image)
             };
-            let input = with_role(Role::Relocatable)
-                .find(|unit| unit.stored.iter().any(|stored| stored.kernels().binary_search(lost).is_ok()));
-            problems.push((problem, Place::of(binary, input.unwrap_or(link), Some(lost))));
+            let input = inputs.get(lost).map_or(link, |holders| holders[0]);
+            problems.push((problem, Place::of(binary, input, Some(lost))));
         }
     }
-    if let Some((input, link)) = binary.lost_input().zip(with_role(Role::DeviceLink).next()) {
-        problems.push((Problem::EmptyLink(link.images()), Place::of(binary, input, input.kernel())));
+    if let Some(input) = binary.lost_input() {
+        problems.push((Problem::EmptyLink(first_link.images()), Place::of(binary, input, input.kernel())));
     }
     problems
+}
+
+fn names<'a>(images: impl IntoIterator<Item = &'a Stored>) -> BTreeSet<&'a str> {
+    images.into_iter().flat_map(Stored::kernels).map(|kernel| &*kernel.name).collect()
+}
+
+fn templates(stored: &Stored) -> HashSet<String> {
+    stored.kernels().iter().map(|kernel| template_name(&kernel.name)).collect()
 }

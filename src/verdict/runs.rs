@@ -2,24 +2,43 @@
 
 use serde::Serialize;
 
+use super::OnGpu;
 use crate::arch::{Driver, Image, Kind, Target};
-use crate::binary::{Binary, Role, Stored, Unit};
-use crate::os::joined;
+use crate::binary::{Binary, Role, Stored, Unit, demangled};
+use crate::os::{counted, joined};
 
 const NO_KERNEL_IMAGE: u16 = 209;
 const UNSUPPORTED_PTX: u16 = 222;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Fails,
+    NotGuaranteed,
     Jit,
     Runs,
+}
+
+/// Why a unit does not simply run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Obstacle {
+    DriverLacksGpu(Driver),
+    DriverTooOldForSass(Driver),
+    DriverTooOldForPtx(Driver),
+    NoImage,
+    /// Only SASS of which reports disagree.
+    Doubtful,
+    LostInLink,
+    /// Its kernels are all empty on this GPU, and some work on another.
+    EmptyHere,
+    EmptyEverywhere,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Prediction {
     pub outcome: Outcome,
+    #[serde(skip)]
+    pub obstacle: Option<Obstacle>,
     /// The image that the driver picks, and the virtual architecture that it runs as.
     pub image: Option<Image>,
     pub arch: Option<Image>,
@@ -27,86 +46,151 @@ pub struct Prediction {
     pub error: Option<u16>,
     pub why: String,
     pub remedy: Option<String>,
+    /// Demangled: those that do nothing or are missing here, though the unit loads.
+    pub empty_kernels: Vec<String>,
 }
 
-/// None for a unit that the driver never loads. Without a `driver`, a new enough one is assumed.
-pub fn predict(binary: &Binary, unit: &Unit, gpu: Target, driver: Option<Driver>) -> Option<Prediction> {
-    if binary.lost_input().is_some_and(|lost| std::ptr::eq(lost, unit)) {
-        let remedy = Some(format!("compile every input of the device link for {}, and link for it", gpu.dotted()));
-        return Some(Prediction {
-            outcome: Outcome::Fails,
-            image: None,
+/// One GPU under one driver. With no driver, a new enough one is assumed.
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    pub gpu: Target,
+    pub driver: Option<Driver>,
+}
+
+/// What a machine makes of one unit.
+pub struct Loading<'a> {
+    pub unit: &'a Unit,
+    pub kernels: Option<OnGpu<'a>>,
+    pub obstacle: Option<Obstacle>,
+}
+
+impl Machine {
+    /// Each unit that the driver would load.
+    pub fn load(self, binary: &Binary) -> impl Iterator<Item = Loading<'_>> {
+        let lost =
+            binary.lost_input().map(|unit| Loading { unit, kernels: None, obstacle: Some(Obstacle::LostInLink) });
+        binary.loaded().map(move |unit| self.load_unit(unit)).chain(lost)
+    }
+
+    fn load_unit(self, unit: &Unit) -> Loading<'_> {
+        let kernels = OnGpu::of(unit, self.gpu);
+        let may_run = |stored: &Stored| stored.image.is_sass() && stored.image.target.sass_may_run_on(self.gpu);
+        let obstacle = match &kernels {
+            Some(kernels) => self.driver_obstacle(unit, kernels.image).or_else(|| kernel_obstacle(unit, kernels)),
+            None if unit.stored.iter().any(may_run) => Some(Obstacle::Doubtful),
+            None => Some(Obstacle::NoImage),
+        };
+        Loading { unit, kernels, obstacle }
+    }
+
+    pub(super) fn driver_obstacle(self, unit: &Unit, picked: &Stored) -> Option<Obstacle> {
+        let driver = self.driver?;
+        let for_image = match picked.image.kind {
+            Kind::Sass => driver.misses(unit.sass_driver()).map(Obstacle::DriverTooOldForSass),
+            Kind::Lto | Kind::Ptx => driver.misses(picked.isa.map(Driver::for_ptx)).map(Obstacle::DriverTooOldForPtx),
+        };
+        driver.misses(Driver::for_gpu(self.gpu)).map(Obstacle::DriverLacksGpu).or(for_image)
+    }
+
+    /// What is wrong, and what to do about it.
+    pub fn explain(self, obstacle: Obstacle) -> (String, String) {
+        let (gpu, driver) = (self.gpu.dotted(), joined(self.driver, ""));
+        let rebuild = format!("rebuild it with {gpu} in cuda-compute-capabilities, or get a build for {gpu}");
+        match obstacle {
+            Obstacle::DriverLacksGpu(floor) => (
+                format!("driver {driver} does not know the GPU {gpu}, which needs {floor} or later"),
+                "update the driver".into(),
+            ),
+            Obstacle::DriverTooOldForSass(floor) => (
+                format!("the SASS needs driver {floor} or later, not {driver}"),
+                "update the driver, or use a build from an older toolkit".into(),
+            ),
+            Obstacle::DriverTooOldForPtx(floor) => (
+                format!(
+                    "error {UNSUPPORTED_PTX}, the PTX was compiled with an unsupported toolchain: there is no SASS \
+                     for {gpu}, and the PTX needs driver {floor} or later, not {driver}"
+                ),
+                format!("update the driver, or {rebuild}"),
+            ),
+            Obstacle::NoImage => (format!("error {NO_KERNEL_IMAGE}, no kernel image is available"), rebuild),
+            Obstacle::Doubtful => (format!("it is not guaranteed that {gpu} loads the SASS of 8.0 or 8.6"), rebuild),
+            Obstacle::LostInLink => (
+                "the device link left out every kernel, so the image has none of the kernels".into(),
+                format!("compile every input of the device link for {gpu}, and link for it"),
+            ),
+            Obstacle::EmptyHere | Obstacle::EmptyEverywhere => (
+                format!("it loads, but every kernel is empty on {gpu}"),
+                "build it for the target that its #if guards need, such as 9.0a".into(),
+            ),
+        }
+    }
+
+    pub fn predict(self, loading: &Loading) -> Prediction {
+        let image = loading.kernels.as_ref().map(|kernels| kernels.image.image);
+        let lost = loading.kernels.iter().flat_map(OnGpu::lost);
+        let mut prediction = Prediction {
+            outcome: loading.outcome(),
+            obstacle: loading.obstacle,
+            image,
             arch: None,
             error: None,
-            why: "the device link left out every kernel".into(),
-            remedy,
-        });
+            why: String::new(),
+            remedy: None,
+            empty_kernels: lost.map(demangled).collect(),
+        };
+        if let Some(obstacle) = loading.obstacle {
+            let (why, remedy) = self.explain(obstacle);
+            (prediction.why, prediction.remedy) = (why, Some(remedy));
+        }
+        match (loading.obstacle, image) {
+            (Some(Obstacle::NoImage), _) => {
+                prediction.error = Some(NO_KERNEL_IMAGE);
+                prediction.why += &format!(": it holds {}, none for {}", loading.unit.images(), self.gpu.dotted());
+            }
+            (Some(Obstacle::DriverTooOldForPtx(_)), _) => prediction.error = Some(UNSUPPORTED_PTX),
+            (None, Some(image)) => {
+                prediction.arch = Some(Image::ptx(image.from));
+                prediction.why = self.how_it_runs(loading.unit, image, prediction.empty_kernels.len());
+            }
+            _ => {}
+        }
+        prediction
     }
-    (unit.has_kernels() && binary.loads(unit)).then(|| choose(unit, gpu, driver))
+
+    fn how_it_runs(self, unit: &Unit, image: Image, empty_kernels: usize) -> String {
+        let how = match image.kind {
+            Kind::Sass => "from",
+            Kind::Lto => "a link must first compile",
+            Kind::Ptx => "the driver compiles",
+        };
+        let mut text = format!("{how} {image}, as __CUDA_ARCH__ {}0", image.from.number);
+        if unit.role == Role::Relocatable && image.kind != Kind::Lto {
+            text += ", once it is device-linked";
+        }
+        if empty_kernels > 0 {
+            text += &format!(", but with {} empty or missing", counted(empty_kernels, "kernel"));
+        }
+        text
+    }
 }
 
-fn choose(unit: &Unit, gpu: Target, driver: Option<Driver>) -> Prediction {
-    // The nearest target wins, `a` beats plain, and of equals the first in the container.
-    let best = |kind| {
-        unit.stored
-            .iter()
-            .rev()
-            .filter(|stored| stored.image.kind == kind && stored.image.runs_on(gpu))
-            .max_by_key(|stored| stored.image.target)
-    };
-    let too_old = |floor: Option<Driver>| driver.zip(floor).filter(|(driver, floor)| !driver.meets(*floor));
-    let add_sass = format!("rebuild it with {} in cuda-compute-capabilities", gpu.dotted());
-    let failure = |stored: Option<&Stored>, error, why, remedy| Prediction {
-        outcome: Outcome::Fails,
-        image: stored.map(|stored| stored.image),
-        arch: None,
-        error,
-        why,
-        remedy: Some(remedy),
-    };
+fn kernel_obstacle(unit: &Unit, kernels: &OnGpu) -> Option<Obstacle> {
+    if unit.role == Role::DeviceLink && kernels.image.lacks_kernels() {
+        Some(Obstacle::LostInLink)
+    } else if kernels.works_on_no_gpu() {
+        Some(Obstacle::EmptyEverywhere)
+    } else {
+        kernels.is_wholly_empty().then_some(Obstacle::EmptyHere)
+    }
+}
 
-    let Some(stored) = best(Kind::Sass).or_else(|| best(Kind::Lto)).or_else(|| best(Kind::Ptx)) else {
-        let why = format!(
-            "error {NO_KERNEL_IMAGE}, no kernel image is available: none of {} runs on {}",
-            joined(unit.images(), " "),
-            gpu.dotted()
-        );
-        return failure(None, Some(NO_KERNEL_IMAGE), why, add_sass);
-    };
-    let image = stored.image;
-    match (image.kind, too_old(unit.sass_driver()), too_old(stored.isa.map(Driver::for_ptx))) {
-        _ if stored.lacks_kernels() => failure(
-            Some(stored),
-            None,
-            format!("the driver picks {image}, which has none of the kernels"),
-            format!("compile every input of the device link for {}", gpu.dotted()),
-        ),
-        (Kind::Sass, Some((driver, floor)), _) => failure(
-            Some(stored),
-            None,
-            format!("{image} needs driver {floor} or later, not {driver}"),
-            "update the driver, or rebuild it with an older toolkit".into(),
-        ),
-        (Kind::Ptx, _, Some((driver, floor))) => {
-            let why = format!(
-                "error {UNSUPPORTED_PTX}, the PTX was compiled with an unsupported toolchain: there is no SASS for {}, and {image} needs driver {floor} or later, not {driver}",
-                gpu.dotted()
-            );
-            failure(Some(stored), Some(UNSUPPORTED_PTX), why, format!("{add_sass}, or update the driver"))
-        }
-        (kind, ..) => {
-            let (outcome, how) =
-                if kind == Kind::Ptx { (Outcome::Jit, "the driver compiles") } else { (Outcome::Runs, "from") };
-            let unlinked = if unit.role == Role::Relocatable { ", once it is device-linked" } else { "" };
-            let why = format!("{how} {image}, as __CUDA_ARCH__ {}0{unlinked}", image.from.number);
-            Prediction {
-                outcome,
-                image: Some(image),
-                arch: Some(Image::ptx(image.from)),
-                error: None,
-                why,
-                remedy: None,
-            }
+impl Loading<'_> {
+    pub fn outcome(&self) -> Outcome {
+        match (self.obstacle, &self.kernels) {
+            (Some(Obstacle::Doubtful), _) => Outcome::NotGuaranteed,
+            (None, Some(kernels)) if kernels.image.image.is_sass() => Outcome::Runs,
+            (None, _) => Outcome::Jit,
+            (Some(_), _) => Outcome::Fails,
         }
     }
 }

@@ -1,81 +1,100 @@
 //! One unit's targets against one policy.
 
-use super::finding::Problem;
-use crate::arch::{Image, Kind, Suffix, Target};
+use super::problem::Problem;
+use super::runs::Machine;
+use crate::arch::{Driver, Image, Images, Kind, Suffix, Target};
 use crate::binary::{Binary, Form, Role, Unit};
 use crate::policy::{Policy, Sass};
 
-fn images(kind: Kind, targets: impl IntoIterator<Item = Target>) -> Vec<Image> {
-    targets.into_iter().map(|target| Image::new(kind, target)).collect()
+/// What a unit holds beside what it should. LTO IR counts as SASS.
+struct Comparison {
+    sass: Vec<Target>,
+    ptx: Vec<Target>,
+    wanted_sass: Vec<Target>,
+    wanted_ptx: Vec<Target>,
 }
 
-pub(super) fn problems(unit: &Unit, binary: &Binary, policy: &Policy) -> Vec<Problem> {
-    let (sass, ptx) = (unit.targets(&[Kind::Sass, Kind::Lto]), unit.targets(&[Kind::Ptx]));
-    let wanted_sass = if policy.sass == Sass::TheBuilds { sass.clone() } else { policy.sass_targets().to_vec() };
-    let wanted_ptx = policy.ptx_beside(wanted_sass.iter().copied());
-    let serves_policy = |target: &Target| {
-        wanted_sass.iter().chain(&wanted_ptx).flat_map(|wanted| wanted.gpus()).any(|gpu| target.sass_runs_on(gpu))
-    };
-    let has_stand_in = |wanted: Target| sass.iter().any(|target| target.stands_in_for(wanted));
-
-    let missing_sass: Vec<_> =
-        wanted_sass.iter().copied().filter(|&wanted| !sass.contains(&wanted) && !has_stand_in(wanted)).collect();
-    let (stand_ins, surplus_sass): (Vec<_>, Vec<_>) = sass
-        .iter()
-        .filter(|target| !wanted_sass.contains(target))
-        .partition(|target| !target.is_plain() && serves_policy(target));
-    // Beside `a` or `f` SASS, the PTX for that GPU comes from a lower target.
-    let ptx_for = |wanted: Target| {
-        ptx.iter().copied().rfind(|&held| held == wanted || (has_stand_in(wanted) && held.is_plain() && held < wanted))
-    };
-    let judges_ptx = !is_past_ptx(unit, binary);
-    let missing_ptx: Vec<_> =
-        wanted_ptx.iter().copied().filter(|&wanted| judges_ptx && ptx_for(wanted).is_none()).collect();
-    let surplus_ptx = ptx
-        .iter()
-        .copied()
-        .filter(|&held| judges_ptx && !wanted_ptx.iter().any(|&wanted| ptx_for(wanted) == Some(held)));
-
-    let mut problems = Vec::new();
-    let mut add = |problem: fn(Vec<Image>) -> Problem, found: Vec<Image>| {
-        problems.extend((!found.is_empty()).then(|| problem(found)))
-    };
-    let lacks_some = !missing_sass.is_empty() || !missing_ptx.is_empty();
+pub(super) fn problems(unit: &Unit, binary: &Binary, policy: &Policy, driver: Option<Driver>) -> Vec<Problem> {
+    let held = Comparison::new(unit, policy);
+    let missing_sass = held.missing_sass();
     if !unit.has_code() {
-        add(Problem::VariablesLack, images(Kind::Sass, missing_sass));
-        return problems;
+        return unless_empty(Problem::VariablesLack, missing_sass).into_iter().collect();
     }
-    add(
-        Problem::OtherVirtual,
-        unit.images()
-            .into_iter()
-            .filter(|image| wanted_sass.contains(&image.target) || stand_ins.contains(&image.target))
-            .filter(is_from_another)
-            .collect(),
-    );
-    add(Problem::SurplusSass, images(Kind::Sass, surplus_sass));
-    if lacks_some && if sass.is_empty() { &ptx } else { &sass }.iter().all(|target| !target.is_plain()) {
-        add(Problem::Specialised, unit.images());
+    let (missing_ptx, surplus_ptx) =
+        if is_past_ptx(unit, binary) { Default::default() } else { (held.missing_ptx(), held.surplus_ptx()) };
+    let (stand_ins, surplus_sass) = held.sass_outside_policy();
+    let is_policys = |image: &Image| !surplus_sass.contains(&Image::sass(image.target));
+    let from_others = unit.images().iter().filter(is_policys).filter(is_from_another).collect();
+
+    let mut problems =
+        vec![unless_empty(Problem::OtherVirtual, from_others), unless_empty(Problem::SurplusSass, surplus_sass)];
+    let lacks_some = !missing_sass.is_empty() || !missing_ptx.is_empty();
+    if lacks_some && unit.is_specialised() {
+        problems.push(Some(Problem::Specialised(unit.images())));
     } else if lacks_some && matches!(binary.form, Form::Ptx | Form::Cubin) {
         // A cubin that is all the SASS of the policy has no room for its PTX, and needs no excuse.
-        add(Problem::SingleTarget, if missing_sass.is_empty() { Vec::new() } else { unit.images() });
+        problems.push((!missing_sass.is_empty()).then(|| Problem::SingleTarget(unit.images())));
     } else {
-        add(Problem::StandIn, images(Kind::Sass, stand_ins));
-        add(Problem::MissingPtx, images(Kind::Ptx, missing_ptx));
-        add(Problem::SurplusPtx, images(Kind::Ptx, surplus_ptx));
-        if !missing_sass.is_empty() {
-            let has_ptx_for_them = missing_sass.iter().all(|&gpu| ptx.iter().any(|held| held.ptx_runs_on(gpu)));
-            problems.insert(
-                0,
-                Problem::MissingSass {
-                    missing: images(Kind::Sass, missing_sass),
-                    holds: unit.images(),
-                    has_ptx_for_them,
-                },
-            );
-        }
+        problems.insert(0, lacking_sass(unit, missing_sass, driver));
+        problems.push(unless_empty(Problem::StandIn, stand_ins));
+        problems.push(unless_empty(Problem::MissingPtx, missing_ptx));
+        problems.push(unless_empty(Problem::SurplusPtx, surplus_ptx));
     }
-    problems
+    problems.into_iter().flatten().collect()
+}
+
+fn unless_empty(problem: fn(Images) -> Problem, images: Images) -> Option<Problem> {
+    (!images.is_empty()).then(|| problem(images))
+}
+
+/// PTX stands in for SASS only if the oldest driver can compile it.
+fn lacking_sass(unit: &Unit, missing: Images, driver: Option<Driver>) -> Option<Problem> {
+    let is_compiled_for = |gpu: Target| {
+        let mut portable = unit.stored.iter().filter(|stored| !stored.image.is_sass() && stored.image.runs_on(gpu));
+        portable.any(|stored| Machine { gpu, driver }.driver_obstacle(unit, stored).is_none())
+    };
+    let has_ptx_for_them = missing.iter().all(|image| is_compiled_for(image.target.gpu()));
+    (!missing.is_empty()).then(|| Problem::MissingSass { missing, holds: unit.images(), has_ptx_for_them })
+}
+
+impl Comparison {
+    fn new(unit: &Unit, policy: &Policy) -> Self {
+        let (sass, ptx) = (unit.targets(&[Kind::Sass, Kind::Lto]), unit.targets(&[Kind::Ptx]));
+        let wanted_sass = if policy.sass == Sass::TheBuilds { sass.clone() } else { policy.sass_targets().to_vec() };
+        Self { sass, ptx, wanted_ptx: policy.ptx_beside(wanted_sass.iter().copied()), wanted_sass }
+    }
+
+    fn has_stand_in(&self, wanted: Target) -> bool {
+        self.sass.iter().any(|target| target.stands_in_for(wanted))
+    }
+
+    fn missing_sass(&self) -> Images {
+        let wanted = self.wanted_sass.iter().copied();
+        wanted.filter(|&wanted| !self.sass.contains(&wanted) && !self.has_stand_in(wanted)).map(Image::sass).collect()
+    }
+
+    /// The `a` and `f` SASS that serves a GPU of the policy, and the rest.
+    fn sass_outside_policy(&self) -> (Images, Images) {
+        let gpus = || self.wanted_sass.iter().chain(&self.wanted_ptx).flat_map(|wanted| wanted.gpus());
+        let outside = self.sass.iter().copied().filter(|target| !self.wanted_sass.contains(target)).map(Image::sass);
+        outside.partition(|image| !image.target.is_plain() && gpus().any(|gpu| image.runs_on(gpu)))
+    }
+
+    /// Beside `a` or `f` SASS, the PTX for that GPU comes from a lower target.
+    fn ptx_for(&self, wanted: Target) -> Option<Target> {
+        let serves =
+            |held: &Target| *held == wanted || (self.has_stand_in(wanted) && held.is_plain() && *held < wanted);
+        self.ptx.iter().copied().rfind(serves)
+    }
+
+    fn missing_ptx(&self) -> Images {
+        self.wanted_ptx.iter().copied().filter(|&wanted| self.ptx_for(wanted).is_none()).map(Image::ptx).collect()
+    }
+
+    fn surplus_ptx(&self) -> Images {
+        let used: Vec<_> = self.wanted_ptx.iter().filter_map(|&wanted| self.ptx_for(wanted)).collect();
+        self.ptx.iter().copied().filter(|held| !used.contains(held)).map(Image::ptx).collect()
+    }
 }
 
 /// A device link emits no PTX, so that is judged on its inputs; after LTO, not at all.

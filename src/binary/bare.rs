@@ -1,0 +1,74 @@
+//! Cubins and PTX with no container around them: as files of their own, or in a program's data.
+
+use memchr::memmem;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::bytes::slice;
+use super::container::Found;
+use super::error::Fault;
+use super::opening::built_from;
+use super::payload::Payload;
+use super::{Code, Role, Stored, Unit, cubin, ptx};
+use crate::arch::{Image, Version};
+
+/// `.version` stands at most this far before it.
+const PTX_MARK: &[u8] = b".target sm_";
+const PTX_PREAMBLE: usize = 256;
+
+fn unit(image: Image, data: &[u8], isa: Option<Version>, code: Code) -> Unit {
+    let stored = Stored { image, bytes: data.len() as u64, isa, is_zstd: false, code: Some(code) };
+    Unit { stored: vec![stored], digest: Some(xxh3_64(data)), ..Unit::default() }
+}
+
+pub fn cubin(data: &[u8]) -> Result<Unit, Fault> {
+    let cubin = cubin::read(Payload::plain(data))?;
+    let image = built_from(Image::sass(cubin.target), cubin.virtual_number);
+    let role = if cubin.is_relocatable { Role::Relocatable } else { Role::Whole };
+    Ok(Unit { role, toolkit: cubin.toolkit_major, ..unit(image, data, None, cubin.code) })
+}
+
+pub fn ptx(data: &[u8]) -> Result<Unit, Fault> {
+    let ptx = ptx::read(Payload::plain(data))?;
+    Ok(unit(Image::ptx(ptx.target), data, Some(ptx.isa), ptx.code))
+}
+
+/// Those with kernels, between the containers of a data section. What does not parse is a compiler's template or chance.
+pub fn search(data: &[u8], containers: &[Found]) -> Vec<Unit> {
+    let (mut units, mut start) = (Vec::new(), 0);
+    let spans = containers.iter().map(|found| (found.offset, found.bytes.len()));
+    for (offset, length) in spans.chain([(data.len(), 0)]) {
+        search_cubins(&data[start..offset], &mut units);
+        start = offset + length;
+    }
+    units.retain(|unit| unit.kernel().is_some());
+    units.into_iter().map(|unit| Unit { role: Role::Bare, ..unit }).collect()
+}
+
+/// A cubin with line information holds its own PTX, so PTX is looked for only between cubins.
+fn search_cubins(data: &[u8], units: &mut Vec<Unit>) {
+    let mut end = 0;
+    for offset in memmem::find_iter(data, &object::elf::ELFMAG) {
+        let rest = &data[offset..];
+        if offset >= end
+            && cubin::is_cubin(rest)
+            && let Some(bytes) = cubin::length(rest).and_then(|length| slice(rest, 0, length).ok())
+        {
+            search_ptx(&data[end..offset], units);
+            units.extend(cubin(bytes).ok());
+            end = offset + bytes.len();
+        }
+    }
+    search_ptx(&data[end..], units);
+}
+
+fn search_ptx(data: &[u8], units: &mut Vec<Unit>) {
+    let mut end = 0;
+    for mark in memmem::find_iter(data, PTX_MARK) {
+        let earliest = mark.saturating_sub(PTX_PREAMBLE).max(end);
+        if let Some(version) = data.get(earliest..mark).and_then(|before| memmem::rfind(before, b".version ")) {
+            let is_text = |byte: &&u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+            end = mark + data[mark..].iter().take_while(is_text).count();
+            units.extend(ptx(&data[earliest + version..end]).ok());
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! What a file is, by its first bytes and its name.
+
+use std::path::Path;
+
+use object::archive::{MAGIC as ARCHIVE, THIN_MAGIC as THIN_ARCHIVE};
+
+use super::bytes::record;
+use super::{cubin, fatbin};
+
+/// Enough for every magic number.
+pub const HEAD: usize = 512;
+const TAR_MAGIC: usize = 257;
+/// Where a Windows program says at which offset its real header starts.
+const PE_OFFSET: u64 = 0x3c;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Binary(Layout),
+    /// A wheel or a `.conda` package, which is read wherever it is met.
+    Package,
+    Zip,
+    Tar,
+    Deb,
+    Compressed(Codec),
+    /// A container that this program does not open.
+    Foreign(&'static str),
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    Host,
+    Bitcode,
+    Archive,
+    Fatbin,
+    Cubin,
+    Ptx,
+    /// Its extension promises device code, and its first bytes are something else.
+    Misnamed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Codec {
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+}
+
+pub fn has_extension(name: &Path, known: &[&str]) -> bool {
+    name.extension().is_some_and(|extension| known.iter().any(|known| extension.eq_ignore_ascii_case(known)))
+}
+
+impl Format {
+    pub fn of(head: &[u8], name: &Path) -> Self {
+        let named = |extensions| has_extension(name, extensions);
+        match head {
+            _ if named(&["whl", "conda"]) => Self::Package,
+            _ if cubin::is_cubin(head) => Self::Binary(Layout::Cubin),
+            [0x7f, b'E', b'L', b'F', ..] => Self::Binary(Layout::Host),
+            _ if head.starts_with(b"!<arch>\ndebian-binary") => Self::Deb,
+            _ if head.starts_with(&ARCHIVE) || head.starts_with(&THIN_ARCHIVE) => Self::Binary(Layout::Archive),
+            _ if head.starts_with(&fatbin::MAGIC[..4]) => Self::Binary(Layout::Fatbin),
+            _ if head.get(TAR_MAGIC..).is_some_and(|rest| rest.starts_with(b"ustar")) => Self::Tar,
+            [b'M', b'Z', ..] if is_pe(head) || named(&["dll", "pyd", "exe"]) => Self::Binary(Layout::Host),
+            // COFF has no magic number, only a machine: x86-64, Arm, or that of /bigobj.
+            [0x64, 0x86 | 0xaa, ..] | [0, 0, 0xff, 0xff, 2, ..] if named(&["obj", "o"]) => Self::Binary(Layout::Host),
+            [b'B', b'C', 0xc0, 0xde, ..] if named(&["obj", "o"]) => Self::Binary(Layout::Bitcode),
+            [b'P', b'K', 3, 4, ..] => Self::Zip,
+            [0x1f, 0x8b, 8, ..] => Self::Compressed(Codec::Gzip),
+            [b'B', b'Z', b'h', b'1'..=b'9', ..] => Self::Compressed(Codec::Bzip2),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Compressed(Codec::Xz),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Self::Compressed(Codec::Zstd),
+            [0xed, 0xab, 0xee, 0xdb, ..] => Self::Foreign("an RPM package"),
+            [b'7', b'z', 0xbc, 0xaf, ..] => Self::Foreign("a 7z archive"),
+            [b'R', b'a', b'r', b'!', ..] => Self::Foreign("a RAR archive"),
+            [b'h', b's', b'q', b's', ..] => Self::Foreign("a SquashFS image"),
+            [0x04, 0x22, 0x4d, 0x18, ..] => Self::Foreign("an LZ4 file"),
+            _ if named(&["sif", "cab", "msi", "iso", "cpio", "lz", "lzma"]) => Self::Foreign("an archive or image"),
+            _ if named(&["tar"]) => Self::Tar,
+            _ if named(&["ptx"]) => Self::Binary(Layout::Ptx),
+            _ if named(&["cubin", "fatbin"]) => Self::Binary(Layout::Misnamed),
+            _ => Self::Other,
+        }
+    }
+}
+
+fn is_pe(head: &[u8]) -> bool {
+    let offset = record::<zerocopy::little_endian::U32>(head, PE_OFFSET);
+    offset.and_then(|offset| record::<[u8; 4]>(head, offset.get().into())).is_ok_and(|magic| magic == *b"PE\0\0")
+}

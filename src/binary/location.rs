@@ -1,0 +1,33 @@
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::os::shown_path;
+
+/// A file, or a file inside packages.
+#[derive(Clone, Debug, Default)]
+pub struct Location {
+    pub path: PathBuf,
+    /// The outermost first.
+    pub members: Vec<String>,
+}
+
+impl Location {
+    /// With each package taken for a directory, as patterns see it.
+    pub fn as_path(&self) -> PathBuf {
+        self.members.iter().fold(self.path.clone(), |path, member| path.join(member.trim_start_matches('/')))
+    }
+}
+
+impl From<PathBuf> for Location {
+    fn from(path: PathBuf) -> Self {
+        Self { path, members: Vec::new() }
+    }
+}
+
+/// `package.whl(lib.so)`.
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&shown_path(&self.path))?;
+        self.members.iter().try_for_each(|member| write!(formatter, "({member})"))
+    }
+}

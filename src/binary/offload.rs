@@ -1,0 +1,87 @@
+//! The `.llvm.offloading` section, in which clang's new offload driver keeps device code until the link.
+
+use zerocopy::FromBytes;
+use zerocopy::little_endian::{U16, U32, U64};
+
+use super::bytes::{record, slice};
+use super::container::Found;
+use super::error::{Fault, corrupt};
+use super::fatbin::{self, Entry};
+use super::mapped::Peek;
+use super::payload::Payload;
+use super::{Role, cubin, ptx};
+use crate::arch::{Image, Kind, Version};
+
+const MAGIC: [u8; 4] = [0x10, 0xff, 0x10, 0xad];
+const MAX_STRINGS: u64 = 64;
+
+/// Offsets count from the start of this header.
+#[derive(FromBytes)]
+#[repr(C)]
+struct Header {
+    magic: [u8; 4],
+    version: U32,
+    size: U64,
+    entry_offset: U64,
+    _entry_size: U64,
+}
+
+#[derive(FromBytes)]
+#[repr(C)]
+struct ImageEntry {
+    _image_kind: U16,
+    _offload_kind: U16,
+    _flags: U32,
+    strings_offset: U64,
+    string_count: U64,
+    image_offset: U64,
+    image_size: U64,
+}
+
+/// The section holds one record for each target. A target that comes again starts the next source's.
+pub fn containers(section: &[u8]) -> Result<Vec<Found<'_>>, Fault> {
+    let (mut found, mut offset) = (Vec::<Found>::new(), 0);
+    while let Some(padding) = section[offset..].iter().position(|&byte| byte != 0) {
+        offset += padding;
+        let header: Header = record(section, offset as u64)?;
+        if header.magic != MAGIC || header.size.get() < size_of::<Header>() as u64 {
+            return Err(corrupt("an offload record does not start where one should"));
+        }
+        if header.version.get() != 1 {
+            return Err(Fault::Unknown(format!("it has a clang offload record of version {}", header.version)));
+        }
+        let bytes = slice(section, offset as u64, header.size.get())?;
+        let entries = entries(bytes, &record(bytes, header.entry_offset.get())?)?;
+        let repeats = |unit: &Found| entries.iter().any(|new| unit.entries.iter().any(|old| old.image == new.image));
+        match found.last_mut() {
+            Some(unit) if !repeats(unit) => unit.entries.extend(entries),
+            _ if entries.is_empty() => {}
+            _ => found.push(Found { entries, bytes, offset, role: Role::Relocatable, source: None }),
+        }
+        offset += bytes.len();
+    }
+    Ok(found)
+}
+
+/// None for another vendor's GPU.
+fn entries<'a>(bytes: &'a [u8], entry: &ImageEntry) -> Result<Vec<Entry<'a>>, Fault> {
+    let text = |offset: U64| bytes.get(offset.get() as usize..)?.split(|&byte| byte == 0).next();
+    let mut image = None;
+    for index in 0..entry.string_count.get().min(MAX_STRINGS) {
+        let [key, value] = record::<[U64; 2]>(bytes, entry.strings_offset.get().saturating_add(16 * index))?;
+        if text(key) == Some(b"arch") {
+            image = text(value).and_then(Image::parse);
+        }
+    }
+    let Some(image) = image else { return Ok(Vec::new()) };
+    let data = slice(bytes, entry.image_offset.get(), entry.image_size.get())?;
+    let payload = Payload::plain(data);
+    let (kind, version) = match data {
+        _ if fatbin::starts_container(data) => return Ok(fatbin::container(data, Peek::default())?.0),
+        _ if cubin::is_cubin(data) => (Kind::Sass, Version::default()),
+        [b'B', b'C', ..] => (Kind::Lto, Version::default()),
+        _ => (Kind::Ptx, ptx::read(payload)?.isa),
+    };
+    let (image, bytes) = (image.as_kind(kind), data.len() as u64);
+    Ok(vec![Entry { image, is_tile_ir: false, version, identifier: Vec::new(), bytes, payload }])
+}

@@ -1,0 +1,151 @@
+//! The body of a small kernel in a cubin, from its `.nv.info` attributes and, where those leave doubt, its opcodes.
+
+use super::Body;
+
+/// No stub is larger.
+pub const MAX_STUB: u64 = 1024;
+pub const MAX_ATTRIBUTES: u64 = 64 << 10;
+const MAX_MESSAGE: usize = 512;
+/// An empty kernel sets its stack pointer and exits.
+const FIRST_EXIT_OF_EMPTY: u32 = 0x10;
+
+const WITH_LENGTH: u8 = 4;
+const EXTERNS: u8 = 0x0f;
+const PARAMETER: [u8; 2] = [0x17, 0x45];
+const EXIT_OFFSETS: u8 = 0x1c;
+const SYSTEM_CALL_OFFSETS: u8 = 0x46;
+
+const INSTRUCTION: usize = 16;
+/// The low nine bits of an instruction are its opcode, and bits 12 to 15 its predicate.
+const OPCODE: u16 = 0x1ff;
+const ALWAYS: u16 = 7;
+const TRAP: u16 = 0x15c;
+const CALLS: [u16; 2] = [0x143, 0x144];
+const EXIT_AND_BRANCH: [u16; 2] = [0x14d, 0x147];
+/// ST, STG, and the forms of ATOM, ATOMG and RED.
+const WRITES: [u16; 10] = [0x185, 0x186, 0x18a, 0x18b, 0x18e, 0x1a2, 0x1a3, 0x1a6, 0x1a8, 0x1a9];
+
+/// Below 7.5 and on 8.7, even an empty kernel starts with a prologue.
+pub fn shows_bodies(number: u16) -> bool {
+    number >= 75 && number != 87
+}
+
+#[derive(Default)]
+pub struct Attributes {
+    has_parameters: bool,
+    first_exit: Option<u32>,
+    system_calls: usize,
+    /// The indices of the undefined symbols that it calls.
+    externs: Vec<u32>,
+}
+
+impl Attributes {
+    /// Each is a format byte, a number, and a `u16` that in one format is the length of a value.
+    pub fn read(mut info: &[u8]) -> Self {
+        let mut attributes = Self::default();
+        while let Some((&[format, number, low, high], rest)) = info.split_first_chunk() {
+            let length = if format == WITH_LENGTH { u16::from_le_bytes([low, high]).into() } else { 0 };
+            let Some((value, rest)) = rest.split_at_checked(length) else { break };
+            let words = value.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+            match number {
+                EXIT_OFFSETS => attributes.first_exit = words.min(),
+                SYSTEM_CALL_OFFSETS => attributes.system_calls = words.count(),
+                EXTERNS => attributes.externs.extend(words),
+                _ => attributes.has_parameters |= PARAMETER.contains(&number),
+            }
+            info = rest;
+        }
+        attributes
+    }
+
+    /// None where only the instructions can tell.
+    pub fn body(&self) -> Option<Body> {
+        match self.first_exit {
+            Some(..=FIRST_EXIT_OF_EMPTY) => Some(self.for_its_parameters(Body::Returns)),
+            Some(_) if self.system_calls == 0 => Some(Body::Works),
+            _ => None,
+        }
+    }
+
+    /// `assertion` is the index of the symbol `__assertfail`, if the cubin has it.
+    pub fn body_with(&self, text: &[u8], assertion: Option<u32>) -> Body {
+        let starts = text.as_chunks::<INSTRUCTION>().0.iter().map(|bytes| u16::from_le_bytes([bytes[0], bytes[1]]));
+        let with_opcode = |opcodes: &'static [u16]| starts.clone().filter(|start| opcodes.contains(&(start & OPCODE)));
+        if with_opcode(&WRITES).count() > 0 || with_opcode(&CALLS).count() > self.system_calls {
+            return Body::Works;
+        }
+        let is_straight = with_opcode(&EXIT_AND_BRANCH).all(|start| start >> 12 == ALWAYS);
+        let traps = self.first_exit.is_none() && with_opcode(&[TRAP]).count() > 0;
+        let asserts = is_straight && assertion.is_some_and(|symbol| self.externs.contains(&symbol));
+        if traps || asserts {
+            self.for_its_parameters(Body::Traps)
+        } else if self.system_calls == 0 {
+            // An honest endless loop.
+            Body::Works
+        } else if text.len() <= MAX_MESSAGE {
+            Body::Prints
+        } else {
+            Body::Unknown
+        }
+    }
+
+    fn for_its_parameters(&self, body: Body) -> Body {
+        if self.has_parameters { body } else { body.without_parameters() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ASSERTION: u32 = 9;
+
+    /// The attributes and the text that ptxas would write for these instructions.
+    fn assembled(program: &str) -> (Vec<u8>, Vec<u8>) {
+        let (mut text, mut lists) = (Vec::new(), [EXIT_OFFSETS, SYSTEM_CALL_OFFSETS, EXTERNS].map(|n| (n, Vec::new())));
+        for name in program.split(' ').filter(|&name| name != "noparam") {
+            let offset = (text.len() as u32).to_le_bytes();
+            let (start, list): (u16, _) = match name {
+                "exit" => (0x794d, Some(0)),
+                "@exit" => (0x094d, Some(0)),
+                "printf" | "assert" => (0x7343, Some(1)),
+                "call" => (0x7343, None),
+                "store" => (0x7986, None),
+                "trap" => (0x795c, None),
+                "loop" => (0x7947, None),
+                _ => (0x7b82, None),
+            };
+            list.into_iter().for_each(|list| lists[list].1.extend(offset));
+            lists[2].1.extend((name == "assert").then(|| ASSERTION.to_le_bytes()).into_iter().flatten());
+            text.extend(u128::from(start).to_le_bytes());
+        }
+        let mut info = if program.contains("noparam") { Vec::new() } else { vec![WITH_LENGTH, PARAMETER[0], 0, 0] };
+        for (number, value) in lists.into_iter().filter(|(_, value)| !value.is_empty()) {
+            info.extend([WITH_LENGTH, number, value.len() as u8, 0].into_iter().chain(value));
+        }
+        (info, text)
+    }
+
+    #[test]
+    fn each_kind_of_stub_is_told_from_its_honest_twin() {
+        for (program, expected) in [
+            ("load exit", Body::Returns),
+            ("load load store exit", Body::Works),
+            ("load trap loop", Body::Traps),
+            ("load loop", Body::Works),
+            ("load store trap", Body::Works),
+            ("load printf trap", Body::Traps),
+            ("load printf exit", Body::Prints),
+            ("load printf store exit", Body::Works),
+            ("load printf call exit", Body::Works),
+            ("load assert exit", Body::Traps),
+            ("load load @exit assert exit", Body::Prints),
+            ("noparam load exit", Body::Idles),
+        ] {
+            let (info, text) = assembled(program);
+            let attributes = Attributes::read(&info);
+            let body = attributes.body().unwrap_or_else(|| attributes.body_with(&text, Some(ASSERTION)));
+            assert_eq!(body, expected, "{program}");
+        }
+    }
+}

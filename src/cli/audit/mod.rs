@@ -1,0 +1,66 @@
+mod rows;
+mod table;
+
+use std::path::PathBuf;
+
+use self::rows::{Audited, Grouping};
+use self::table::Table;
+use super::gpus::Gpus;
+use super::scan::{PATHS_HELP, scan};
+use super::{Outcome, output};
+use crate::arch::{Driver, Target};
+use crate::binary::Depth;
+use crate::os::{self, Environment};
+use crate::policy::Glob;
+use crate::verdict::Support;
+
+const ONE_OF_EACH_GENERATION: [u16; 5] = [75, 80, 90, 100, 120];
+
+#[derive(clap::Args)]
+pub struct Audit {
+    /// The GPUs, such as 8.0,9.0 [default: native; with no GPU here, one of each generation]
+    #[arg(long, value_name = "LIST")]
+    gpu: Option<Gpus>,
+    /// The driver, such as 550.54.14 [default: this machine's with native, else a new enough one]
+    #[arg(long, value_name = "VERSION")]
+    driver: Option<Driver>,
+    /// One row for each directory N levels below PATH, and not for each file or package
+    #[arg(long, value_name = "N")]
+    depth: Option<usize>,
+    /// Also list the rows that have no problem
+    #[arg(long)]
+    all: bool,
+    /// Exit 1 also for what runs only partly
+    #[arg(long)]
+    strict: bool,
+    /// Leave out the files, directories and members that match; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    ignore: Vec<Glob>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[arg(required = true, value_name = "PATH", help = PATHS_HELP)]
+    paths: Vec<PathBuf>,
+}
+
+impl Audit {
+    pub fn execute(self, environment: &Environment) -> Outcome {
+        let asked = self.gpu.as_ref().unwrap_or(&Gpus::Native).machines(self.driver, environment);
+        let is_survey = asked.is_err() && self.gpu.is_none();
+        let machines = if is_survey {
+            Gpus::Listed(ONE_OF_EACH_GENERATION.map(Target::plain).into()).machines(self.driver, environment)?
+        } else {
+            asked?
+        };
+        let depth = Depth::ForGpus(Vec::from_iter(machines.iter().map(|machine| machine.gpu)).leak());
+        let (files, rest) = scan(&self.paths, &self.ignore, depth, |binary| Audited::of(binary, &machines))?;
+        rest.errors.iter().for_each(os::say);
+        let grouping = self.depth.map_or(Grouping::Files, |depth| Grouping::Directories { depth, roots: &self.paths });
+        let table = Table { rows: rows::of(files, grouping), machines, rest, is_survey, lists_all: self.all };
+        output::show(&table, self.json)?;
+
+        let worst_allowed = if self.strict { Support::Jit } else { Support::Partly };
+        let fails = !is_survey && table.rows.iter().any(|row| row.worst() < worst_allowed);
+        Ok(if table.rest.errors.is_empty() { i32::from(fails) } else { 2 })
+    }
+}

@@ -1,0 +1,145 @@
+//! From files to the rows of the table.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::arch::{Image, Images};
+use crate::binary::{Binary, Location};
+use crate::os::shown_path;
+use crate::verdict::{Cell, Machine, Support};
+
+/// What may stand before a CUDA version in a file's name: `_cuda126`, `-cu12`, `.cuda_11_8`.
+const VERSION_MARKS: [&str; 5] = ["cuda", "cuda_", "cuda-", "cu", "cu_"];
+
+/// A file with kernels, and one cell for each GPU.
+pub struct Audited {
+    location: Location,
+    images: Images,
+    cells: Vec<Cell>,
+}
+
+impl Audited {
+    pub fn of(binary: Binary, machines: &[Machine]) -> Option<Self> {
+        let cells = machines.iter().map(|&machine| Cell::of(&binary, machine)).collect::<Option<_>>()?;
+        let stored = binary.loaded().flat_map(|unit| &unit.stored);
+        let images = stored.map(|stored| Image::new(stored.image.kind, stored.image.target)).collect();
+        Some(Self { location: binary.location, images, cells })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Grouping<'a> {
+    /// A package is one file.
+    Files,
+    Directories {
+        depth: usize,
+        roots: &'a [PathBuf],
+    },
+}
+
+pub struct Row {
+    pub name: String,
+    pub cells: Vec<RowCell>,
+}
+
+#[derive(Clone)]
+pub struct RowCell {
+    pub cell: Cell,
+    /// The files with a problem and what they hold, the worst first.
+    pub files: Vec<(Support, String, Images)>,
+}
+
+impl Row {
+    pub fn worst(&self) -> Support {
+        self.cells.iter().map(|cell| cell.cell.outcome).min().unwrap_or(Support::Runs)
+    }
+}
+
+/// The rows, those with a problem first.
+pub fn of(files: Vec<Audited>, grouping: Grouping) -> Vec<Row> {
+    // Of the builds of one library for several toolkits, the program loads one that suits.
+    let mut libraries: BTreeMap<_, Vec<Audited>> = BTreeMap::new();
+    for file in files {
+        let row = grouping.row_of(&file.location);
+        let is_own_row = row == file.location.as_path();
+        let key = (if is_own_row { PathBuf::new() } else { row }, without_cuda_version(&file.location.as_path()));
+        libraries.entry(key).or_default().push(file);
+    }
+    let mut rows: BTreeMap<String, Vec<RowCell>> = BTreeMap::new();
+    for ((row, pattern), builds) in libraries {
+        let name = match &builds[..] {
+            _ if row != Path::new("") => shown_path(&row),
+            [only] => only.location.to_string(),
+            _ => shown_path(&pattern),
+        };
+        let cells = (0..builds[0].cells.len()).filter_map(|column| best(&builds, column));
+        let merged = match rows.remove(&name) {
+            Some(earlier) => earlier.into_iter().zip(cells).map(|(one, other)| one.with(other)).collect(),
+            None => cells.collect(),
+        };
+        rows.insert(name, merged);
+    }
+    let mut rows: Vec<_> = rows.into_iter().map(|(name, cells)| Row { name, cells }).collect();
+    rows.iter_mut().flat_map(|row| &mut row.cells).for_each(|cell| cell.files.sort());
+    rows.sort_by_key(|row| row.worst().min(Support::Jit));
+    rows
+}
+
+fn best(builds: &[Audited], column: usize) -> Option<RowCell> {
+    let file = builds.iter().max_by_key(|file| file.cells[column].outcome)?;
+    let cell = file.cells[column].clone();
+    let problem =
+        (cell.outcome <= Support::Partly).then(|| (cell.outcome, file.location.to_string(), file.images.clone()));
+    Some(RowCell { cell, files: problem.into_iter().collect() })
+}
+
+impl RowCell {
+    fn with(mut self, other: Self) -> Self {
+        self.files.extend(other.files);
+        Self { cell: self.cell.with(other.cell), files: self.files }
+    }
+}
+
+impl Grouping<'_> {
+    fn row_of(self, location: &Location) -> PathBuf {
+        let path = &location.path;
+        let Self::Directories { depth, roots } = self else { return path.clone() };
+        let below =
+            |root: &PathBuf| Some(root.iter().chain(path.strip_prefix(root).ok()?.iter().take(depth)).collect());
+        roots.iter().find_map(below).unwrap_or_else(|| path.clone())
+    }
+}
+
+/// The path with `*` for a CUDA version in its last part.
+fn without_cuda_version(path: &Path) -> PathBuf {
+    let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return path.into() };
+    let follows_mark = |start: usize| {
+        let before = name[..start].to_ascii_lowercase();
+        let stems = VERSION_MARKS.iter().filter_map(|mark| before.strip_suffix(mark));
+        stems.into_iter().any(|stem| !stem.ends_with(char::is_alphanumeric))
+    };
+    let mut digits = name.match_indices(|character: char| character.is_ascii_digit()).map(|(start, _)| start);
+    let Some(start) = digits.find(|&start| follows_mark(start)) else { return path.into() };
+    let rest =
+        name[start..].trim_start_matches(|character: char| character.is_ascii_digit() || "._".contains(character));
+    let version = name[start..name.len() - rest.len()].trim_end_matches(['.', '_']);
+    path.with_file_name(format!("{}*{}", &name[..start], &name[start + version.len()..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_cuda_version_is_left_out_of_a_name() {
+        for (name, expected) in [
+            ("a/libbitsandbytes_cuda126.so", "a/libbitsandbytes_cuda*.so"),
+            ("libk-cu12.9_fast.so", "libk-cu*_fast.so"),
+            ("cuda12/libk.so.12", "cuda12/libk.so.12"),
+            ("barracuda2.so", "barracuda2.so"),
+            ("libk_sm90.so", "libk_sm90.so"),
+        ] {
+            assert_eq!(without_cuda_version(name.as_ref()), Path::new(expected));
+        }
+    }
+}

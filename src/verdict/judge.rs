@@ -1,0 +1,115 @@
+//! One file against the policy.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use super::exceptions::Exceptions;
+use super::problem::Problem;
+use super::{Criteria, Finding, OnGpu, Place, links, targets};
+use crate::arch::{Driver, Target};
+use crate::binary::{Binary, Role, Stored, Unit};
+use crate::toolkit::directory::RUN_DIRECTORIES;
+
+type Located = (Problem, Place);
+
+/// The findings for one file, and the number of units that it was judged on.
+pub fn judge(binary: &Binary, criteria: &Criteria) -> (Vec<Finding>, usize) {
+    let (units, driver) = (merged(binary), criteria.settings.min_driver);
+    let gpus = criteria.policy.images().sass_gpus();
+    let mut exceptions = Exceptions::new(binary, criteria);
+    let (mut problems, mut excused_kernels) = (Vec::new(), HashSet::new());
+    for unit in units.iter().filter(|unit| unit.role != Role::Bare) {
+        let mut found = exceptions.apply(unit, |policy| targets::problems(unit, binary, policy, driver));
+        if unit.role == Role::Relocatable && found.iter().any(|problem| matches!(problem, Problem::Excepted { .. })) {
+            excused_kernels.extend(unit.stored.iter().flat_map(Stored::kernels).map(|kernel| &*kernel.name));
+        }
+        found.extend(driver.into_iter().flat_map(|driver| too_new_for(driver, unit, &gpus)));
+        problems.extend(found.into_iter().map(|problem| (problem, Place::of(binary, unit, unit.kernel()))));
+    }
+    let lost_in_links = links::problems(binary, &excused_kernels);
+    let is_links_fault = |gpu: Target| {
+        lost_in_links.iter().any(|(problem, _)| match problem {
+            Problem::EmptyLink(images) => images.runs_on(gpu),
+            Problem::LinkLacksKernel(image) => image.runs_on(gpu),
+            _ => false,
+        })
+    };
+    let empty: Vec<_> = gpus.iter().filter_map(|&gpu| empty_kernels(binary, gpu, is_links_fault(gpu))).collect();
+    problems.extend(lost_in_links);
+    problems.extend(embedded_code(binary, &gpus));
+    problems.extend(gpus_left_out(binary, &gpus));
+    let kept_paths = binary.runpaths.iter().filter(|path| path.contains(RUN_DIRECTORIES));
+    problems.extend(kept_paths.map(|path| (Problem::RunDirectoryInRunpath(path.clone()), Place::whole(binary))));
+
+    let all = problems.into_iter().map(|(problem, place)| (problem, vec![place])).chain(empty);
+    (all.map(|(problem, places)| problem.finding(places, criteria.strictness)).collect(), units.len())
+}
+
+/// The units to judge. A vendor's table may give each architecture a container of its own; those count as one.
+fn merged(binary: &Binary) -> Vec<Cow<'_, Unit>> {
+    let (mut units, mut by_kernels) = (Vec::<Cow<Unit>>::new(), HashMap::new());
+    for unit in binary.units.iter().filter(|unit| unit.counts()) {
+        let kernels = unit.stored.iter().map(Stored::kernels).find(|kernels| !kernels.is_empty());
+        if let Some(kernels) = kernels.filter(|_| unit.role == Role::Embedded) {
+            let names: Vec<_> = kernels.iter().map(|kernel| &kernel.name).collect();
+            let index = *by_kernels.entry(names).or_insert(units.len());
+            if let Some(sibling) = units.get_mut(index) {
+                sibling.to_mut().stored.extend(unit.stored.iter().cloned());
+                continue;
+            }
+        }
+        units.push(Cow::Borrowed(unit));
+    }
+    units
+}
+
+fn too_new_for(driver: Driver, unit: &Unit, gpus: &[Target]) -> Vec<Problem> {
+    let sass = driver.misses(unit.sass_driver()).map(|needed| Problem::DriverTooOldForSass { needed, driver });
+    let ptx = driver.misses(unit.jit_driver()).map(|needed| Problem::DriverTooOldForPtx { needed, driver });
+    let unknown =
+        |&gpu: &Target| Some(Problem::DriverLacksGpu { gpu, needed: driver.misses(Driver::for_gpu(gpu))?, driver });
+    sass.into_iter().chain(ptx).chain(gpus.iter().filter_map(unknown)).collect()
+}
+
+/// One finding for the file and the GPU, with a place for each unit.
+fn empty_kernels(binary: &Binary, gpu: Target, skip_links: bool) -> Option<(Problem, Vec<Place>)> {
+    let (mut count, mut places) = (0, Vec::new());
+    for unit in binary.loaded().filter(|unit| !(skip_links && unit.role == Role::DeviceLink)) {
+        let lost = OnGpu::of(unit, gpu).map(|kernels| kernels.lost()).unwrap_or_default();
+        count += lost.len();
+        places.extend(lost.first().map(|&kernel| Place::of(binary, unit, Some(kernel))));
+    }
+    (count > 0).then_some((Problem::EmptyKernels { gpu, count }, places))
+}
+
+/// The program picks among these itself, so any image of the file with the same kernel will do.
+fn embedded_code(binary: &Binary, gpus: &[Target]) -> Vec<Located> {
+    let mut served: HashMap<&str, Vec<Target>> =
+        binary.with_role(Role::Bare).filter_map(Unit::kernel).map(|name| (name, Vec::new())).collect();
+    if served.is_empty() {
+        return Vec::new();
+    }
+    for stored in binary.units.iter().flat_map(|unit| &unit.stored) {
+        for kernel in stored.kernels() {
+            if let Some(served) = served.get_mut(&*kernel.name) {
+                served.extend(gpus.iter().filter(|&&gpu| stored.image.runs_on(gpu)));
+            }
+        }
+    }
+    let problem = |unit: &Unit| {
+        let served = &served[unit.kernel()?];
+        let gpus: Vec<_> = gpus.iter().copied().filter(|gpu| !served.contains(gpu)).collect();
+        let place = Place::of(binary, unit, unit.kernel());
+        (!gpus.is_empty()).then(|| (Problem::EmbeddedCode { holds: unit.images(), gpus }, place))
+    };
+    binary.with_role(Role::Bare).filter_map(problem).collect()
+}
+
+/// No exception covers a file that has nothing at all for a GPU of the policy.
+fn gpus_left_out(binary: &Binary, gpus: &[Target]) -> Option<Located> {
+    let units: Vec<_> = binary.loaded().filter(|unit| unit.role != Role::Bare).collect();
+    let is_served = |gpu| units.iter().filter_map(|unit| unit.picked(gpu)).any(|stored| !stored.lacks_kernels());
+    let left_out: Vec<_> = gpus.iter().copied().filter(|&gpu| !is_served(gpu)).collect();
+    let first = units.first().filter(|_| !left_out.is_empty())?;
+    Some((Problem::NothingFor(left_out), Place::of(binary, first, first.kernel())))
+}

@@ -1,0 +1,178 @@
+//! Everything that can be wrong with a unit or a file: its name in JSON, its weight, its words and its remedy.
+
+use std::fmt;
+
+use super::{Finding, Place, Severity};
+use crate::arch::{Driver, Image, Images, Target, dotted};
+use crate::os::counted;
+
+/// Which warnings fail, and which failures only warn.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Strictness {
+    pub strict: bool,
+    pub strict_ptx: bool,
+    pub strict_kernels: bool,
+    pub accept_ptx_as_sass: bool,
+    pub accept_missing_ptx: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Problem {
+    MissingSass { missing: Images, holds: Images, has_ptx_for_them: bool },
+    MissingPtx(Images),
+    VariablesLack(Images),
+    SurplusSass(Images),
+    SurplusPtx(Images),
+    OtherVirtual(Images),
+    StandIn(Images),
+    Specialised(Images),
+    SingleTarget(Images),
+    Excepted { holds: Images, why: String },
+    EmptyKernels { gpu: Target, count: usize },
+    EmbeddedCode { holds: Images, gpus: Vec<Target> },
+    EmptyLink(Images),
+    LinkLacksKernel(Image),
+    NothingFor(Vec<Target>),
+    DriverLacksGpu { gpu: Target, needed: Driver, driver: Driver },
+    DriverTooOldForSass { needed: Driver, driver: Driver },
+    DriverTooOldForPtx { needed: Driver, driver: Driver },
+    RunDirectoryInRunpath(String),
+}
+
+const REBUILD: &str = "rebuild it under nvcc-shim run; if it is meant so, add a [[rule]] or pass the build's --journal. \
+     For a library that others built, nvcc-shim audit says whether it runs on your GPUs";
+const RECORD: &str = "if it is meant so, add a [[rule]] or pass the build's --journal";
+const RELINK: &str = "compile every input of the device link for the targets that it is linked for";
+const GUARDS: &str = "an #if in the source leaves the kernel out there; if that GPU must run it, build the file for the \
+     target that the guard needs, such as 9.0a";
+const EMBEDDED: &str =
+    "the build made it with -ptx or -cubin; give that source a [[rule]] with a target that every GPU runs";
+const LEFT_OUT: &str =
+    "build it for that GPU; if it is an intermediate file or never loaded there, leave it out with --ignore";
+const OLDER_TOOLKIT: &str = "rebuild it with an older toolkit, or raise min-driver";
+const RUNPATH: &str = "that directory is one user's: build with --nvcc=any, or with a shim installed in a shared place";
+
+impl Problem {
+    /// Whether it is a mere remark, which needs no exception.
+    pub fn is_harmless(&self) -> bool {
+        matches!(self, Self::StandIn(_))
+    }
+
+    pub fn finding(self, places: Vec<Place>, strictness: Strictness) -> Finding {
+        let (severity, (kind, remedy)) = (self.severity(strictness), self.kind_and_remedy());
+        Finding {
+            severity,
+            kind,
+            targets: self.targets(),
+            message: self.to_string(),
+            remedy: remedy.filter(|_| severity != Severity::Note),
+            places,
+            count: if let Self::EmptyKernels { count, .. } = self { Some(count) } else { None },
+        }
+    }
+
+    fn severity(&self, strictness: Strictness) -> Severity {
+        use Severity::{Fail, Note, Warn};
+        let (fails, otherwise) = match self {
+            Self::MissingSass { has_ptx_for_them, .. } => (!(strictness.accept_ptx_as_sass && *has_ptx_for_them), Warn),
+            Self::MissingPtx(_) => (!strictness.accept_missing_ptx, Warn),
+            Self::SurplusSass(_) | Self::OtherVirtual(_) | Self::EmbeddedCode { .. } => (strictness.strict, Warn),
+            Self::SurplusPtx(_) => (strictness.strict_ptx, Warn),
+            Self::EmptyKernels { .. } => (strictness.strict_kernels, Warn),
+            Self::Specialised(_) | Self::SingleTarget(_) => (strictness.strict, Note),
+            Self::StandIn(_) | Self::Excepted { .. } => return Note,
+            Self::VariablesLack(_)
+            | Self::DriverLacksGpu { .. }
+            | Self::DriverTooOldForPtx { .. }
+            | Self::RunDirectoryInRunpath(_) => return Warn,
+            Self::EmptyLink(_) | Self::LinkLacksKernel(_) | Self::NothingFor(_) | Self::DriverTooOldForSass { .. } => {
+                return Fail;
+            }
+        };
+        if fails { Fail } else { otherwise }
+    }
+
+    fn kind_and_remedy(&self) -> (&'static str, Option<&'static str>) {
+        match self {
+            Self::MissingSass { .. } => ("missing-sass", Some(REBUILD)),
+            Self::MissingPtx(_) => ("missing-ptx", Some(REBUILD)),
+            Self::VariablesLack(_) => ("variables-only", Some(REBUILD)),
+            Self::SurplusSass(_) => ("surplus-sass", Some(REBUILD)),
+            Self::SurplusPtx(_) => ("surplus-ptx", Some(REBUILD)),
+            Self::OtherVirtual(_) => ("other-virtual-architecture", Some(REBUILD)),
+            Self::StandIn(_) => ("stand-in", None),
+            Self::Specialised(_) => ("specialised", Some(RECORD)),
+            Self::SingleTarget(_) => ("single-target", Some(RECORD)),
+            Self::Excepted { .. } => ("exception", None),
+            Self::EmptyKernels { .. } => ("empty-kernel", Some(GUARDS)),
+            Self::EmbeddedCode { .. } => ("embedded-code", Some(EMBEDDED)),
+            Self::EmptyLink(_) => ("empty-device-link", Some(RELINK)),
+            Self::LinkLacksKernel(_) => ("kernel-missing-from-link", Some(RELINK)),
+            Self::NothingFor(_) => ("gpu-left-out", Some(LEFT_OUT)),
+            Self::DriverLacksGpu { .. } => ("driver-too-old-for-gpu", Some("raise min-driver")),
+            Self::DriverTooOldForSass { .. } => ("driver-too-old", Some(OLDER_TOOLKIT)),
+            Self::DriverTooOldForPtx { .. } => ("driver-too-old-for-ptx", Some(OLDER_TOOLKIT)),
+            Self::RunDirectoryInRunpath(_) => ("runpath", Some(RUNPATH)),
+        }
+    }
+
+    fn targets(&self) -> Images {
+        match self {
+            Self::MissingSass { missing: images, .. }
+            | Self::MissingPtx(images)
+            | Self::VariablesLack(images)
+            | Self::SurplusSass(images)
+            | Self::SurplusPtx(images)
+            | Self::OtherVirtual(images)
+            | Self::StandIn(images)
+            | Self::Specialised(images)
+            | Self::SingleTarget(images)
+            | Self::Excepted { holds: images, .. }
+            | Self::EmptyLink(images) => images.clone(),
+            Self::LinkLacksKernel(image) => vec![*image].into(),
+            Self::EmptyKernels { gpu, .. } | Self::DriverLacksGpu { gpu, .. } => vec![Image::sass(*gpu)].into(),
+            Self::NothingFor(gpus) | Self::EmbeddedCode { gpus, .. } => gpus.iter().copied().map(Image::sass).collect(),
+            Self::DriverTooOldForSass { .. } | Self::DriverTooOldForPtx { .. } | Self::RunDirectoryInRunpath(_) => {
+                Images::default()
+            }
+        }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MissingSass { missing, holds, .. } => write!(out, "lacks {missing} (holds {holds})"),
+            Self::MissingPtx(images) => write!(out, "lacks PTX {images}"),
+            Self::VariablesLack(images) => write!(out, "has device variables and no kernels, and lacks {images}"),
+            Self::SurplusSass(images) => write!(out, "has surplus {images}"),
+            Self::SurplusPtx(images) => write!(out, "has surplus PTX {images}"),
+            Self::OtherVirtual(images) => write!(out, "has {images}, which runs an older GPU's code paths"),
+            Self::StandIn(images) => write!(out, "has {images} for a plain target of the policy"),
+            Self::Specialised(images) => write!(out, "is specialised: it has only {images}"),
+            Self::SingleTarget(images) => write!(out, "can hold one target, and has {images}"),
+            Self::Excepted { holds, why } => write!(out, "holds {holds}, as {why}"),
+            Self::EmptyKernels { gpu, count } => {
+                write!(out, "has {} empty or missing on {}", counted(*count, "kernel"), gpu.dotted())
+            }
+            Self::EmbeddedCode { holds, gpus } => {
+                write!(out, "has {holds} in its data, with kernels that nothing provides for {}", dotted(gpus))
+            }
+            Self::EmptyLink(images) => write!(out, "has an empty device-linked image for {images}"),
+            Self::LinkLacksKernel(image) => {
+                write!(out, "has a device-linked {image} that lacks a kernel, as an input had no code for it")
+            }
+            Self::NothingFor(gpus) => write!(out, "has no kernel at all for {}", dotted(gpus)),
+            Self::DriverLacksGpu { gpu, needed, driver } => {
+                write!(out, "is for {}, which needs driver {needed} or later, but min-driver is {driver}", gpu.dotted())
+            }
+            Self::DriverTooOldForSass { needed, driver } => {
+                write!(out, "has SASS that needs driver {needed} or later, but min-driver is {driver}")
+            }
+            Self::DriverTooOldForPtx { needed, driver } => {
+                write!(out, "has PTX that needs driver {needed} or later, but min-driver is {driver}")
+            }
+            Self::RunDirectoryInRunpath(path) => write!(out, "has a RUNPATH into {path}"),
+        }
+    }
+}
