@@ -2,9 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::support::{POLICY, Sandbox};
-
-const GOOD: &str = "G(80,sm_80) G(90,[sm_90,compute_90])";
+use crate::support::{GOOD, POLICY, Sandbox};
 
 #[test]
 fn one_stray_unit_is_found_wherever_it_hides_on_each_toolkit() {

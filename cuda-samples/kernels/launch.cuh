@@ -6,6 +6,7 @@ extern "C" int printf(const char *, ...);
 static int launch(void (*kernel)(int *), int threads = 1) {
     int *on_device = nullptr, value = 0;
     cudaError_t status = cudaMalloc(&on_device, sizeof value);
+    if (status == cudaSuccess) status = cudaMemset(on_device, 0, sizeof value);
     if (status == cudaSuccess) {
         kernel<<<1, threads>>>(on_device);
         status = cudaGetLastError();

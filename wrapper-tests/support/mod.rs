@@ -19,6 +19,8 @@ pub const PROGRAM: &str = env!("CARGO_BIN_EXE_nvcc-shim");
 /// The policy of most tests, and what it must leave in a binary.
 pub const POLICY: &str = "--cuda-compute-capabilities=8.0,9.0 --cuda-ptx-architectures=9.0";
 pub const EXACT: &str = "sm_80 sm_90 compute_90";
+/// The same, as a build would ask for it.
+pub const GOOD: &str = "G(80,sm_80) G(90,[sm_90,compute_90])";
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
