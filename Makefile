@@ -81,6 +81,7 @@ $(TOOLS)/python-all.done: tools/requirements-all.txt $(TOOLS)/python.done
 $(TOOLS)/vendor.done: tools/vendor-wheels.txt $(TOOLS)/python.done
 	rm -rf $(TOOLS)/vendor
 	$(VENV)/bin/pip download --quiet --no-deps --dest $(TOOLS)/vendor -r $<
+	$(VENV)/bin/pip download --quiet --no-deps --dest $(TOOLS)/vendor --platform win_amd64 nvidia-curand-cu12==10.3.10.19
 	for wheel in $(TOOLS)/vendor/*.whl; do $(PYTHON) -m zipfile -e $$wheel $(TOOLS)/vendor/unpacked || exit; done
 	touch $@
 

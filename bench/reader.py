@@ -19,6 +19,7 @@ def main() -> int:
     commands = {
         "cuobjdump -lelf -lptx": ([str(tools / "cuda-13/bin/cuobjdump"), "-lelf", "-lptx", library], 1, 0),
         "inspect --json": ([program, "inspect", "--json", library], 20, 100),
+        "audit --gpu 9.0": ([program, "audit", "--gpu", "9.0", library], 5, 10),
         "verify --strict": ([program, "verify", "--strict", *POLICY, library], 1, 1),
     }
     rounds = [[seconds(command, runs) for command, runs, _ in commands.values()] for _ in range(ROUNDS)]

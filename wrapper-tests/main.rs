@@ -1,18 +1,21 @@
 //! The program driven from outside, against real nvcc and real build tools.
 //! Tests with `each_toolkit` in their name run on every toolkit that `TEST_TOOLKITS` lists.
 
+mod auditing;
 mod bad_input;
 mod build_systems;
 mod compiling;
 mod corrupt_files;
 mod differential;
 mod doctor;
+mod empty_kernels;
 mod exec;
 mod inspecting;
 mod installing;
 mod journal;
 mod load;
 mod manual;
+mod packaged;
 mod planning;
 mod reading;
 mod settings;

@@ -47,6 +47,7 @@ fn json() {
         ("explain", format!("nvcc-shim explain --json {POLICY} -- -c k.cu G(80,sm_80) G(90a,sm_90a)")),
         ("inspect", "nvcc-shim inspect --json --gpu 9.0 --driver 580 plain.o hopper_bare.o broken.fatbin".into()),
         ("verify", format!("nvcc-shim verify --json {POLICY} --journal journal plain.o hopper_bare.o broken.fatbin")),
+        ("audit", "nvcc-shim audit --json --gpu 8.0,9.0 plain.o hopper_bare.o broken.fatbin".into()),
         ("report", "nvcc-shim report --json journal".into()),
         ("doctor", format!("nvcc-shim doctor --json {POLICY}")),
         ("env", "nvcc-shim env --format json shim".into()),

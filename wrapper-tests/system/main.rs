@@ -4,6 +4,7 @@ mod caches;
 mod cuda_12;
 mod easybuild;
 mod module_files;
+mod other_tools;
 mod packages;
 #[path = "../support/mod.rs"]
 mod support;

@@ -45,3 +45,22 @@ fn the_targets_agree_with_cuobjdump() {
         );
     }
 }
+
+#[test]
+fn published_wheels_run_where_their_publishers_say() {
+    let sandbox = Sandbox::new();
+    for (name, gpus, status) in [
+        ("nvidia_nccl_cu12*", "7.0,8.0,8.6,9.0,10.0,12.0", 0),
+        ("nvidia_nvjpeg-13*", "7.5,8.0,9.0,12.0", 0),
+        ("nvidia_nvjpeg-13*", "7.0", 1),
+        ("nvidia_curand_cu12*win_amd64.whl", "7.5,8.0,9.0,12.0", 0),
+        ("faiss_gpu_cu12*", "8.0,8.6", 0),
+        ("faiss_gpu_cu12*", "9.0", 1),
+    ] {
+        let ran =
+            sandbox.shell(&format!("nvcc-shim audit --gpu {gpus} \"$0\"/{name}")).arg(tool("vendor")).exits(status);
+        assert!(ran.says(&[".whl"]).stdout.lines().count() < 24, "{ran}");
+    }
+    let verdict = sandbox.verify("").arg(tool("vendor/unpacked/nvidia/nccl")).exits(1);
+    assert!(verdict.says(&["nvcc-shim audit"]).stdout.lines().count() < 30, "{verdict}");
+}

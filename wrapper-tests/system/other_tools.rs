@@ -1,0 +1,34 @@
+//! Objects that other tools than nvcc wrote.
+
+use crate::support::{GOOD, Sandbox, Toolkit, tool};
+
+#[test]
+fn a_container_that_nvprune_emptied_fails() {
+    let sandbox = Sandbox::with(Toolkit::named("12.9"));
+    sandbox.real("-c plain.cu host_only.cu G(80,sm_80)").ok();
+    sandbox.real("-c report_arch.cu G(86,sm_86)").ok();
+    for (objects, status) in [("plain.o", 1), ("host_only.o", 0)] {
+        sandbox.shell(&format!("rm -f all.a; ar rcs all.a report_arch.o {objects}")).ok();
+        sandbox.line("nvprune -gencode arch=compute_86,code=sm_86 all.a -o pruned.a").ok();
+        let ran = sandbox.tool("verify --cuda-compute-capabilities=8.6 pruned.a").exits(status);
+        assert_eq!(ran.stdout.contains("lacks sm_86 (holds nothing)"), status == 1, "{ran}");
+    }
+}
+
+#[test]
+fn clangs_offload_objects_are_read() {
+    let sandbox = Sandbox::new();
+    sandbox.real(&format!("-c report_arch.cu {GOOD}")).ok();
+    sandbox.write(
+        "k.cu",
+        "extern \"C\" int cudaConfigureCall(int, int);\n__attribute__((global)) void k(int *p) { *p = 1; }",
+    );
+    let clang = |targets: &str| {
+        let line = format!("clang++-16 -c k.cu -fgpu-rdc --offload-new-driver -nocudainc -nocudalib {targets}");
+        sandbox.line(&line).env("PATH", format!("{}:/usr/bin", tool("cuda-12.9/bin").display())).ok()
+    };
+    clang("--offload-arch=sm_75");
+    sandbox.verify("report_arch.o k.o").exits(1).says(&["k.o", "holds sm_75", "k(int*)"]);
+    clang("--offload-arch=sm_80 --offload-arch=sm_86");
+    sandbox.tool("verify --strict --cuda-compute-capabilities=8.0,8.6 k.o").ok().says(&["1 unit"]);
+}
