@@ -5,7 +5,7 @@ program=$(realpath "$1")
 shift
 cd "$(dirname "$0")"
 kernels=$PWD/../cuda-samples/kernels
-mkdir -p corpus/{tokenisers,target_lists,seal,fatbin,cubin}
+mkdir -p corpus/{tokenisers,target_lists,seal,fatbin,cubin,lz4}
 cd corpus
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -14,6 +14,9 @@ printf '%s\r\n' '"--generate-code=arch=compute_80,code=[compute_80,sm_80]" -DX=\
 printf '%s' '8.0+PTX;sm_90a, 100f-real 120-virtual,native' >target_lists/capabilities
 printf '%s' 'compute_80,highest' >target_lists/ptx
 printf '%s\n' 'cuda-compute-capabilities = "8.0,9.0"' 'min-driver = "700.1"' '[[rule]]' 'files = ["*.cu"]' 'on-conflict = "keep"' >"$scratch/policy.toml"
+
+# One literal and a match of 400 kB, which crosses the stream's chunks.
+{ printf '\x1fa\x01\x00'; head -c 1600 /dev/zero | tr '\0' '\377'; printf '\x00\x50hello'; } >lz4/long
 
 index=0
 for nvcc in "$@"; do
@@ -28,8 +31,19 @@ for nvcc in "$@"; do
     "$nvcc" -fatbin -arch=sm_80 -Xfatbin -compress-all -lineinfo "$kernels/plain.cu" -o "fatbin/$index-compressed.fatbin"
     "$nvcc" -dc -gencode 'arch=compute_80,code=[sm_80,lto_80]' "$kernels/plain.cu" -o "fatbin/$index.o"
     "$nvcc" -dlink -arch=sm_80 "fatbin/$index.o" -o "fatbin/$index-link.o"
+    "$nvcc" -cubin -arch=sm_80 "$kernels/honest.cu" -o "cubin/$index-honest.cubin"
+    "$nvcc" -ptx -arch=sm_80 "$kernels/honest.cu" -o "cubin/$index-honest.ptx"
+    cat "cubin/$index.ptx" "cubin/$index-80.cubin" >"$scratch/data"
+    objcopy -I binary -O elf64-x86-64 "$scratch/data" "fatbin/$index-bare.o"
+    objcopy -I binary -O pe-x86-64 --rename-section .data=.nv_fatb "fatbin/$index.fatbin" "fatbin/$index.obj"
     ar rcs "fatbin/$index.a" "fatbin/$index.o" "fatbin/$index-link.o"
     if "$nvcc" --help | grep -e --concat >/dev/null; then
         "$nvcc" -fatbin -concat -arch=sm_80 -gencode 'arch=compute_90,code=[sm_90,compute_90]' "$kernels/plain.cu" -o "fatbin/$index-concat.fatbin"
     fi
 done
+
+if command -v clang++-16 >/dev/null; then
+    echo 'extern "C" int cudaConfigureCall(int, int); __attribute__((global)) void k(int *p) { *p = 1; }' |
+        PATH=$(dirname "$nvcc"):$PATH clang++-16 -x cuda -c - -fgpu-rdc --offload-new-driver --offload-arch=sm_75 \
+            -nocudainc -nocudalib -o fatbin/clang.o
+fi

@@ -1,5 +1,7 @@
 //! What each fuzz target does with its bytes. None may panic, hang or run away with memory.
 
+use std::io::Read;
+
 use nvcc_shim::arch::list::{Capabilities, PtxList};
 use nvcc_shim::binary::Depth;
 use nvcc_shim::install::Seal;
@@ -43,7 +45,7 @@ pub fn seal(data: &[u8]) {
 pub fn fatbin(data: &[u8]) {
     // A thin archive would name files of this machine.
     if memchr::memmem::find(data, b"!<thin>").is_none() {
-        read_and_judge(data, "fuzz.fatbin");
+        read_and_judge(data, "fuzz.obj");
     }
 }
 
@@ -60,16 +62,25 @@ fn read_and_judge(data: &[u8], name: &str) {
         settings: &settings,
         policy: &policy,
         strictness: Default::default(),
-        exceptions: Vec::new(),
+        exceptions: Default::default(),
         directory: "/".as_ref(),
     };
-    for depth in [Depth::Headers, Depth::Kernels] {
-        if let Ok(Some(binary)) = binary::read_bytes(data, name.as_ref(), binary::Reading::new(depth)) {
+    const GPUS: [arch::Target; 1] = [arch::Target::plain(90)];
+    let machine = verdict::Machine { gpu: GPUS[0], driver: "580".parse().ok() };
+    for depth in [Depth::Headers, Depth::ForGpus(&GPUS), Depth::Digests] {
+        if let Ok(Some(binary)) = binary::read_bytes(data, name.as_ref(), depth) {
             verdict::judge(&binary, &criteria);
-            binary
-                .units
-                .iter()
-                .for_each(|unit| drop(verdict::predict(&binary, unit, arch::Target::plain(90), "580".parse().ok())));
+            verdict::Cell::of(&binary, machine);
+            machine.load(&binary).for_each(|loading| drop(machine.predict(&loading)));
         }
+    }
+}
+
+/// Whatever the crate unpacks, the stream unpacks to the same bytes.
+pub fn lz4(block: &[u8]) {
+    let mut ours = Vec::new();
+    let result = binary::lz4::Lz4Stream::new(block).read_to_end(&mut ours);
+    if let Ok(theirs) = lz4_flex::block::decompress(block, 255 * block.len()) {
+        assert!(result.is_ok() && ours == theirs);
     }
 }
