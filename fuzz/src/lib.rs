@@ -62,7 +62,7 @@ fn read_and_judge(data: &[u8], name: &str) {
         settings: &settings,
         policy: &policy,
         strictness: Default::default(),
-        exceptions: Default::default(),
+        recorded: &Default::default(),
         directory: "/".as_ref(),
     };
     const GPUS: [arch::Target; 1] = [arch::Target::plain(90)];

@@ -54,7 +54,7 @@ pub fn search(data: &[u8]) -> Result<Vec<Found<'_>>, Fault> {
 pub fn units(found: Vec<Found>, modules: &[u8], depth: Depth) -> Result<Vec<Unit>, Fault> {
     let has_runtime = memchr::memmem::find(modules, RUNTIME_MARK.as_bytes()).is_some();
     let unit_at = |found: &Found, depth| unit(found, has_runtime, depth);
-    if matches!(depth, Depth::Headers | Depth::LinkInputs) {
+    if matches!(depth, Depth::Headers | Depth::LinkInputs | Depth::Identities) {
         return found.iter().map(|found| unit_at(found, depth)).collect();
     }
     let is_input = |found: &Found| found.role == Role::Relocatable;
@@ -77,12 +77,13 @@ fn unit(found: &Found, has_runtime: bool, depth: Depth) -> Result<Unit, Fault> {
         source: source.or_else(|| found.source.clone()),
         role: *role,
         linked_with_lto,
-        digest: (depth == Depth::Digests).then(|| xxh3_64(found.bytes)),
+        digest: matches!(depth, Depth::Digests | Depth::Identities).then(|| xxh3_64(found.bytes)),
         ..Unit::default()
     };
     let mut opening = Opening::new(entries, unit);
     match depth {
         Depth::Headers | Depth::LinkInputs => opening.tell_stub_from_code(has_runtime)?,
+        Depth::Identities => {}
         Depth::ForGpus(gpus) => opening.open_for(gpus, has_runtime)?,
         Depth::Kernels | Depth::Digests => opening.open_all()?,
     }

@@ -7,6 +7,8 @@ pub enum Depth {
     Headers,
     /// The same, of relocatable code alone.
     LinkInputs,
+    /// Nothing. Each unit gets a digest.
+    Identities,
     /// The images that these GPUs load, and others only where those have no working kernel.
     ForGpus(&'static [Target]),
     /// Every image, for its kernels and its virtual architecture.

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::settings::SettingOptions;
 use super::{Outcome, output};
+use crate::arch::list::Capabilities;
 use crate::install::{Installed, self_contained};
 use crate::os::{Environment, joined, shown, shown_path};
 use crate::policy::{self, Key, Layers, Settings};
-use crate::shim::{Call, Context, InForce};
+use crate::shim::{CMAKE_ARCHITECTURES, Call, Context, InForce};
 use crate::toolkit;
 
 #[derive(clap::Args)]
@@ -141,6 +142,13 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
         problems.push(format!(
             "the journal '{}' cannot be written; make its directory, or name another file",
             journal.display()
+        ));
+    }
+    let architectures = context.environment.get(CMAKE_ARCHITECTURES).unwrap_or_default().to_string_lossy();
+    if architectures.parse::<Capabilities>().is_ok_and(|list| list.sass.iter().any(|target| !target.is_plain())) {
+        problems.push(format!(
+            "{CMAKE_ARCHITECTURES} has a or f targets, so CMake asks for them in every file, and the shim keeps them; \
+             unset it, or list plain targets"
         ));
     }
     // An empty compile shows what the two variables and the environment would do to every call.

@@ -16,7 +16,9 @@ pub struct Env {
 
 impl Env {
     pub fn execute(self, environment: &Environment) -> Outcome {
-        output::print(Activation::of(&Installed::open(&self.directory)?).script(self.format, environment))?;
+        output::print(
+            Activation::of(&Installed::open(&self.directory)?, environment).script(self.format, environment),
+        )?;
         Ok(0)
     }
 }

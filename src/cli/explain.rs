@@ -7,9 +7,10 @@ use super::settings::SettingOptions;
 use super::{Outcome, output};
 use crate::arch::Built;
 use crate::nvcc::Phase;
+use crate::os::supervise::Command;
 use crate::os::{Environment, Word, joined, os_word};
 use crate::plan::{Attempt, Fate, fates};
-use crate::shim::{Call, Command, Context, ShimError};
+use crate::shim::{Call, Context, ShimError};
 
 #[derive(clap::Args)]
 pub struct Explain {
@@ -54,10 +55,7 @@ impl Explain {
 impl Explanation {
     fn of(context: &Context, arguments: Vec<Word>) -> Result<Self, ShimError> {
         if context.passes_through(&arguments) {
-            return Ok(Self {
-                stands: true,
-                ..Self::running(context, &arguments, &Command::direct(context, arguments.clone()))
-            });
+            return Ok(Self { stands: true, ..Self::running(context, &arguments, &context.direct(arguments.clone())) });
         }
         let call = Call::read(context, arguments)?;
         let plan = call.plan(Attempt::First)?;
@@ -91,7 +89,11 @@ impl Explanation {
 impl fmt::Display for Explanation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rule = self.rule.map(|number| format!(" (rule {number})")).unwrap_or_default();
-        writeln!(formatter, "Policy: {}{rule}", self.policy.as_deref().unwrap_or("none applies, so the line stands"))?;
+        writeln!(
+            formatter,
+            "Policy: {}{rule}",
+            self.policy.as_deref().unwrap_or("none applies, so the flags are left unchanged")
+        )?;
         let row = |fate: &Fate| {
             [
                 fate.action.into(),

@@ -72,7 +72,7 @@ pub fn main(arguments: &[Word], environment: Environment) -> i32 {
         Command::Inspect(command) => command.execute(&environment),
         Command::Audit(command) => command.execute(&environment),
         Command::Verify(command) => command.execute(&environment),
-        Command::Report(command) => command.execute(),
+        Command::Report(command) => command.execute(&environment),
         Command::Doctor(command) => command.execute(&environment),
         Command::EasybuildHook => easybuild_hook::execute(),
         Command::Manual(command) => command.execute(),

@@ -5,21 +5,23 @@ use std::path::PathBuf;
 use super::Outcome;
 use super::output::{self, some_of};
 use crate::arch::{Built, Image};
-use crate::journal::Build;
-use crate::os::{counted, joined, shown};
+use crate::journal::{Build, Remark, Topic, runs};
+use crate::os::{Environment, counted, joined, shown};
 
 #[derive(clap::Args)]
 pub struct Report {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// The file that the build's journal setting named
-    journal: PathBuf,
+    /// The file that the build's journal setting named [default: that of the latest run]
+    journal: Option<PathBuf>,
 }
 
 impl Report {
-    pub fn execute(self) -> Outcome {
-        output::show(&Build::read(&self.journal)?, self.json)?;
+    pub fn execute(self, environment: &Environment) -> Outcome {
+        let journal = self.journal.or_else(|| runs::latest(environment));
+        let journal = journal.ok_or("there has been no nvcc-shim run yet; build under one, or name a journal")?;
+        output::show(&Build::read(&journal)?, self.json)?;
         Ok(0)
     }
 }
@@ -31,6 +33,12 @@ impl fmt::Display for Build {
             let heading = if index == 0 { "\nExceptions:\n" } else { "" };
             let line = format!("{} got {}: {}", exception.file, exception.built, exception.reason);
             writeln!(formatter, "{heading}  {}", shown(line.as_bytes()))?;
+        }
+        // The exceptions have told of other targets, except for the error behind a fallback.
+        let is_new = |remark: &Remark| remark.topic != Topic::OtherTargets || remark.what.contains("nvcc failed");
+        for (index, remarked) in self.remarks().filter(|remarked| is_new(remarked.remark)).enumerate() {
+            let heading = if index == 0 { "\nWarnings:\n" } else { "" };
+            writeln!(formatter, "{heading}  {}", shown(remarked.remark.about(&remarked.file).as_bytes()))?;
         }
         write_arch_lists(self, formatter)?;
         let unused = self.unused_patterns();

@@ -1,15 +1,25 @@
 use std::ffi::OsString;
+use std::io::IsTerminal;
 
 use super::Outcome;
 use super::settings::SettingOptions;
 use crate::install::{Activation, ensure_installed};
-use crate::os::{self, Environment, os_word, variables};
-use crate::policy::{Key, Layers};
+use crate::journal::Build;
+use crate::journal::runs::RunJournal;
+use crate::os::supervise::{Command, Streams, Supervisor};
+use crate::os::{self, Environment, counted, os_word, variables};
+use crate::policy::{Key, Layers, Settings};
+
+const NO_CALL: &str = "no nvcc compile or link was seen, so nothing got the policy.\n  \
+     The build may be up to date, cached, prebuilt or cut off from the environment; nvcc-shim verify checks its files.";
 
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
     settings: SettingOptions,
+    /// Keep no journal of this run, and print no summary
+    #[arg(long, short)]
+    quiet: bool,
     /// The build command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -19,19 +29,8 @@ impl Run {
     pub fn execute(self, mut environment: Environment) -> Outcome {
         let (settings, nvcc) = self.settings.for_install(&environment)?;
         let installed = ensure_installed(&settings, &nvcc, &environment)?;
-        Activation::of(&installed).apply(&mut environment);
-        environment.unset(variables::RUN_TARGETS);
-        if let Some(policy) = settings.general.policy() {
-            environment.set(variables::RUN_TARGETS, policy.to_string());
-        }
-        // Variables that an option has beaten must not go on asking for their own targets.
-        if Layers::could_name_targets(&environment) {
-            for key in [Key::CAPABILITIES, Key::PTX] {
-                if let Some(list) = key.get(&settings) {
-                    environment.set(&key.variable(), list);
-                }
-            }
-        }
+        Activation::of(&installed, &environment).apply(&mut environment);
+        announce_targets(&settings, &mut environment);
         let name = &self.command[0];
         let Ok(program) = which::which_in(name, environment.get("PATH"), ".") else {
             os::say(format_args!(
@@ -40,7 +39,56 @@ impl Run {
             ));
             return Ok(127);
         };
-        os::say(os::exec(os_word(program), &self.command.iter().map(os_word).collect::<Vec<_>>(), &environment));
-        Ok(126)
+        let mut command =
+            Command { program: os_word(program), argv: self.command.iter().map(os_word).collect(), environment };
+        let Some(journal) = (!self.quiet).then(|| start_journal(&mut command.environment)).flatten() else {
+            os::say(command.exec());
+            return Ok(126);
+        };
+        let supervisor = Supervisor::start()?;
+        let outcome = supervisor.run(&command, Streams::default())?;
+        match Build::read(&journal.path) {
+            Ok(build) => summary(&build, &settings, outcome.status.success()).into_iter().for_each(os::say),
+            Err(error) => os::warn(error),
+        }
+        supervisor.finish(outcome.status)
+    }
+}
+
+fn announce_targets(settings: &Settings, environment: &mut Environment) {
+    environment.unset(variables::RUN_TARGETS);
+    if let Some(policy) = settings.general.policy() {
+        environment.set(variables::RUN_TARGETS, policy.to_string());
+    }
+    // Variables that an option has beaten must not go on asking for their own targets.
+    if Layers::could_name_targets(environment) {
+        for key in [Key::CAPABILITIES, Key::PTX] {
+            if let Some(list) = key.get(settings) {
+                environment.set(&key.variable(), list);
+            }
+        }
+    }
+}
+
+fn start_journal(environment: &mut Environment) -> Option<RunJournal> {
+    let warn = |cause: &_| {
+        os::warn(format_args!("this run gets no summary, as its journal cannot be made: {cause}. Set XDG_DATA_HOME."))
+    };
+    let journal = RunJournal::start(environment).inspect_err(warn).ok()?;
+    let outer = environment.get(variables::RUN_JOURNALS).into_iter().map(OsString::from);
+    let all: Vec<_> = outer.chain([journal.path.clone().into()]).collect();
+    environment.set(variables::RUN_JOURNALS, all.join(":".as_ref()));
+    Some(journal)
+}
+
+fn summary(build: &Build, settings: &Settings, succeeded: bool) -> Option<String> {
+    let (calls, lines) = (counted(build.counts.code_calls, "nvcc call"), build.closing_lines());
+    if !lines.is_empty() {
+        let (policy, lines) = (&settings.general, lines.join("\n  "));
+        Some(format!("{calls} under {policy}. Take note:\n  {lines}\n  nvcc-shim report has the details."))
+    } else if build.counts.code_calls == 0 {
+        succeeded.then(|| NO_CALL.into())
+    } else {
+        std::io::stderr().is_terminal().then(|| format!("{calls} under {}, with nothing to report.", settings.general))
     }
 }

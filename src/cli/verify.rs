@@ -1,4 +1,3 @@
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::scan::{PATHS_HELP, scan};
@@ -10,7 +9,7 @@ use crate::journal;
 use crate::os::{self, Environment, joined};
 use crate::policy::{Glob, Key, Layers, Settings};
 use crate::shim::{InForce, ShimError};
-use crate::verdict::{Criteria, Strictness, judge};
+use crate::verdict::{Criteria, Recorded, Recording, Strictness, judge};
 
 const NO_POLICY: &str = "there is no policy to verify against; give --cuda-compute-capabilities or --config. \
      To ask only whether files run, use nvcc-shim audit";
@@ -48,21 +47,19 @@ impl Verify {
     pub fn execute(self, environment: &Environment) -> Outcome {
         let settings = self.settings(environment)?;
         let policy = settings.general.policy().ok_or(NO_POLICY)?;
-        let mut current = HashMap::new();
+        let mut recorded = Recorded::default();
         if let Some(path) = &settings.journal {
-            journal::read(path.as_ref(), |record| match (record.lasts(), &record.exception) {
-                (true, Some(_)) => drop(current.insert(record.product(), record)),
-                (true, None) => drop(current.remove(&record.product())),
-                (false, _) => {}
-            })?;
+            let mut recording = Recording::default();
+            journal::read(path.as_ref(), |record| recording.add(record))?;
+            recorded = recording.finish();
         }
-        let exceptions = current.values().collect();
+        let depth = if recorded.has_digests() { Depth::Digests } else { Depth::Kernels };
         let directory = std::env::current_dir().unwrap_or_default();
         let criteria = Criteria {
             settings: &settings,
             policy: &policy,
             strictness: self.strictness(),
-            exceptions,
+            recorded: &recorded,
             directory: &directory,
         };
 
@@ -70,7 +67,7 @@ impl Verify {
             let (findings, units) = judge(&binary, &criteria);
             (units > 0 || !findings.is_empty()).then(|| (Judged::new(&binary, units, &findings), findings))
         };
-        let (results, rest) = scan(&self.paths, &self.ignore, Depth::Kernels, digest)?;
+        let (results, rest) = scan(&self.paths, &self.ignore, depth, digest)?;
         let verification = Verification::new(&policy, results, rest);
         output::show(&verification, self.json)?;
         verification.rest.errors.iter().for_each(os::say);

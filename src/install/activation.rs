@@ -27,18 +27,13 @@ pub struct Activation {
 }
 
 impl Activation {
-    pub fn of(installed: &Installed) -> Self {
+    pub fn of(installed: &Installed, environment: &Environment) -> Self {
         let compilers =
             ["CUDACXX", "CUDA_NVCC_EXECUTABLE", "NVCC", "PYTORCH_NVCC"].map(|name| (name, installed.shim().into()));
         let roots =
             ["CUDA_HOME", "CUDA_PATH", "CUDAPATH", "CUDA_ROOT"].map(|name| (name, installed.directory.clone().into()));
-        let torch = installed
-            .seal
-            .settings
-            .general
-            .policy()
-            .and_then(|policy| torch::list(&policy))
-            .map(|list| (torch::VARIABLE, list.into()));
+        let lists = installed.seal.settings.general.policy().and_then(|policy| torch::Lists::new(&policy, environment));
+        let torch = lists.iter().flat_map(torch::Lists::variables).map(|(name, value)| (name, value.into()));
         // Without it ccache hashes the preprocessed text of the first target only.
         let ccache = ("CCACHE_DEPEND", "1".into());
         Self {

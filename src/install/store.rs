@@ -12,7 +12,7 @@ use super::writer::Writer;
 use super::{Access, Identity, InstallError, Installed, install};
 use crate::os::Environment;
 use crate::policy::Settings;
-use crate::toolkit::directory::{RUN_DIRECTORIES, SHIM};
+use crate::toolkit::directory::{RUN_DIRECTORIES, SHIM, data_directory};
 use crate::toolkit::{self, Nvcc};
 
 /// The shim for these settings, this toolkit and this build of the program.
@@ -53,11 +53,6 @@ fn directory_name(settings: &Settings, nvcc: &Nvcc, environment: &Environment) -
     let key =
         postcard::to_allocvec(&(setting_entries(&self_contained(settings)?), compiler, xxh3_128(&own_program()?)));
     Ok(format!("{:016x}", xxh3_128(&key.unwrap_or_default()) as u64))
-}
-
-fn data_directory(environment: &Environment) -> Option<PathBuf> {
-    let absolute = |name| environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")))
 }
 
 fn refuse_if_shared(data: &Path, directory: &Path) -> Result<(), InstallError> {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::Record;
 use super::paths::{Node, Paths, PathsBuilder};
+use super::{Record, Remark};
 use crate::arch::{Built, Image, Images};
 use crate::nvcc::Phase;
 
@@ -14,6 +14,10 @@ pub struct Counts {
     pub calls: usize,
     pub configure_calls: usize,
     pub failed_calls: usize,
+    /// The compiles and links, and of those the ones that made device code from a source.
+    pub code_calls: usize,
+    pub compiles: usize,
+    pub intercepted_configure_calls: usize,
     pub damaged_lines: Vec<usize>,
     /// For each target, the number of calls that lost or gained it.
     pub dropped: BTreeMap<Image, usize>,
@@ -29,6 +33,7 @@ pub struct Treatment {
     pub unchanged: bool,
     pub arch_list: Images,
     pub exception: Option<String>,
+    pub remarks: Vec<Remark>,
 }
 
 struct Call {
@@ -78,8 +83,9 @@ impl Collector {
         }
         self.files.extend(record.subjects().iter().map(|path| self.paths.add(path)));
         let product = record.product();
-        let Record { phase, built, unchanged, arch_list, exception, sources, patterns, .. } = record;
-        let treatment = Treatment { phase, has_sources: !sources.is_empty(), built, unchanged, arch_list, exception };
+        let Record { phase, built, unchanged, arch_list, exception, sources, patterns, remarks, .. } = record;
+        let treatment =
+            Treatment { phase, has_sources: !sources.is_empty(), built, unchanged, arch_list, exception, remarks };
         let next = self.treatments.len() as u32;
         let treatment = *self.treatments.entry(treatment).or_insert(next);
         self.calls.push(Call { product, treatment, files_end: self.files.len() as u32 });
@@ -91,6 +97,9 @@ impl Collector {
         counts.calls += 1;
         counts.configure_calls += usize::from(record.configure);
         counts.failed_calls += usize::from(record.failed);
+        counts.code_calls += usize::from(record.phase.makes_code());
+        counts.compiles += usize::from(record.phase.makes_code() && !record.sources.is_empty() && record.lasts());
+        counts.intercepted_configure_calls += usize::from(record.configure && record.intercepted);
         if record.configure || record.unchanged {
             return;
         }

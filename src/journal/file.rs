@@ -13,11 +13,21 @@ use crate::os::signals;
 const RECORD_START: &[u8] = b"{\"schema\":";
 const MAX_LINE: u64 = 16 << 20;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IfMissing {
+    Create,
+    Fail,
+}
+
 /// Adds one line in one write, which the kernel keeps whole among parallel calls.
-pub fn append(path: &Path, record: &Record) -> io::Result<()> {
+pub fn append(path: &Path, record: &Record, if_missing: IfMissing) -> io::Result<()> {
     let mut line = serde_json::to_vec(record)?;
     line.push(b'\n');
-    let mut file = OpenOptions::new().append(true).create(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path)?;
+    let mut file = OpenOptions::new()
+        .append(true)
+        .create(if_missing == IfMissing::Create)
+        .custom_flags(OFlag::O_NONBLOCK.bits())
+        .open(path)?;
     let written = signals::surviving_failed_writes(|| file.write(&line))?;
     if written == line.len() { Ok(()) } else { Err(io::ErrorKind::StorageFull.into()) }
 }

@@ -4,7 +4,9 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::Remark;
 use crate::arch::{Built, Images};
+use crate::binary::Digest;
 use crate::nvcc::Phase;
 use crate::os::path_bytes;
 use crate::policy::Mode;
@@ -33,8 +35,21 @@ pub struct Record {
     pub unchanged: bool,
     /// Why the output holds other device code than the policy's.
     pub exception: Option<String>,
-    /// Known only under `on-conflict=try`, which waits for nvcc.
     pub failed: bool,
+    /// The number of the rule that applied, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<usize>,
+    /// The error with which the policy failed under `on-conflict=try`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_error: Option<String>,
+    /// The digests of the units that the call made, in hexadecimal. None if its output could not be read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<Remark>,
+    /// The build called the real nvcc by its own path.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub intercepted: bool,
     /// The first patterns of the rules in force, so that `report` can tell which matched nothing.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub patterns: Vec<String>,
@@ -51,6 +66,15 @@ impl Record {
             text.extend(chunk.invalid().iter().map(|_| char::REPLACEMENT_CHARACTER));
         }
         text
+    }
+
+    pub fn digests(&self) -> impl Iterator<Item = Digest> {
+        self.units.iter().flatten().filter_map(|text| Digest::from_str_radix(text, 16).ok())
+    }
+
+    /// Whether `try` gave up the policy. The first release said so only in words.
+    pub fn is_fallback(&self) -> bool {
+        self.first_error.is_some() || self.exception.as_ref().is_some_and(|why| why.starts_with("nvcc failed"))
     }
 
     /// Whether the call's output is a part of the build.

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::build::{Build, Collector, Counts};
 use super::paths::{Node, Paths};
-use super::{JournalError, file, rules};
+use super::{JournalError, Remark, file, rules};
 use crate::arch::{Built, Images};
 use crate::os::joined;
 use crate::policy::Glob;
@@ -17,6 +17,13 @@ pub struct Exception<'a> {
     pub file: String,
     pub built: &'a Built,
     pub reason: &'a str,
+}
+
+#[derive(Serialize)]
+pub struct Remarked<'a> {
+    pub file: String,
+    #[serde(flatten)]
+    pub remark: &'a Remark,
 }
 
 /// The sources that were compiled for one list of virtual architectures.
@@ -48,7 +55,7 @@ impl Build {
         Ok(collector.finish(damaged_lines))
     }
 
-    fn names(&self, files: &[Node]) -> String {
+    pub(super) fn names(&self, files: &[Node]) -> String {
         joined(files.iter().map(|&file| self.paths.path(file)), " ")
     }
 
@@ -56,6 +63,12 @@ impl Build {
         self.calls().filter_map(|(treatment, files)| {
             let reason = treatment.exception.as_deref()?;
             Some(Exception { file: self.names(files), built: &treatment.built, reason })
+        })
+    }
+
+    pub fn remarks(&self) -> impl Iterator<Item = Remarked<'_>> {
+        self.calls().flat_map(move |(treatment, files)| {
+            treatment.remarks.iter().map(move |remark| Remarked { file: self.names(files), remark })
         })
     }
 
@@ -102,6 +115,9 @@ struct Document<'a> {
     counts: &'a Counts,
     #[serde(serialize_with = "exceptions")]
     exceptions: &'a Build,
+    #[serde(serialize_with = "remarks")]
+    remarks: &'a Build,
+    summary: Vec<String>,
     arch_lists: Vec<ArchList<'a>>,
     rules: String,
     unused_patterns: Vec<&'a str>,
@@ -111,6 +127,10 @@ fn exceptions<S: Serializer>(build: &&Build, serializer: S) -> Result<S::Ok, S::
     serializer.collect_seq(build.exceptions())
 }
 
+fn remarks<S: Serializer>(build: &&Build, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(build.remarks())
+}
+
 impl Serialize for Build {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let unused = self.unused_patterns();
@@ -118,6 +138,8 @@ impl Serialize for Build {
             schema: 1,
             counts: &self.counts,
             exceptions: self,
+            remarks: self,
+            summary: self.closing_lines(),
             rules: self.rules(),
             arch_lists: self.arch_lists(),
             unused_patterns: unused.iter().map(Glob::as_str).collect(),

@@ -1,6 +1,9 @@
+use std::path::PathBuf;
+
 use super::line::Line;
-use super::{Lto, Phase, Request};
-use crate::os::{Bytes, joined, shown};
+use super::{Edits, Lto, Phase, Request};
+use crate::arch::Target;
+use crate::os::{Bytes, Word, as_path, joined, shown, word};
 
 /// What one call asks of nvcc.
 #[derive(Debug, Default)]
@@ -15,11 +18,18 @@ pub struct Invocation {
     pub libraries: Vec<Bytes>,
     pub library_paths: Vec<Bytes>,
     pub output: Option<Bytes>,
+    pub output_directory: Option<Bytes>,
+    pub nvlink_options: Vec<Bytes>,
     pub dependency_file: Option<Bytes>,
     pub writes_dependencies: bool,
     pub device_link: bool,
     pub relocatable: bool,
     pub lto: Lto,
+    pub skips_device_link: bool,
+    pub is_dry_run: bool,
+    /// The working directory is one in which CMake tries things out.
+    pub in_cmake_scratch: bool,
+    pub chooses_threads: bool,
     pub chooses_cudart: bool,
     pub chooses_host_compiler: bool,
     /// The values of the shim's own two options.
@@ -58,7 +68,7 @@ impl Invocation {
 
     /// Whether running the call a second time is as good as running it once.
     pub fn is_repeatable(&self) -> bool {
-        self.phase != Phase::Run && !self.inputs().any(|input| STDIN_NAMES.contains(&input))
+        self.phase != Phase::Run && !self.reads_stdin()
     }
 
     /// The files that name this call in rules, warnings and the journal: its device sources, or else its output.
@@ -73,6 +83,41 @@ impl Invocation {
 
     pub fn link_output(&self) -> Bytes {
         self.output.unwrap_or(if self.device_link { b"a_dlink.o" } else { b"a.out" })
+    }
+
+    /// The files in which the device code ends up, where that can be read.
+    pub fn outputs(&self) -> Vec<PathBuf> {
+        let directory = as_path(self.output_directory.unwrap_or_default());
+        let extension = match self.phase {
+            Phase::Compile | Phase::DeviceLink => "o",
+            Phase::Fatbin => "fatbin",
+            Phase::Cubin => "cubin",
+            Phase::Ptx => "ptx",
+            Phase::Library => "a",
+            Phase::Link | Phase::Run => "out",
+            _ => return Vec::new(),
+        };
+        let named_after = |input: Bytes| directory.join(as_path(file_name(input))).with_extension(extension);
+        match self.output {
+            Some(output) => vec![as_path(output).into()],
+            None if self.phase == Phase::Library => vec![named_after(b"a")],
+            None if self.links() => vec![named_after(self.link_output())],
+            None => self.subjects().into_iter().map(named_after).collect(),
+        }
+    }
+
+    /// The words that compile one source as this call does, for another target and with no other effect. The caller
+    /// adds the phase and the output.
+    pub fn flags_for(&self, source: Bytes, target: Target) -> Vec<Word> {
+        let mut words = vec![word(format!("-arch=compute_{target}"))];
+        words.extend(self.relocatable.then_some(c"-rdc=true"));
+        self.line.render(Edits { drop_targets: true, dlto_to_rdc: true, only_flags: true }, &mut words);
+        words.push(word(source));
+        words
+    }
+
+    pub fn reads_stdin(&self) -> bool {
+        self.inputs().any(|input| STDIN_NAMES.contains(&input))
     }
 
     pub fn name(&self) -> String {
@@ -95,6 +140,11 @@ impl Invocation {
                 || contains(path, b"CMakeFiles/CMakeTmp/")
         };
         let cmake_test = self.output.is_some_and(|output| contains(output, b"CMakeFiles/cmTC_"));
-        !self.identifies_compiler() && (cmake_test || self.subjects().into_iter().any(scratch))
+        !self.identifies_compiler() && (cmake_test || self.in_cmake_scratch || self.subjects().into_iter().any(scratch))
+    }
+
+    /// Whether a project is finding out which targets nvcc has. CMake's own checks have `cmTC_` in their output's name.
+    pub fn tries_targets(&self) -> bool {
+        self.in_cmake_scratch && self.is_probe() && !self.output.is_some_and(|output| contains(output, b"cmTC_"))
     }
 }

@@ -16,6 +16,8 @@ pub(super) enum Mark {
     Target,
     Dlto,
     ShimOption,
+    /// Says where nvcc stops, or what it writes.
+    Effect,
     /// An option whose optional value is absent: it would take a bare word that moved up behind it.
     OpenOption,
     Files(Vec<Included>),
@@ -36,6 +38,8 @@ pub(super) struct Included {
 pub struct Edits {
     pub drop_targets: bool,
     pub dlto_to_rdc: bool,
+    /// Leaves only how a source is compiled: no inputs, phase, LTO or files to write.
+    pub only_flags: bool,
 }
 
 /// An empty list of options files: a word that starts with `-` and means nothing.
@@ -52,6 +56,10 @@ impl Line {
             };
             words.iter().copied().chain(files.iter().flat_map(|file| file.line.inputs()))
         }))
+    }
+
+    pub fn has_word_starting(&self, start: &[u8]) -> bool {
+        self.words.iter().any(|word| word.to_bytes().starts_with(start))
     }
 
     /// Appends the words to `output`, unfolding only the options files that an edit reaches.
@@ -75,8 +83,7 @@ impl Line {
             output.extend(&self.words[copied..span.start]);
             copied = span.end;
             match mark {
-                Mark::Target | Mark::ShimOption => {}
-                Mark::Inputs => output.extend(&self.words[span.clone()]),
+                Mark::Target | Mark::ShimOption | Mark::Effect | Mark::Inputs => {}
                 Mark::Dlto => output.push(c"-rdc=true"),
                 Mark::OpenOption => {
                     output.push(self.words[span.start]);
@@ -103,7 +110,8 @@ impl Mark {
             Self::Target => edits.drop_targets,
             Self::Dlto => edits.dlto_to_rdc,
             Self::ShimOption => true,
-            Self::OpenOption | Self::Inputs => false,
+            Self::Effect | Self::Inputs => edits.only_flags,
+            Self::OpenOption => false,
             Self::Files(files) => files.iter().any(|file| file.is_edited(edits)),
         }
     }

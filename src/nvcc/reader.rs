@@ -200,12 +200,23 @@ impl Reader<'_> {
             Role::LibraryPath => call.library_paths.extend(comma_list()),
             Role::Cudart => call.chooses_cudart = true,
             Role::HostCompiler => call.chooses_host_compiler = true,
-            Role::Other => {}
+            Role::OutputDirectory => call.output_directory = Some(value),
+            Role::NvlinkOptions => call.nvlink_options.extend(value.split(|byte| b", ".contains(byte))),
+            Role::NoDeviceLink => call.skips_device_link = true,
+            Role::DryRun => call.is_dry_run = true,
+            Role::Threads => call.chooses_threads = true,
+            Role::SideEffect | Role::Other => {}
         }
         Ok(match role {
             Role::Arch | Role::Code | Role::Gencode => Some(Mark::Target),
             Role::Capabilities | Role::PtxArchitectures => Some(Mark::ShimOption),
             Role::Dlto => Some(Mark::Dlto),
+            Role::Stop(_) | Role::DeviceCompile | Role::WholeCompile | Role::DeviceLink | Role::Rdc => {
+                Some(Mark::Effect)
+            }
+            Role::Output | Role::OutputDirectory | Role::Dependencies | Role::DependencyFile | Role::SideEffect => {
+                Some(Mark::Effect)
+            }
             _ => None,
         })
     }

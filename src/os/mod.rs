@@ -3,9 +3,12 @@
 pub mod bus_errors;
 mod environment;
 mod exec;
+pub mod held;
 pub mod log;
 pub mod signals;
+pub mod supervise;
 pub mod variables;
+mod witness;
 
 use std::ffi::{CStr, CString, OsStr};
 use std::fmt::Display;

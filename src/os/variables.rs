@@ -4,7 +4,11 @@ pub const CONFIG: &str = "NVCC_SHIM_CONFIG";
 pub const LOG: &str = "NVCC_SHIM_LOG";
 /// Set by `run`, so that an older shim which a build tree remembers can tell that the policy has moved on.
 pub const RUN_TARGETS: &str = "NVCC_SHIM_RUN_TARGETS";
+/// The journals of the runs under which this process stands, separated by colons.
+pub const RUN_JOURNALS: &str = "NVCC_SHIM_RUN_JOURNALS";
+/// What activation put in `TORCH_CUDA_ARCH_LIST`, `|`, and what the user had there.
+pub const TORCH_LISTS: &str = "NVCC_SHIM_TORCH_LISTS";
 /// The wrappers that a call has been through. One that calls `nvcc` again gets the next compiler, not a loop.
 pub const VISITED: &str = "NVCC_SHIM_VISITED";
 
-pub const ALL: &[&str] = &[CONFIG, LOG, RUN_TARGETS, VISITED];
+pub const ALL: &[&str] = &[CONFIG, LOG, RUN_TARGETS, RUN_JOURNALS, TORCH_LISTS, VISITED];

@@ -45,13 +45,13 @@ impl Planner<'_> {
         Ok(Decision::Chosen(images.without_clashes()))
     }
 
-    /// A configure step that tries a target must learn that it is too new for the toolkit.
+    /// A configure step that tries a target must learn that it is too new for the toolkit, or, in a loop over targets, too old.
     fn target_that_a_probe_must_fail_on(&self) -> Result<Option<Target>, Stop> {
         if self.call.request.is_empty() || !self.call.is_probe() {
             return Ok(None);
         }
         for target in self.call.request.named().flat_map(|image| [image.target, image.from]) {
-            if !self.can_build(target)? && !self.release()?.has_dropped(target) {
+            if !self.can_build(target)? && (self.call.tries_targets() || !self.release()?.has_dropped(target)) {
                 return Ok(Some(target));
             }
         }

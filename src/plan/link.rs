@@ -3,7 +3,8 @@
 use super::planner::Planner;
 use super::{LinkInput, Reason};
 use crate::arch::{Built, Image, Images, Kind, Suffix, Target};
-use crate::os::{few_of, shown};
+use crate::journal::{Remark, Topic};
+use crate::os::few_of;
 
 impl LinkInput {
     pub(super) fn serves(&self, linked: Target) -> bool {
@@ -37,27 +38,27 @@ impl Planner<'_> {
     /// The plain twin stays only where the policy names both, and every input can be linked for it.
     fn with_special_target(&self, images: &Images, target: Target) -> Images {
         let (special, plain) = (Image::sass(target), target.gpu());
-        let keeps_twin =
-            self.wanted.contains(&special) && self.facts.link_inputs.iter().all(|input| input.serves(plain));
+        let keeps_twin = self.wanted.contains(&special) && self.inputs_serve(plain);
         let others = images.iter().filter(|image| keeps_twin || !(image.is_sass() && image.target == plain));
         others.chain([special]).collect::<Images>().without_clashes()
     }
 
-    /// One line for each linked target that some input has no code for.
-    pub(super) fn link_warnings(&self, built: &Built) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for linked in built.known().iter().filter(|image| image.is_sass()) {
+    pub(super) fn inputs_serve(&self, linked: Target) -> bool {
+        self.facts.link_inputs.iter().all(|input| input.serves(linked))
+    }
+
+    /// One remark for each linked target that some input has no code for.
+    pub(super) fn lost_in_link(&self, built: &Built) -> Vec<Remark> {
+        let remark = |linked: &Image| {
             let misfits = self.facts.link_inputs.iter().filter(|input| !input.serves(linked.target));
             let names = few_of(misfits.map(|input| format!("{} (holds {})", input.name, input.images)));
-            if !names.is_empty() {
-                warnings.push(format!(
-                    "{} gets {linked} without the kernels of {names}, which have no code for it. \
-                     Rebuild them for {linked} if they must run there.",
-                    shown(self.call.link_output())
-                ));
-            }
-        }
-        warnings
+            (!names.is_empty()).then(|| Remark {
+                topic: Topic::LostInLink,
+                what: format!("gets {linked} without the kernels of {names}, which have no code for it"),
+                remedy: format!("Rebuild them for {linked} if they must run there."),
+            })
+        };
+        built.known().iter().filter(|image| image.is_sass()).filter_map(remark).collect()
     }
 }
 

@@ -9,10 +9,10 @@ mod link;
 mod planner;
 mod protect;
 mod reason;
+mod remarks;
 mod shape;
 #[cfg(test)]
 mod tests;
-mod warning;
 
 pub use fates::{Fate, fates};
 pub use planner::{Attempt, Facts, LinkInput, Stop};
@@ -20,6 +20,7 @@ pub use reason::Reason;
 
 use self::planner::{Decision, Planner};
 use crate::arch::{Built, Images};
+use crate::journal::Remark;
 use crate::nvcc::{Edits, Invocation};
 use crate::os::{Word, word};
 use crate::policy::Policy;
@@ -36,9 +37,7 @@ pub struct Plan {
     pub reasons: Vec<Reason>,
     /// The output holds device code, and not the policy's.
     pub is_exception: bool,
-    /// The line that tells of the exception, where one is due.
-    pub warning: Option<String>,
-    pub link_warnings: Vec<String>,
+    pub remarks: Vec<Remark>,
 }
 
 /// Plans one call. Without a policy, its targets are left unchanged.
@@ -61,10 +60,7 @@ pub fn plan(call: &Invocation, policy: Option<&Policy>, facts: Facts) -> Result<
         Decision::Unchanged => unchanged(call, facts),
     };
     plan.is_exception = planner.is_exception(&plan.built);
-    if plan.is_exception {
-        plan.warning = planner.warning(&plan.built);
-    }
-    plan.link_warnings = planner.link_warnings(&plan.built);
+    plan.remarks = planner.remarks(&plan.built);
     Ok(Plan { wanted: planner.wanted, reasons: planner.reasons, ..plan })
 }
 

@@ -24,44 +24,59 @@ pub enum Reason {
     LinkInputNeeds { input: String, image: Image },
 }
 
+impl Reason {
+    /// Those that a warning gives: one of each kind, without what follows from another.
+    pub(super) fn main_ones(reasons: &[Self]) -> Vec<&Self> {
+        let is_consequence = |reason: &Self| matches!(reason, Self::GuardedPtx { .. }) && reasons.len() > 1;
+        let mut main: Vec<_> = reasons.iter().filter(|reason| !is_consequence(reason)).collect();
+        main.dedup_by_key(|reason| std::mem::discriminant(*reason));
+        main
+    }
+
+    pub(super) fn remedy(&self) -> &'static str {
+        match self {
+            Self::Specialised | Self::SpecialisedElsewhere | Self::Guarded { .. } | Self::GuardedPtx { .. } => {
+                "Accept that with a [[rule]], or use --on-conflict=force if the file works without them."
+            }
+            Self::PolicyFailed | Self::NarrowedFailed => "Fix the error, or accept these targets with a [[rule]].",
+            Self::Probe { .. } => "Nothing needs doing.",
+            Self::LtoNeedsArch => "For more targets, compile with -dc and link separately.",
+            _ => "If that is meant, say so with a [[rule]].",
+        }
+    }
+}
+
 impl fmt::Display for Reason {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const USE_FORCE: &str = "on-conflict=force overrides this, for a file that needs no such care";
         match self {
             Self::Keep => write!(formatter, "on-conflict=keep leaves the build's own targets"),
             Self::Merge => write!(formatter, "on-conflict=merge adds the build's own targets"),
             Self::Narrowed { floor } => write!(formatter, "the build asks for nothing below compute_{floor}"),
             Self::NothingAboveFloor { floor } => {
-                write!(formatter, "the line stands, as the policy has no SASS at or above the build's compute_{floor}")
+                write!(formatter, "the policy has no SASS at or above the build's compute_{floor}")
             }
-            Self::NothingLeft => write!(formatter, "the line stands, as the policy would leave it no target"),
+            Self::NothingLeft => write!(formatter, "the policy would leave it no target"),
             Self::PolicyFailed => write!(formatter, "nvcc failed with the policy's targets"),
-            Self::NarrowedFailed => write!(formatter, "the line stands"),
+            Self::NarrowedFailed => write!(formatter, "its flags were left unchanged"),
             Self::Probe { target } => {
                 write!(formatter, "a configure probe must learn that this toolkit cannot build sm_{target}")
             }
-            Self::Guarded { target } => write!(
-                formatter,
-                "the build asks for sm_{target}, whose guarded kernels would be traps on a plain target"
-            ),
+            Self::Guarded { target } => {
+                write!(formatter, "the build asks for sm_{target}, and a plain target could empty its kernels")
+            }
             Self::GuardedPtx { wanted, instead: Some(instead) } => {
-                write!(formatter, "compute_{instead} replaces compute_{wanted}, which would meet the same guards")
+                write!(formatter, "compute_{instead} replaces compute_{wanted}, whose kernels could be empty too")
             }
             Self::GuardedPtx { wanted, instead: None } => {
-                write!(formatter, "compute_{wanted} would meet the same guards")
+                write!(formatter, "the kernels of compute_{wanted} could be empty")
             }
-            Self::Specialised => {
-                write!(formatter, "the build asks only for a or f targets, so it is a specialised file ({USE_FORCE})")
-            }
+            Self::Specialised => write!(formatter, "the build asks only for a or f targets"),
             Self::SpecialisedElsewhere => {
-                write!(formatter, "the line stands, as it is a specialised file for no GPU of the policy ({USE_FORCE})")
+                write!(formatter, "the build asks only for a or f targets, which none of your GPUs can run")
             }
             Self::SingleTarget => write!(formatter, "this output takes one target"),
             Self::PrebuiltInput => write!(formatter, "a .ptx or .cubin input has its own target"),
-            Self::LtoNeedsArch => write!(
-                formatter,
-                "nvcc takes this LTO build only with one -arch (compile with -dc and link separately for more)"
-            ),
+            Self::LtoNeedsArch => write!(formatter, "nvcc takes this LTO build only with one -arch"),
             Self::LinkNeedsSass => write!(formatter, "a link without SASS would lose every kernel"),
             Self::LinkInputNeeds { input, image } => write!(formatter, "the input {input} holds {image}"),
         }

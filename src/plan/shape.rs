@@ -119,7 +119,7 @@ impl Planner<'_> {
         let mut shaped = Shaped {
             words: order.into_iter().map(generate_code).collect(),
             built: Built::Images(images),
-            edits: Edits { drop_targets: true, dlto_to_rdc: compiles && call.lto.is_dlto() },
+            edits: Edits { drop_targets: true, dlto_to_rdc: compiles && call.lto.is_dlto(), only_flags: false },
         };
         if let Some((symbolic, _)) = call.request.symbolic.filter(|_| self.keeps_symbolic_arch()) {
             shaped.words.insert(0, symbolic.to_string());
@@ -132,10 +132,14 @@ impl Planner<'_> {
         // LTO IR waits for a link under the same policy, so a policy with one target leaves no choice.
         let makes_lto = self.needs_arch_option(shape) || output_kind(self.call) == Kind::Lto;
         let policy_decides = makes_lto && images.of_kind(Kind::Sass).count() == 1 && !self.keeps_symbolic_arch();
-        if !policy_decides && self.policy.mode != Mode::Force && self.build_names_one_target(shape)? {
+        // The inputs of a link may have got the policy, and so have nothing for the target that the build names.
+        let served: Images = images.of_kind(Kind::Sass).filter(|image| self.inputs_serve(image.target)).collect();
+        let inputs_decide = !self.facts.link_inputs.is_empty() && !served.is_empty();
+        let fits_inputs = !inputs_decide || self.call.request.named().all(|image| self.inputs_serve(image.target));
+        if !policy_decides && fits_inputs && self.policy.mode != Mode::Force && self.build_names_one_target(shape)? {
             return Ok(Decision::Unchanged);
         }
-        Ok(match self.lowest_target(images) {
+        Ok(match self.lowest_target(if inputs_decide { &served } else { images }) {
             Some(target) => Decision::Chosen(self.spell_single(target, shape)),
             None => Decision::Unchanged,
         })
@@ -170,7 +174,7 @@ impl Planner<'_> {
             // Code that its link turns into SASS, and PTX.
             (format!("-arch=sm_{target}"), vec![Image::sass(target), Image::ptx(target)])
         };
-        let edits = Edits { drop_targets: true, dlto_to_rdc: false };
+        let edits = Edits { drop_targets: true, ..Edits::default() };
         Shaped { words: vec![word], built: Built::Images(built.into()), edits }
     }
 

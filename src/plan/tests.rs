@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::arch::{Release, Version};
+use crate::journal::Topic;
 use crate::os::Environment;
 use crate::policy::Mode::{self, *};
 
@@ -52,7 +53,10 @@ fn check_with(facts: Facts, rows: &[Row]) {
     for &(label, lists, mode, line, expected, warning) in rows {
         let plan = planned(lists, mode, line, facts).unwrap();
         assert_eq!(target_words(&plan, line), expected, "{label}");
-        let told = crate::os::joined(plan.warning.iter().chain(&plan.link_warnings), "\n");
+        let told = crate::os::joined(
+            plan.remarks.iter().filter(|remark| remark.topic != Topic::BelowLowest).map(|remark| remark.about("k.cu")),
+            "\n",
+        );
         assert!(told.contains(warning) && told.is_empty() == warning.is_empty(), "{label}: '{told}'");
     }
 }
@@ -283,4 +287,25 @@ fn a_link_fits_its_inputs() {
 fn an_ordinary_call_asks_nvcc_nothing() {
     let call = crate::nvcc::read(words("-c k.cu -arch=sm_52"), &Environment::default(), &|| None).unwrap();
     assert!(plan(&call, Policy::spelled(P, Replace).as_ref(), Facts::default()).is_ok());
+}
+
+#[test]
+fn an_a_target_for_a_sibling_gpu_is_pointed_out() {
+    check(&[
+        ("10.3", "10.3/", Replace, "-c k.cu G(80,sm_80) G(100a,sm_100a)", "sm_103", "put 10.3a in the policy"),
+        ("a plain one serves it", "10.3/", Replace, "-c k.cu G(100,sm_100) G(100a,sm_100a)", "sm_103", ""),
+        ("another generation", "8.0/", Replace, "-c k.cu G(80,sm_80) G(100a,sm_100a)", "sm_80", ""),
+    ]);
+}
+
+#[test]
+fn a_link_to_one_cubin_takes_a_target_that_its_inputs_have() {
+    let inputs = [LinkInput { name: "k.o".into(), images: Images::spelled("sm_80 sm_90") }];
+    check_with(
+        Facts { link_inputs: &inputs, ..Facts::default() },
+        &[
+            ("they lack the build's", P, Replace, "-dlink -cubin -arch=sm_75 k.o", "sm_80", ""),
+            ("they have it", P, Replace, "-dlink -cubin -arch=sm_90 k.o", UNCHANGED, ""),
+        ],
+    );
 }

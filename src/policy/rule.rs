@@ -66,15 +66,9 @@ impl Glob {
         fast_glob::glob_match(&self.0, path_bytes(path))
     }
 
-    /// Whether the last part of the pattern matches, for a file whose directory is unknown.
-    pub fn matches_name(&self, name: &str) -> bool {
-        fast_glob::glob_match(self.name_part(), name)
-    }
-
-    /// Whether the pattern picks files by their name, or all files, so that the directory adds little.
-    pub fn is_decided_by_name(&self) -> bool {
-        let stem = self.name_part().split('.').next().unwrap_or_default();
-        stem.contains(|character| character != '*') || self.0.strip_prefix("**/") == Some(self.name_part())
+    /// Whether it says nothing of directories.
+    pub fn is_name_only(&self) -> bool {
+        self.0.strip_prefix("**/") == Some(self.name_part())
     }
 
     fn name_part(&self) -> &str {

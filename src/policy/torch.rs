@@ -1,15 +1,60 @@
 //! A policy as PyTorch's extension builder must be told it.
 
 use super::{Policy, Sass};
-use crate::arch::{Suffix, Target};
-use crate::os::joined;
+use crate::arch::list::Capabilities;
+use crate::arch::{Image, Images, Suffix, Target};
+use crate::os::variables::TORCH_LISTS;
+use crate::os::{Environment, joined};
 
 pub const VARIABLE: &str = "TORCH_CUDA_ARCH_LIST";
 /// PyTorch refuses any other. The shim replaces the targets anyway, so an earlier one can stand for a missing one.
 const KNOWN: [u16; 21] = [35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121];
 
+/// The value that activation gave the variable, and the one that the user had.
+pub struct Lists {
+    pub exported: String,
+    pub users: String,
+}
+
+impl Lists {
+    /// The policy's list, and then each `a` item of the user's. Such an item alone would make every file specialised.
+    pub fn new(policy: &Policy, environment: &Environment) -> Option<Self> {
+        let users = Self::active(environment).map_or_else(|| value(environment, VARIABLE), |outer| outer.users);
+        let mut items = vec![list(policy)?];
+        for image in images(&users).iter().filter(|image| image.is_sass() && image.target.suffix == Suffix::Specific) {
+            let item = image.target.dotted();
+            if !items[0].split(';').any(|own| own == item) {
+                items.push(item);
+            }
+        }
+        Some(Self { exported: items.join(";"), users })
+    }
+
+    /// None if nothing was activated, or the build has set the variable since.
+    pub fn active(environment: &Environment) -> Option<Self> {
+        let both = value(environment, TORCH_LISTS);
+        let (exported, users) =
+            both.split_once('|').filter(|(exported, _)| *exported == value(environment, VARIABLE))?;
+        Some(Self { exported: exported.into(), users: users.into() })
+    }
+
+    pub fn variables(&self) -> [(&'static str, String); 2] {
+        [(VARIABLE, self.exported.clone()), (TORCH_LISTS, format!("{}|{}", self.exported, self.users))]
+    }
+}
+
+fn value(environment: &Environment, name: &str) -> String {
+    environment.get(name).unwrap_or_default().to_string_lossy().into()
+}
+
+/// What PyTorch asks nvcc for. An item that names a generation is left out.
+pub fn images(list: &str) -> Images {
+    let items = list.split([';', ' ', ',']).filter_map(|item| item.parse::<Capabilities>().ok());
+    items.flat_map(|item| item.sass.into_iter().map(Image::sass).chain(item.ptx.into_iter().map(Image::ptx))).collect()
+}
+
 /// PyTorch knows no `f`, and an `a` that it passed on would trip the protections and cost the policy its PTX.
-pub fn list(policy: &Policy) -> Option<String> {
+fn list(policy: &Policy) -> Option<String> {
     let ptx = policy.ptx_targets();
     let mut targets = match &policy.sass {
         Sass::TheBuilds => return None,
@@ -39,6 +84,18 @@ fn known(target: Target) -> Target {
 mod tests {
     use super::*;
     use crate::policy::Mode;
+
+    #[test]
+    fn the_users_a_items_stay_also_under_a_second_activation() {
+        let policy = Policy::spelled("8.0,9.0/9.0", Mode::Replace).unwrap();
+        let mut environment = Environment::default();
+        environment.set(VARIABLE, "Turing 8.6;9.0a+PTX");
+        for _ in 0..2 {
+            let lists = Lists::new(&policy, &environment).unwrap();
+            assert_eq!((&*lists.exported, &*lists.users), ("8.0;9.0+PTX;9.0a", "Turing 8.6;9.0a+PTX"));
+            lists.variables().into_iter().for_each(|(name, value)| environment.set(name, value));
+        }
+    }
 
     #[test]
     fn pytorch_gets_only_what_it_knows() {

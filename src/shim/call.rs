@@ -2,14 +2,20 @@
 
 use std::cell::OnceCell;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Context, ShimError, link_inputs};
+use crate::arch::Target;
+use crate::journal::{Remark, Topic};
 use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
-use crate::os::{self, Environment, ExecError, Word, as_path, os_word, word};
+use crate::os::supervise::Command;
+use crate::os::{Bytes, Word, as_path, os_word, word};
 use crate::plan::{self, Attempt, Facts, LinkInput, Plan, Stop};
 use crate::policy::{Choice, Mode, Policy, absolute};
 use crate::toolkit;
+
+/// conda-forge sets it to a list with `a` and `f` targets, which CMake then asks for in every file.
+pub const CMAKE_ARCHITECTURES: &str = "CUDAARCHS";
 
 pub struct Call<'a> {
     pub context: &'a Context,
@@ -37,25 +43,29 @@ impl<'a> Call<'a> {
             warnings: Vec::new(),
             directory: OnceCell::new(),
         };
+        if call.invocation.phase.makes_code() {
+            let directory = call.directory();
+            call.invocation.in_cmake_scratch = directory.ends_with("CMakeFiles/CMakeTmp")
+                || directory.parent().is_some_and(|parent| parent.ends_with("CMakeFiles/CMakeScratch"));
+        }
         call.choose_policy()?;
         if call.invocation.phase != Phase::Information {
             call.additions = additions(context, &call.invocation);
             call.warnings.extend(context.warnings.iter().cloned());
         }
-        if call.policy.is_some() && call.invocation.is_device_link() {
-            call.link_inputs = link_inputs::read(&call.invocation, &mut call.warnings);
+        if call.policy.is_some() && call.invocation.links() && !call.invocation.skips_device_link {
+            call.link_inputs = link_inputs::read(&call.invocation, &context.environment, &mut call.warnings);
         }
         Ok(call)
     }
 
     /// A path of the call, as rules and the journal see it.
     pub(super) fn absolute(&self, path: &[u8]) -> PathBuf {
-        let directory = if path.starts_with(b"/") {
-            as_path(b"/")
-        } else {
-            self.directory.get_or_init(|| std::env::current_dir().unwrap_or_default())
-        };
-        absolute(directory, as_path(path))
+        absolute(self.directory(), as_path(path))
+    }
+
+    fn directory(&self) -> &Path {
+        self.directory.get_or_init(|| std::env::current_dir().unwrap_or_default())
     }
 
     fn choose_policy(&mut self) -> Result<(), ShimError> {
@@ -69,7 +79,11 @@ impl<'a> Call<'a> {
                 tracing::debug!("rule {} applies", index + 1);
                 choice = settings.rules[index].choice.over(&choice);
                 if rules.iter().any(|&rule| rule != self.rule) && self.invocation.makes_device_code() {
-                    self.warnings.push(format!("{} all get rule {}, which only some of them match: one call has one list of targets; compile them apart", self.invocation.name(), index + 1));
+                    self.warnings.push(format!(
+                        "{} all get rule {}, which only some of them match. Compile them in separate calls.",
+                        self.invocation.name(),
+                        index + 1
+                    ));
                 }
             }
         }
@@ -105,26 +119,55 @@ impl<'a> Call<'a> {
         self.policy.as_ref().is_some_and(|policy| policy.mode == Mode::Try) && self.invocation.is_repeatable()
     }
 
-    /// The lines for standard error. A rule that leaves its files to the build has said all there is to say.
-    pub fn warnings(&self, plan: &Plan) -> Vec<String> {
+    /// What is worth telling of a plan. A rule that leaves its files to the build has said all there is to say.
+    pub(super) fn remarks(&self, plan: &Plan) -> Vec<Remark> {
         let rule_mode = self.rule.and_then(|index| self.context.settings.rules[index].choice.mode);
-        let exception = plan.warning.iter().filter(|_| !rule_mode.is_some_and(Mode::defers_to_build));
-        self.warnings.iter().chain(exception).chain(&plan.link_warnings).cloned().collect()
+        let mut remarks = plan.remarks.clone();
+        remarks.retain(|remark| remark.topic != Topic::OtherTargets || !rule_mode.is_some_and(Mode::defers_to_build));
+        for remark in remarks.iter_mut().filter(|remark| remark.topic == Topic::OtherTargets) {
+            let list = self.context.environment.get(CMAKE_ARCHITECTURES).unwrap_or_default().to_string_lossy();
+            let mut special = plan.built.known().iter().filter(|image| !image.target.is_plain());
+            if special.any(|image| list.contains(&image.target.to_string())) {
+                remark.remedy =
+                    format!("{CMAKE_ARCHITECTURES} asks for that in every file: unset it, or list plain targets.");
+            }
+        }
+        remarks
+    }
+
+    /// The lines for standard error.
+    pub fn warnings(&self, plan: &Plan) -> Vec<String> {
+        self.warnings_with(&self.remarks(plan))
+    }
+
+    pub(super) fn warnings_with(&self, remarks: &[Remark]) -> Vec<String> {
+        let told = remarks.iter().filter(|remark| remark.topic != Topic::BelowLowest);
+        self.warnings.iter().cloned().chain(told.map(|remark| remark.about(&self.invocation.name()))).collect()
     }
 
     pub fn command(&self, arguments: Vec<Word>) -> Result<Command, ShimError> {
-        let mut command = Command::direct(self.context, arguments);
         if self.invocation.phase == Phase::Information {
-            return Ok(command);
+            return Ok(self.context.direct(arguments));
         }
-        command.environment.unset(PREPEND_FLAGS);
-        command.environment.unset(APPEND_FLAGS);
+        let Command { mut argv, mut environment, .. } = self.without_launcher(arguments);
         if let Some((name, options)) = self.context.settings.launcher.split_first() {
             let launcher = which::which(name).map_err(|_| ShimError::NoLauncher(name.into()))?;
-            command.argv.splice(..0, [os_word(launcher)].into_iter().chain(options.iter().map(os_word)));
-            command.environment.set("CCACHE_DEPEND", "1");
+            argv.splice(..0, [os_word(launcher)].into_iter().chain(options.iter().map(os_word)));
+            environment.set("CCACHE_DEPEND", "1");
         }
-        Ok(command)
+        Ok(Command::new(argv, environment))
+    }
+
+    /// nvcc for a question of the shim's own: one source with this call's flags, for one target.
+    pub(super) fn question(&self, source: Bytes, target: Target, phase: &[Word]) -> Command {
+        self.without_launcher([phase, &self.additions, &self.invocation.flags_for(source, target)].concat())
+    }
+
+    fn without_launcher(&self, arguments: Vec<Word>) -> Command {
+        let mut command = self.context.direct(arguments);
+        command.environment.unset(PREPEND_FLAGS);
+        command.environment.unset(APPEND_FLAGS);
+        command
     }
 }
 
@@ -143,30 +186,4 @@ fn additions(context: &Context, call: &Invocation) -> Vec<Word> {
         .chain(host_compiler.into_iter().flat_map(|path| [c"-ccbin", word(path.as_bytes())]))
         .chain(header)
         .collect()
-}
-
-/// What the process becomes.
-pub struct Command {
-    pub argv: Vec<Word>,
-    pub environment: Environment,
-}
-
-impl Command {
-    pub fn direct(context: &Context, mut argv: Vec<Word>) -> Self {
-        let mut environment = context.environment.clone();
-        context.nvcc.mark_visited(&mut environment);
-        argv.insert(0, os_word(&context.nvcc.path));
-        Self { argv, environment }
-    }
-
-    pub fn exec(&self) -> ExecError {
-        tracing::debug!("running {self}");
-        os::exec(self.argv[0], &self.argv, &self.environment)
-    }
-}
-
-impl std::fmt::Display for Command {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&os::joined(self.argv.iter().map(|word| os::for_shell(word.to_bytes())), " "))
-    }
 }

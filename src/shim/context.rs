@@ -4,7 +4,8 @@ use super::ShimError;
 use super::in_force::{InForce, Sealed};
 use crate::install;
 use crate::nvcc::mentions_shim_option;
-use crate::os::{Environment, Word};
+use crate::os::supervise::Command;
+use crate::os::{Environment, Word, os_word};
 use crate::policy::{self, Settings};
 use crate::toolkit::Nvcc;
 
@@ -32,6 +33,14 @@ impl Context {
     pub fn passes_through(&self, arguments: &[Word]) -> bool {
         let is_unset = self.settings == Settings { nvcc: self.settings.nvcc.clone(), ..Settings::default() };
         is_unset && self.sealed.is_none() && !mentions_shim_option(arguments, &self.environment)
+    }
+
+    /// The real nvcc with these arguments.
+    pub fn direct(&self, mut argv: Vec<Word>) -> Command {
+        let mut environment = self.environment.clone();
+        self.nvcc.mark_visited(&mut environment);
+        argv.insert(0, os_word(&self.nvcc.path));
+        Command::new(argv, environment)
     }
 
     pub(super) fn policy_header_option(&self) -> Option<Word> {

@@ -16,8 +16,10 @@ pub enum ShimError {
     Install(#[from] InstallError),
     #[error("launcher: '{}' is not a program on PATH; install it, or give its path", .0.display())]
     NoLauncher(PathBuf),
-    #[error("cannot wait for nvcc, as on-conflict=try must: {0}; choose another mode")]
+    #[error("cannot start nvcc and wait for it: {0}; raise the limit on processes, files or memory")]
     Supervise(#[from] std::io::Error),
+    #[error("'{0}' is a pipe, and nvcc reads a source once for each target; save it to a file first")]
+    Pipe(String),
     #[error(transparent)]
     Setting(#[from] SettingError),
     #[error(transparent)]

@@ -1,30 +1,51 @@
-//! The relocatable code that a device link takes in.
+//! What a link takes in. Every link runs nvlink, with or without `-rdc`.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use crate::binary::{self, Depth, Met, Role};
 use crate::nvcc::Invocation;
-use crate::os::as_path;
+use crate::os::{Bytes, Environment, as_path};
 use crate::plan::LinkInput;
 
-/// Reads the objects and static libraries of the call. A missing one is left for nvcc to report.
-pub fn read(call: &Invocation, warnings: &mut Vec<String>) -> Vec<LinkInput> {
-    let named = call
-        .inputs()
-        .filter(|input| !input.ends_with(b".so") && !call.device_inputs.contains(input))
-        .map(|input| PathBuf::from(as_path(input)));
-    let libraries = call.libraries.iter().filter_map(|name| {
-        let file = [b"lib", *name, b".a"].concat();
-        call.library_paths.iter().map(|directory| as_path(directory).join(as_path(&file))).find(|path| path.is_file())
+/// The objects and static libraries of the call, wherever nvlink would find them.
+pub fn files(call: &Invocation, environment: &Environment) -> Vec<PathBuf> {
+    let own = call.library_paths.iter().copied().chain(nvlink_values(call, b"-L"));
+    let from_variable = environment.get("LIBRARY_PATH").into_iter().flat_map(std::env::split_paths);
+    let directories: Vec<_> = own.map(|path| as_path(path).to_owned()).chain(from_variable).collect();
+    let libraries = call.libraries.iter().copied().chain(nvlink_values(call, b"-l")).filter_map(|name| {
+        let file = name.strip_prefix(b":").map_or_else(|| [b"lib", name, b".a"].concat(), <[u8]>::to_vec);
+        directories.iter().map(|directory| directory.join(as_path(&file))).find(|path| path.is_file())
     });
+    let is_object = |input: &Bytes| {
+        !input.ends_with(b".so") && !call.device_inputs.contains(input) && !call.sources.contains(input)
+    };
+    let archives = call.nvlink_options.iter().copied().filter(|word| word.ends_with(b".a") && !word.starts_with(b"-"));
+    let named = call.inputs().filter(is_object).chain(archives).map(|input| as_path(input).to_owned());
+    let mut seen = HashSet::new();
+    named.chain(libraries).filter(|path| seen.insert(path.clone())).collect()
+}
+
+/// Of `-Xnvlink -Lvalue` and `-Xnvlink -L,value`.
+fn nvlink_values(call: &Invocation, option: Bytes) -> impl Iterator<Item = Bytes> {
+    let words = &call.nvlink_options;
+    words.iter().enumerate().filter_map(move |(index, word)| match word.strip_prefix(option)? {
+        b"" => words.get(index + 1).copied(),
+        value => Some(value),
+    })
+}
+
+/// Their relocatable code. A missing file is left for nvcc to report.
+pub fn read(call: &Invocation, environment: &Environment, warnings: &mut Vec<String>) -> Vec<LinkInput> {
     let mut inputs = Vec::new();
-    for path in named.filter(|path| path.is_file()).chain(libraries) {
+    for path in files(call, environment) {
         for binary in binary::read(&path, Met::Inside, Depth::LinkInputs) {
             match binary {
                 Ok(binary) => {
-                    let units = binary.units.iter().filter(|unit| unit.role == Role::Relocatable && unit.has_code());
+                    let units = binary.with_role(Role::Relocatable).filter(|unit| unit.has_code());
                     inputs.extend(units.map(|unit| LinkInput { name: binary.name_of(unit), images: unit.images() }));
                 }
+                Err(error) if error.is_passed_over || !path.exists() => {}
                 Err(error) => warnings.push(format!("the targets of a link input are unchecked: {error}")),
             }
         }

@@ -1,17 +1,21 @@
-//! One call of `nvcc`: gather, plan, record, exec.
+//! One call of `nvcc`: gather, plan, and exec; or wait, look at what it made, and record that.
 
+mod caches;
 mod call;
 mod context;
 mod error;
 mod in_force;
 mod link_inputs;
+mod made;
+mod pipes;
 mod record;
+mod reference;
 mod retry;
-mod supervise;
+mod waiting;
 
 use std::convert::Infallible;
 
-pub use call::{Call, Command};
+pub use call::{CMAKE_ARCHITECTURES, Call};
 pub use context::Context;
 pub use error::ShimError;
 pub use in_force::InForce;
@@ -31,14 +35,18 @@ fn become_nvcc(arguments: Vec<Word>, environment: Environment) -> Result<Infalli
     let context = Context::new(InForce::of_this_shim(&environment)?, environment)?;
     if context.passes_through(&arguments) {
         tracing::debug!("no settings, so the call passes through");
-        return Err(Command::direct(&context, arguments).exec().into());
+        return Err(context.direct(arguments).exec().into());
     }
     let call = Call::read(&context, arguments)?;
     let plan = call.plan(Attempt::First)?;
-    if call.is_retried() {
-        return retry::run(&call, plan);
+    pipes::make_rereadable(&call)?;
+    if caches::is_ccaches_question(&call) {
+        return caches::answer_for_every_target(&call, &plan);
+    }
+    if waiting::is_needed(&call, &plan) {
+        return waiting::run(&call, plan);
     }
     call.warnings(&plan).into_iter().for_each(os::warn);
-    record::write(&call, &plan, false);
+    record::append(&call, || record::of(&call, &plan));
     Err(call.command(plan.arguments)?.exec().into())
 }

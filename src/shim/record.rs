@@ -1,23 +1,33 @@
-use std::path::Path;
+//! A call's line in the journals. Trouble with those never fails a compile.
+
+use std::env::split_paths;
+use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::Call;
 use crate::arch::Image;
-use crate::journal::{self, Record};
-use crate::os::{self, joined};
+use crate::journal::{self, IfMissing, Record};
+use crate::os::{self, joined, variables};
 use crate::plan::Plan;
 
 /// Enough for the rules that a person writes by hand.
 const RECORDED_PATTERNS: usize = 20;
 
-/// Adds the call to the journal, if there is one. Trouble with it never fails a compile.
-pub fn write(call: &Call, plan: &Plan, failed: bool) {
-    let Some(path) = call.context.settings.journal.as_deref().map(Path::new) else { return };
+/// The user's own, and those of the runs. One that has been pruned is not made again.
+pub fn journals(call: &Call) -> Vec<(PathBuf, IfMissing)> {
+    let own = call.context.settings.journal.iter().map(|path| (path.into(), IfMissing::Create));
+    let runs = call.context.environment.get(variables::RUN_JOURNALS).into_iter().flat_map(split_paths);
+    own.chain(runs.map(|path| (path, IfMissing::Fail))).collect()
+}
+
+/// What is known before nvcc has run.
+pub fn of(call: &Call, plan: &Plan) -> Record {
     let invocation = &call.invocation;
     let absolute = |path: &[u8]| Record::text_of(&call.absolute(path));
     let default_output = invocation.links().then(|| invocation.link_output());
     let patterns = call.context.settings.rules.iter().flat_map(|rule| &rule.files);
-    let record = Record {
+    Record {
         schema: Record::SCHEMA,
         time: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()),
         phase: invocation.phase,
@@ -31,13 +41,21 @@ pub fn write(call: &Call, plan: &Plan, failed: bool) {
         arch_list: plan.built.known().iter().map(|image| Image::ptx(image.from.gpu())).collect(),
         unchanged: plan.unchanged,
         exception: plan.is_exception.then(|| joined(&plan.reasons, "; ")),
-        failed,
+        rule: call.rule.map(|index| index + 1),
+        remarks: call.remarks(plan),
         patterns: patterns.take(RECORDED_PATTERNS).map(|glob| glob.as_str().into()).collect(),
-    };
-    if let Err(cause) = journal::append(path, &record) {
-        os::warn(format_args!(
-            "cannot write the journal '{}': {cause}; the compile goes on without it",
-            path.display()
-        ));
+        ..Record::default()
+    }
+}
+
+pub fn append(call: &Call, record: impl FnOnce() -> Record) {
+    let record = std::cell::LazyCell::new(record);
+    for (path, if_missing) in journals(call) {
+        match journal::append(&path, &record, if_missing) {
+            Err(cause) if if_missing == IfMissing::Create || cause.kind() != ErrorKind::NotFound => os::warn(
+                format_args!("cannot write the journal '{}': {cause}; the compile goes on without it", path.display()),
+            ),
+            _ => {}
+        }
     }
 }

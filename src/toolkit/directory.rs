@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::os::Environment;
+
 pub const SHIM: &str = "bin/nvcc";
 pub const PRIVATE: &str = "share/nvcc-shim";
 /// Changes with the settings, so that a build which lists it as a dependency compiles again.
@@ -10,6 +12,12 @@ pub const HEADER: &str = "share/nvcc-shim/policy.h";
 pub const REAL_NVCC: &str = "share/nvcc-shim/real-nvcc";
 /// Where `run` keeps its installed directories, under the user's data directory.
 pub const RUN_DIRECTORIES: &str = "nvcc-shim/shims";
+pub const RUN_JOURNALS: &str = "nvcc-shim/runs";
+
+pub fn data_directory(environment: &Environment) -> Option<PathBuf> {
+    let absolute = |name| environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")))
+}
 
 /// The directory of which `shim`, behind any links, is the `bin/nvcc`.
 pub fn of_shim(shim: &Path) -> Option<PathBuf> {

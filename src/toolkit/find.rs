@@ -87,7 +87,7 @@ fn examine(candidate: &Path, environment: &Environment) -> Result<Nvcc, Unusable
     // nvcc looks for its toolkit beside argv[0] and follows no link to it.
     let path = fs::canonicalize(candidate).map_err(|_| Unusable::Missing)?;
     let is_wrapper = !path.with_file_name("nvcc.profile").exists();
-    if is_wrapper && is_cache(&path, metadata.len()) {
+    if is_wrapper && is_cache(&path) {
         return Err(Unusable::Cache);
     }
     let nvcc = Nvcc::new(path, is_wrapper);
@@ -95,8 +95,8 @@ fn examine(candidate: &Path, environment: &Environment) -> Result<Nvcc, Unusable
 }
 
 /// A link shows the cache's name. A copy or a hard link has only its contents to go by.
-fn is_cache(path: &Path, size: u64) -> bool {
+pub fn is_cache(path: &Path) -> bool {
     CACHES.iter().any(|name| path.ends_with(name))
-        || size >= SMALLEST_CACHE
+        || path.metadata().is_ok_and(|file| file.len() >= SMALLEST_CACHE)
             && fs::read(path).is_ok_and(|program| memchr::memmem::find(&program, b"CCACHE_").is_some())
 }

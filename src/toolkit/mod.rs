@@ -7,7 +7,7 @@ mod layout;
 mod marker;
 mod nvcc;
 
-pub use find::{FindError, find};
+pub use find::{FindError, find, is_cache};
 pub use gpus::{NoGpu, installed_driver, visible_gpus};
 pub use layout::{links_for_mirror, own_cuda_home};
 pub use marker::is_shim;

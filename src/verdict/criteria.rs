@@ -1,7 +1,6 @@
 use std::path::Path;
 
-use super::Strictness;
-use crate::journal::Record;
+use super::{Recorded, Strictness};
 use crate::policy::{Policy, Settings};
 
 /// What `verify` judges by.
@@ -9,8 +8,7 @@ pub struct Criteria<'a> {
     pub settings: &'a Settings,
     pub policy: &'a Policy,
     pub strictness: Strictness,
-    /// The journal's calls that did not get the policy.
-    pub exceptions: Vec<&'a Record>,
+    pub recorded: &'a Recorded,
     /// Where relative paths start.
     pub directory: &'a Path,
 }

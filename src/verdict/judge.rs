@@ -20,7 +20,9 @@ pub fn judge(binary: &Binary, criteria: &Criteria) -> (Vec<Finding>, usize) {
     let (mut problems, mut excused_kernels) = (Vec::new(), HashSet::new());
     for unit in units.iter().filter(|unit| unit.role != Role::Bare) {
         let mut found = exceptions.apply(unit, |policy| targets::problems(unit, binary, policy, driver));
-        if unit.role == Role::Relocatable && found.iter().any(|problem| matches!(problem, Problem::Excepted { .. })) {
+        if unit.role == Role::Relocatable
+            && found.iter().any(|problem| matches!(problem, Problem::Excepted { .. } | Problem::Fallback(_)))
+        {
             excused_kernels.extend(unit.stored.iter().flat_map(Stored::kernels).map(|kernel| &*kernel.name));
         }
         found.extend(driver.into_iter().flat_map(|driver| too_new_for(driver, unit, &gpus)));

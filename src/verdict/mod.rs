@@ -7,7 +7,9 @@ mod finding;
 mod judge;
 mod kernels;
 mod links;
+mod losses;
 mod problem;
+mod recorded;
 mod runs;
 mod targets;
 #[cfg(test)]
@@ -18,5 +20,7 @@ pub use criteria::Criteria;
 pub use finding::{Finding, Place, Severity};
 pub use judge::judge;
 pub use kernels::{OnGpu, State};
+pub use losses::{Asked, Loss, Reference, losses};
 pub use problem::Strictness;
+pub use recorded::{Recorded, Recording};
 pub use runs::{Machine, Obstacle, Outcome, Prediction};

@@ -18,7 +18,11 @@ pub struct Strictness {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Problem {
-    MissingSass { missing: Images, holds: Images, has_ptx_for_them: bool },
+    MissingSass {
+        missing: Images,
+        holds: Images,
+        has_ptx_for_them: bool,
+    },
     MissingPtx(Images),
     VariablesLack(Images),
     SurplusSass(Images),
@@ -27,21 +31,44 @@ pub(super) enum Problem {
     StandIn(Images),
     Specialised(Images),
     SingleTarget(Images),
-    Excepted { holds: Images, why: String },
-    EmptyKernels { gpu: Target, count: usize },
-    EmbeddedCode { holds: Images, gpus: Vec<Target> },
+    Excepted {
+        holds: Images,
+        why: String,
+    },
+    /// The GPUs that `try` left without code.
+    Fallback(Vec<Target>),
+    NotInJournal,
+    EmptyKernels {
+        gpu: Target,
+        count: usize,
+    },
+    EmbeddedCode {
+        holds: Images,
+        gpus: Vec<Target>,
+    },
     EmptyLink(Images),
     LinkLacksKernel(Image),
     NothingFor(Vec<Target>),
-    DriverLacksGpu { gpu: Target, needed: Driver, driver: Driver },
-    DriverTooOldForSass { needed: Driver, driver: Driver },
-    DriverTooOldForPtx { needed: Driver, driver: Driver },
+    DriverLacksGpu {
+        gpu: Target,
+        needed: Driver,
+        driver: Driver,
+    },
+    DriverTooOldForSass {
+        needed: Driver,
+        driver: Driver,
+    },
+    DriverTooOldForPtx {
+        needed: Driver,
+        driver: Driver,
+    },
     RunDirectoryInRunpath(String),
 }
 
 const REBUILD: &str = "rebuild it under nvcc-shim run; if it is meant so, add a [[rule]] or pass the build's --journal. \
      For a library that others built, nvcc-shim audit says whether it runs on your GPUs";
 const RECORD: &str = "if it is meant so, add a [[rule]] or pass the build's --journal";
+const FALLBACK: &str = "nvcc-shim report shows the error; fix it, or accept the narrower targets with a [[rule]]";
 const RELINK: &str = "compile every input of the device link for the targets that it is linked for";
 const GUARDS: &str = "an #if in the source leaves the kernel out there; if that GPU must run it, build the file for the \
      target that the guard needs, such as 9.0a";
@@ -76,11 +103,13 @@ impl Problem {
         let (fails, otherwise) = match self {
             Self::MissingSass { has_ptx_for_them, .. } => (!(strictness.accept_ptx_as_sass && *has_ptx_for_them), Warn),
             Self::MissingPtx(_) => (!strictness.accept_missing_ptx, Warn),
-            Self::SurplusSass(_) | Self::OtherVirtual(_) | Self::EmbeddedCode { .. } => (strictness.strict, Warn),
+            Self::SurplusSass(_) | Self::OtherVirtual(_) | Self::EmbeddedCode { .. } | Self::Fallback(_) => {
+                (strictness.strict, Warn)
+            }
             Self::SurplusPtx(_) => (strictness.strict_ptx, Warn),
             Self::EmptyKernels { .. } => (strictness.strict_kernels, Warn),
             Self::Specialised(_) | Self::SingleTarget(_) => (strictness.strict, Note),
-            Self::StandIn(_) | Self::Excepted { .. } => return Note,
+            Self::StandIn(_) | Self::Excepted { .. } | Self::NotInJournal => return Note,
             Self::VariablesLack(_)
             | Self::DriverLacksGpu { .. }
             | Self::DriverTooOldForPtx { .. }
@@ -104,6 +133,8 @@ impl Problem {
             Self::Specialised(_) => ("specialised", Some(RECORD)),
             Self::SingleTarget(_) => ("single-target", Some(RECORD)),
             Self::Excepted { .. } => ("exception", None),
+            Self::Fallback(_) => ("fallback", Some(FALLBACK)),
+            Self::NotInJournal => ("not-in-journal", None),
             Self::EmptyKernels { .. } => ("empty-kernel", Some(GUARDS)),
             Self::EmbeddedCode { .. } => ("embedded-code", Some(EMBEDDED)),
             Self::EmptyLink(_) => ("empty-device-link", Some(RELINK)),
@@ -131,10 +162,13 @@ impl Problem {
             | Self::EmptyLink(images) => images.clone(),
             Self::LinkLacksKernel(image) => vec![*image].into(),
             Self::EmptyKernels { gpu, .. } | Self::DriverLacksGpu { gpu, .. } => vec![Image::sass(*gpu)].into(),
-            Self::NothingFor(gpus) | Self::EmbeddedCode { gpus, .. } => gpus.iter().copied().map(Image::sass).collect(),
-            Self::DriverTooOldForSass { .. } | Self::DriverTooOldForPtx { .. } | Self::RunDirectoryInRunpath(_) => {
-                Images::default()
+            Self::NothingFor(gpus) | Self::Fallback(gpus) | Self::EmbeddedCode { gpus, .. } => {
+                gpus.iter().copied().map(Image::sass).collect()
             }
+            Self::DriverTooOldForSass { .. }
+            | Self::DriverTooOldForPtx { .. }
+            | Self::RunDirectoryInRunpath(_)
+            | Self::NotInJournal => Images::default(),
         }
     }
 }
@@ -152,6 +186,12 @@ impl fmt::Display for Problem {
             Self::Specialised(images) => write!(out, "is specialised: it has only {images}"),
             Self::SingleTarget(images) => write!(out, "can hold one target, and has {images}"),
             Self::Excepted { holds, why } => write!(out, "holds {holds}, as {why}"),
+            Self::Fallback(gpus) => {
+                write!(out, "has no code for {}, as nvcc failed with the policy's targets", dotted(gpus))
+            }
+            Self::NotInJournal => {
+                write!(out, "is not in the journal: built without the shim, earlier, or taken from a cache")
+            }
             Self::EmptyKernels { gpu, count } => {
                 write!(out, "has {} empty or missing on {}", counted(*count, "kernel"), gpu.dotted())
             }

@@ -96,7 +96,7 @@ fn findings_under_sass_8_0_and_9_0() {
             settings: &settings,
             policy: &policy,
             strictness: Strictness::default(),
-            exceptions: Default::default(),
+            recorded: &Recorded::default(),
             directory: "/".as_ref(),
         };
         let told = |finding: Finding| format!("{:?} {}", finding.severity, finding.kind).to_lowercase();

@@ -1,0 +1,159 @@
+//! Running a program as a child, so that from outside it looks as if this process had become it.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{self, ExitStatus};
+
+use nix::libc;
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill, raise};
+use nix::unistd::{self, ForkResult, Pid, fork, getpgid, getpgrp};
+
+use super::signals::set_ignored;
+use super::witness::Witness;
+use super::{Environment, Word, exec, say};
+
+/// The status of a child whose program could not be run, as in a shell.
+const CANNOT_RUN: i32 = 126;
+const FAULTS: [Signal; 5] = [Signal::SIGSEGV, Signal::SIGBUS, Signal::SIGFPE, Signal::SIGILL, Signal::SIGTRAP];
+const INTERRUPTS: [Signal; 4] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM];
+
+/// A program, with all that `execve` needs.
+#[derive(Clone)]
+pub struct Command {
+    pub program: Word,
+    pub argv: Vec<Word>,
+    pub environment: Environment,
+}
+
+/// Where a child's output goes, if not where this process's does.
+#[derive(Clone, Copy, Default)]
+pub struct Streams<'a> {
+    pub stdout: Option<BorrowedFd<'a>>,
+    pub stderr: Option<BorrowedFd<'a>>,
+}
+
+pub struct Supervisor {
+    awaited: SigSet,
+    original_mask: SigSet,
+    ignored_children: bool,
+    witness: Witness,
+}
+
+#[derive(Clone, Copy)]
+pub struct Outcome {
+    pub status: ExitStatus,
+    /// Someone asked for it to end.
+    pub was_interrupted: bool,
+}
+
+impl Supervisor {
+    /// The process must have one thread. From here on, its signals are the child's.
+    pub fn start() -> io::Result<Self> {
+        let awaited: SigSet = Signal::iterator().filter(|signal| !FAULTS.contains(signal)).collect();
+        let original_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
+        let ignored_children = set_ignored(Signal::SIGCHLD, false);
+        Ok(Self { awaited, original_mask, ignored_children, witness: Witness::start()? })
+    }
+
+    pub fn run(&self, command: &Command, streams: Streams) -> io::Result<Outcome> {
+        self.wait(self.spawn(command, streams)?)
+    }
+
+    pub fn spawn(&self, command: &Command, streams: Streams) -> io::Result<Pid> {
+        tracing::debug!("running {command}");
+        // SAFETY: no other thread runs at this time, and the child never returns.
+        if let ForkResult::Parent { child } = unsafe { fork() }? {
+            return Ok(child);
+        }
+        set_ignored(Signal::SIGCHLD, self.ignored_children);
+        let _ = streams.stdout.map(unistd::dup2_stdout);
+        let _ = streams.stderr.map(unistd::dup2_stderr);
+        let _ = set_pdeathsig(Signal::SIGKILL).and(self.original_mask.thread_set_mask());
+        say(exec(command.program, &command.argv, &command.environment));
+        // SAFETY: this only ends the process.
+        unsafe { libc::_exit(CANNOT_RUN) }
+    }
+
+    pub fn wait(&self, child: Pid) -> io::Result<Outcome> {
+        let mut was_interrupted = false;
+        loop {
+            let signal = self.awaited.wait()?;
+            if signal != Signal::SIGCHLD {
+                was_interrupted |= INTERRUPTS.contains(&signal);
+                self.pass_on(signal, child);
+                continue;
+            }
+            let mut raw = 0;
+            // SAFETY: `raw` is valid for the call. nix's own function fails on a death by a real-time signal.
+            if unsafe { libc::waitpid(child.as_raw(), &mut raw, libc::WNOHANG | libc::WUNTRACED) } > 0 {
+                let status = ExitStatus::from_raw(raw);
+                match status.stopped_signal().and_then(|number| Signal::try_from(number).ok()) {
+                    Some(signal) => stop_as(child, signal),
+                    None => return Ok(Outcome { status, was_interrupted }),
+                }
+            }
+        }
+    }
+
+    fn pass_on(&self, signal: Signal, child: Pid) {
+        let (to_group, own_group) = (self.witness.also_got(signal), own_group_of(child));
+        // `fg` gave the terminal to this group, and an interactive shell has made one of its own.
+        if let Some(group) = own_group.filter(|_| signal == Signal::SIGCONT)
+            && unistd::tcgetpgrp(io::stdin()) == Ok(getpgrp())
+        {
+            let _ = unistd::tcsetpgrp(io::stdin(), group);
+        }
+        if !to_group || own_group.is_some() {
+            let _ = kill(child, signal);
+        }
+    }
+
+    /// Ends as the child ended.
+    pub fn finish(self, status: ExitStatus) -> ! {
+        drop(self.witness);
+        if let Some(number) = status.signal() {
+            // The child's core dump must not be overwritten.
+            let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+            if let Ok(signal) = Signal::try_from(number) {
+                set_ignored(signal, false);
+                let _ = SigSet::from(signal).thread_unblock();
+            }
+            // SAFETY: this only sends a signal.
+            unsafe { libc::raise(number) };
+        }
+        process::exit(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
+    }
+}
+
+fn own_group_of(child: Pid) -> Option<Pid> {
+    getpgid(Some(child)).ok().filter(|&group| group != getpgrp())
+}
+
+/// Stops, so that the caller's job control sees it. Whoever aims SIGSTOP at the child alone will wake only the child.
+fn stop_as(child: Pid, signal: Signal) {
+    if signal != Signal::SIGSTOP || own_group_of(child).is_some() {
+        let only = SigSet::from(signal);
+        let _ = raise(signal).and(only.thread_unblock()).and(only.thread_block());
+    }
+}
+
+impl Command {
+    /// `argv[0]` is the program.
+    pub fn new(argv: Vec<Word>, environment: Environment) -> Self {
+        Self { program: argv[0], argv, environment }
+    }
+
+    pub fn exec(&self) -> super::ExecError {
+        tracing::debug!("running {self}");
+        exec(self.program, &self.argv, &self.environment)
+    }
+}
+
+impl std::fmt::Display for Command {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&super::joined(self.argv.iter().map(|word| super::for_shell(word.to_bytes())), " "))
+    }
+}

@@ -1,0 +1,46 @@
+//! A call that the shim outlives: to try again, or to see what nvcc made.
+
+use std::convert::Infallible;
+
+use super::{Call, ShimError, caches, made, record, retry};
+use crate::journal::{Record, Topic};
+use crate::os;
+use crate::os::supervise::{Streams, Supervisor};
+use crate::plan::Plan;
+
+pub fn is_needed(call: &Call, _plan: &Plan) -> bool {
+    let has_journal = || call.invocation.phase.makes_code() && !record::journals(call).is_empty();
+    call.is_retried() || has_journal() || caches::needs_key(call)
+}
+
+pub fn run(call: &Call, plan: Plan) -> Result<Infallible, ShimError> {
+    let supervisor = Supervisor::start()?;
+    let command = |plan: &Plan| {
+        let mut command = call.command(plan.arguments.clone())?;
+        caches::add_key(call, plan, &supervisor, &mut command);
+        Ok(command)
+    };
+    let (outcome, plan, first_error) = if call.is_retried() {
+        retry::run(call, plan, &supervisor, command)?
+    } else {
+        call.warnings(&plan).into_iter().for_each(os::warn);
+        (supervisor.run(&command(&plan)?, Streams::default())?, plan, None)
+    };
+
+    let mut record = Record { failed: !outcome.status.success(), first_error, ..record::of(call, &plan) };
+    if let Some(error) = &record.first_error {
+        let fallback = record.remarks.iter_mut().find(|remark| remark.topic == Topic::OtherTargets);
+        fallback.into_iter().for_each(|remark| remark.what += &format!(" ({error})"));
+    }
+    if call.is_retried() && !record.failed {
+        call.warnings_with(&record.remarks).into_iter().for_each(os::warn);
+    }
+    if record.lasts() && !call.invocation.is_dry_run && !record::journals(call).is_empty() {
+        let made = made::read(call, &plan, &supervisor);
+        made.remarks.iter().for_each(|remark| os::warn(remark.about(&call.invocation.name())));
+        record.units = made.digests.map(|digests| digests.iter().map(|digest| format!("{digest:016x}")).collect());
+        record.remarks.extend(made.remarks);
+    }
+    record::append(call, || record);
+    supervisor.finish(outcome.status)
+}

@@ -1,0 +1,141 @@
+//! What a journal says of units: by digest, or for records without digests by name and targets.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::arch::{Built, Image, Kind};
+use crate::binary::{Digest, Role, Unit};
+use crate::journal::Record;
+
+/// The call that made a unit.
+#[derive(Debug)]
+pub struct Maker {
+    pub sources: Vec<String>,
+    /// Why it holds other targets than the policy's.
+    pub excuse: Option<String>,
+    pub is_fallback: bool,
+    built: Built,
+}
+
+/// Whether a link made it, and the GPUs that its SASS names.
+type Shape = (bool, BTreeSet<u16>);
+
+#[derive(Debug, Default)]
+pub struct Recorded {
+    makers: Vec<Maker>,
+    by_digest: HashMap<Digest, usize>,
+    /// By the stem of a source or of an object.
+    by_stem: HashMap<OsString, Vec<usize>>,
+    /// Once for each unit that the call made.
+    by_shape: HashMap<Shape, Vec<usize>>,
+    has_journal: bool,
+}
+
+/// [`Recorded`] while a journal is being read.
+#[derive(Default)]
+pub struct Recording {
+    recorded: Recorded,
+    /// Of the calls without digests that made the same file, the last.
+    current: HashMap<u64, Record>,
+}
+
+impl Recording {
+    pub fn add(&mut self, record: Record) {
+        if !record.lasts() {
+            return;
+        }
+        self.current.remove(&record.product());
+        if record.units.is_some() {
+            let index = self.recorded.makers.len();
+            self.recorded.by_digest.extend(record.digests().map(|digest| (digest, index)));
+            self.recorded.makers.push(Maker::of(record));
+        } else if record.exception.is_some() {
+            self.current.insert(record.product(), record);
+        }
+    }
+
+    pub fn finish(self) -> Recorded {
+        let (mut recorded, mut records) = (self.recorded, Vec::from_iter(self.current));
+        records.sort_unstable_by_key(|&(product, _)| product);
+        for (_, record) in records {
+            let index = recorded.makers.len();
+            let object = record.output.iter().filter(|_| !record.phase.is_link());
+            for stem in record.sources.iter().chain(object).filter_map(|path| stem(path.as_ref())) {
+                recorded.by_stem.entry(stem).or_default().push(index);
+            }
+            if let Built::Images(images) = &record.built {
+                let made = record.sources.iter().map(|_| false).chain(record.phase.is_link().then_some(true));
+                made.for_each(|is_link| {
+                    recorded.by_shape.entry((is_link, gpus(images, Kind::Sass))).or_default().push(index)
+                });
+            }
+            recorded.makers.push(Maker::of(record));
+        }
+        Recorded { has_journal: true, ..recorded }
+    }
+}
+
+impl Maker {
+    fn of(record: Record) -> Self {
+        let is_fallback = record.is_fallback();
+        let excuse = record.exception.or(record.rule.map(|number| format!("rule {number} applied")));
+        Self { sources: record.sources, excuse, is_fallback, built: record.built }
+    }
+
+    /// Whether the unit is what the record says was built, so that an old journal excuses nothing new.
+    fn could_have_made(&self, unit: &Unit) -> bool {
+        let Built::Images(built) = &self.built else { return true };
+        let holds = unit.images();
+        gpus(&holds, Kind::Sass) == gpus(built, Kind::Sass)
+            && gpus(&holds, Kind::Ptx).is_subset(&gpus(built, Kind::Ptx))
+    }
+}
+
+/// How many nameless units of each shape have been excused in one file.
+pub(super) type Excused = HashMap<Shape, usize>;
+
+impl Recorded {
+    pub fn has_digests(&self) -> bool {
+        !self.by_digest.is_empty()
+    }
+
+    pub(super) fn has_journal(&self) -> bool {
+        self.has_journal
+    }
+
+    pub(super) fn by_digest(&self, unit: &Unit) -> Option<&Maker> {
+        Some(&self.makers[*self.by_digest.get(&unit.digest?)?])
+    }
+
+    pub(super) fn by_name(&self, unit: &Unit, source: &Path) -> Option<&Maker> {
+        let mut makers = self.by_stem.get(&stem(source)?)?.iter().map(|&index| &self.makers[index]);
+        let is_same_file =
+            |maker: &Maker| !source.is_absolute() || maker.sources.iter().any(|own| source == own.as_str());
+        makers.find(|maker| maker.could_have_made(unit) && is_same_file(maker))
+    }
+
+    /// A compile made one unit, so each record excuses only one.
+    pub(super) fn by_targets(&self, unit: &Unit, excused: &mut Excused) -> Option<&Maker> {
+        let shape = (unit.role == Role::DeviceLink, gpus(&unit.images(), Kind::Sass));
+        let makers = self.by_shape.get(&shape)?;
+        let used = excused.entry(shape).or_default();
+        let maker = Some(&self.makers[*makers.get(*used)?]).filter(|maker| maker.could_have_made(unit))?;
+        *used += 1;
+        Some(maker)
+    }
+}
+
+/// `k` of `k.cu`, `k.o` and `k.cu.o`.
+fn stem(path: &Path) -> Option<OsString> {
+    Some(path.file_prefix()?.into())
+}
+
+fn gpus(images: &[Image], kind: Kind) -> BTreeSet<u16> {
+    images
+        .iter()
+        .map(|image| image.lto_as_sass())
+        .filter(|image| image.kind == kind)
+        .map(|image| image.target.number)
+        .collect()
+}
