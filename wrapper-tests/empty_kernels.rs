@@ -14,6 +14,7 @@ fn each_kind_of_empty_kernel_is_seen_on_each_toolkit() {
             ("__trap()", "-c"),
             ("assert(false)", "-c"),
             ("assert(false)", "-rdc=true"),
+            ("printf(\"too old\")", "-dc"),
             ("printf(\"too old\")", "-c"),
         ] {
             let line = format!("guarded.cu -DBESIDE '-DGUARD=__CUDA_ARCH__>=900' '-DOTHERWISE={otherwise}' {options}");
@@ -46,7 +47,7 @@ fn a_kernel_that_is_empty_everywhere_runs_nowhere() {
 #[test]
 fn a_kernel_that_the_source_leaves_out_is_no_fault_of_a_link_on_each_toolkit() {
     for sandbox in Sandbox::each() {
-        sandbox.write("main.cu", "__global__ void from_hopper(int *);\nint main() { from_hopper<<<1, 1>>>(0); }");
+        sandbox.write("main.cu", "__global__ void from_hopper(int *), everywhere(int *);\nint main() { from_hopper<<<1, 1>>>(0); everywhere<<<1, 1>>>(0); }");
         for options in ["-c whole_kernel.cu", "-rdc=true whole_kernel.cu main.cu"] {
             sandbox.real(&format!("{options} {GOOD} -o k.out")).ok();
             let ran = sandbox.verify("--strict k.out").ok();

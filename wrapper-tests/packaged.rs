@@ -57,7 +57,9 @@ fn what_may_hide_device_code_is_never_passed_in_silence() {
 fn a_windows_object_is_read() {
     let sandbox = with_objects();
     sandbox.real("-fatbin plain.cu -arch=sm_75").ok();
-    sandbox.shell("objcopy -I binary -O pe-x86-64 --rename-section .data=.nv_fatb plain.fatbin k.obj").ok();
+    sandbox
+        .shell("objcopy -I binary -O pe-x86-64 -B i386:x86-64 --rename-section .data=.nv_fatb plain.fatbin k.obj")
+        .ok();
     sandbox.verify("good.o k.obj").exits(1).says(&["k.obj", "holds sm_75"]);
 }
 

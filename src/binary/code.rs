@@ -49,13 +49,21 @@ impl Code {
     }
 }
 
+/// In relocatable code, a static kernel has a prefix that differs with each compile.
+fn without_prefix(name: &str) -> &str {
+    name.strip_prefix("__nv_static_").and_then(|rest| Some(&rest[rest.find("__Z")? + 1..])).unwrap_or(name)
+}
+
 pub fn demangled(name: &str) -> String {
-    Symbol::new(name).ok().and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| shown(name.as_bytes()))
+    Symbol::new(without_prefix(name))
+        .ok()
+        .and_then(|symbol| symbol.demangle().ok())
+        .unwrap_or_else(|| shown(name.as_bytes()))
 }
 
 /// What the instances of one template, and overloads, have in common: `ns::gemm` of `void ns::gemm<float>(float*)`.
 pub fn template_name(name: &str) -> String {
     let options = DemangleOptions::new().no_params().no_return_type();
-    let plain = Symbol::new(name).ok().and_then(|symbol| symbol.demangle_with_options(&options).ok());
+    let plain = Symbol::new(without_prefix(name)).ok().and_then(|symbol| symbol.demangle_with_options(&options).ok());
     plain.as_deref().unwrap_or(name).split('<').next().unwrap_or_default().into()
 }

@@ -11,7 +11,7 @@ use zerocopy::little_endian::U16;
 use super::bytes::record;
 use super::error::{Fault, corrupt};
 use super::payload::{Opened, Payload};
-use super::sass::{self, Attributes};
+use super::sass::{self, Attributes, SystemCalls};
 use super::{Body, Code};
 use crate::arch::{Suffix, Target};
 
@@ -154,12 +154,13 @@ impl<'a> Sections<'a> {
         let table = pod::slice_from_all_bytes::<Sym64<LE>>(&symbols.table);
         // Names may overlap in a string table, but not so much that copying them out takes many times its size.
         let mut name_budget = 4 * symbols.names.len();
-        let (mut code, mut kernels, mut assertion) = (Code::default(), Vec::new(), None);
+        let (mut code, mut kernels, mut calls) = (Code::default(), Vec::new(), SystemCalls::default());
         for (symbol, index) in table.map_err(|()| corrupt("a cubin has a bad symbol table"))?.iter().zip(0..) {
             match symbol.st_type() {
                 _ if symbol.is_undefined(LE) => {
                     let name = symbols.names.get(symbol.st_name(LE) as usize..).unwrap_or_default();
-                    assertion = assertion.or(name.starts_with(b"__assertfail\0").then_some(index));
+                    calls.assertion = calls.assertion.or(name.starts_with(b"__assertfail\0").then_some(index));
+                    calls.print = calls.print.or(name.starts_with(b"vprintf\0").then_some(index));
                 }
                 elf::STT_FUNC if symbol.st_other().0 & ENTRY_POINT != 0 => {
                     let name = symbol.name(LE, strings)?;
@@ -176,7 +177,7 @@ impl<'a> Sections<'a> {
         }
         let mut bodies = HashMap::new();
         if sass::shows_bodies(number) && self.index_of(DEBUG_REGISTERS).is_none() {
-            bodies = self.bodies(kernels.iter().map(|&(_, text)| text), assertion)?;
+            bodies = self.bodies(kernels.iter().map(|&(_, text)| text), calls)?;
         }
         for (name, text) in kernels {
             code.add_kernel(name, bodies.get(&text).copied().unwrap_or(Body::Unknown));
@@ -189,7 +190,7 @@ impl<'a> Sections<'a> {
     fn bodies(
         &mut self,
         texts: impl Iterator<Item = usize>,
-        assertion: Option<u32>,
+        calls: SystemCalls,
     ) -> Result<HashMap<usize, Body>, Fault> {
         let mut bodies = HashMap::new();
         for text in texts.filter(|&text| text < usize::from(elf::SHN_LORESERVE)) {
@@ -209,7 +210,7 @@ impl<'a> Sections<'a> {
         infos.sort_by_key(|&(_, index)| self.headers[index].sh_offset(LE));
         let mut doubtful = Vec::new();
         for (text, index) in infos {
-            let attributes = Attributes::read(&self.contents(index)?);
+            let attributes = Attributes::read(&self.contents(index)?, calls);
             match attributes.body() {
                 Some(body) => drop(bodies.insert(text, body)),
                 None => doubtful.push((text, attributes)),
@@ -217,7 +218,7 @@ impl<'a> Sections<'a> {
         }
         doubtful.sort_by_key(|&(text, _)| self.headers.get(text).map(|header| header.sh_offset(LE)));
         for (text, attributes) in doubtful {
-            bodies.insert(text, attributes.body_with(&self.contents(text)?, assertion));
+            bodies.insert(text, attributes.body_with(&self.contents(text)?));
         }
         Ok(bodies)
     }

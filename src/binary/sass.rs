@@ -30,19 +30,25 @@ pub fn shows_bodies(number: u16) -> bool {
     number >= 75 && number != 87
 }
 
+/// The indices of the symbols `__assertfail` and `vprintf`, if the cubin has them.
+#[derive(Clone, Copy, Default)]
+pub struct SystemCalls {
+    pub assertion: Option<u32>,
+    pub print: Option<u32>,
+}
+
 #[derive(Default)]
 pub struct Attributes {
     has_parameters: bool,
     first_exit: Option<u32>,
     system_calls: usize,
-    /// The indices of the undefined symbols that it calls.
-    externs: Vec<u32>,
+    asserts: bool,
 }
 
 impl Attributes {
     /// Each is a format byte, a number, and a `u16` that in one format is the length of a value.
-    pub fn read(mut info: &[u8]) -> Self {
-        let mut attributes = Self::default();
+    pub fn read(mut info: &[u8], symbols: SystemCalls) -> Self {
+        let (mut attributes, mut externs) = (Self::default(), Vec::new());
         while let Some((&[format, number, low, high], rest)) = info.split_first_chunk() {
             let length = if format == WITH_LENGTH { u16::from_le_bytes([low, high]).into() } else { 0 };
             let Some((value, rest)) = rest.split_at_checked(length) else { break };
@@ -50,12 +56,15 @@ impl Attributes {
             match number {
                 EXIT_OFFSETS => attributes.first_exit = words.min(),
                 SYSTEM_CALL_OFFSETS => attributes.system_calls = words.count(),
-                EXTERNS => attributes.externs.extend(words),
+                EXTERNS => externs.extend(words.map(Some)),
                 _ => attributes.has_parameters |= PARAMETER.contains(&number),
             }
             info = rest;
         }
-        attributes
+        // Relocatable code lists no system calls, only the undefined symbols that it calls.
+        attributes.asserts = externs.contains(&symbols.assertion);
+        let named = usize::from(attributes.asserts) + usize::from(externs.contains(&symbols.print));
+        Self { system_calls: attributes.system_calls.max(named), ..attributes }
     }
 
     /// None where only the instructions can tell.
@@ -67,8 +76,7 @@ impl Attributes {
         }
     }
 
-    /// `assertion` is the index of the symbol `__assertfail`, if the cubin has it.
-    pub fn body_with(&self, text: &[u8], assertion: Option<u32>) -> Body {
+    pub fn body_with(&self, text: &[u8]) -> Body {
         let starts = text.as_chunks::<INSTRUCTION>().0.iter().map(|bytes| u16::from_le_bytes([bytes[0], bytes[1]]));
         let with_opcode = |opcodes: &'static [u16]| starts.clone().filter(|start| opcodes.contains(&(start & OPCODE)));
         if with_opcode(&WRITES).count() > 0 || with_opcode(&CALLS).count() > self.system_calls {
@@ -76,7 +84,7 @@ impl Attributes {
         }
         let is_straight = with_opcode(&EXIT_AND_BRANCH).all(|start| start >> 12 == ALWAYS);
         let traps = self.first_exit.is_none() && with_opcode(&[TRAP]).count() > 0;
-        let asserts = is_straight && assertion.is_some_and(|symbol| self.externs.contains(&symbol));
+        let asserts = is_straight && self.asserts;
         if traps || asserts {
             self.for_its_parameters(Body::Traps)
         } else if self.system_calls == 0 {
@@ -143,8 +151,8 @@ mod tests {
             ("noparam load exit", Body::Idles),
         ] {
             let (info, text) = assembled(program);
-            let attributes = Attributes::read(&info);
-            let body = attributes.body().unwrap_or_else(|| attributes.body_with(&text, Some(ASSERTION)));
+            let attributes = Attributes::read(&info, SystemCalls { assertion: Some(ASSERTION), print: None });
+            let body = attributes.body().unwrap_or_else(|| attributes.body_with(&text));
             assert_eq!(body, expected, "{program}");
         }
     }

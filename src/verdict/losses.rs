@@ -99,11 +99,10 @@ fn lost_since(before: &Code, now: &Code) -> Vec<String> {
         return Vec::new();
     }
     // Names differ between compiles: CUB's hold the target list, and overloads may be chosen by target.
-    let bodies: HashMap<_, _> =
-        now.kernels.iter().map(|kernel| (demangled(public(&kernel.name)), kernel.body)).collect();
+    let bodies: HashMap<_, _> = now.kernels.iter().map(|kernel| (demangled(&kernel.name), kernel.body)).collect();
     let templates: HashSet<_> = now.kernels.iter().map(|kernel| last_name(&kernel.name)).collect();
     let lost = |mangled: &str| {
-        let name = demangled(public(mangled));
+        let name = demangled(mangled);
         let is_lost = match bodies.get(&name) {
             Some(body) => !matches!(body, Body::Works | Body::Unknown),
             None => !templates.contains(&last_name(mangled)),
@@ -113,13 +112,8 @@ fn lost_since(before: &Code, now: &Code) -> Vec<String> {
     suspects.into_iter().filter_map(|kernel| lost(&kernel.name)).collect()
 }
 
-/// In relocatable code, a static kernel has a prefix that differs with each compile.
-fn public(name: &str) -> &str {
-    name.strip_prefix("__nv_static_").and_then(|rest| Some(&rest[rest.find("_Z")?..])).unwrap_or(name)
-}
-
 fn last_name(mangled: &str) -> String {
-    template_name(public(mangled)).rsplit("::").next().unwrap_or_default().into()
+    template_name(mangled).rsplit("::").next().unwrap_or_default().into()
 }
 
 #[cfg(test)]
