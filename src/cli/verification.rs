@@ -13,8 +13,8 @@ use crate::os::counted;
 use crate::policy::Policy;
 use crate::verdict::{Finding, Severity};
 
-/// With more findings than this, one stands for all of its kind.
-const LISTED_IN_FULL: usize = 6;
+/// With more findings than this, one place of one finding stands for all of its kind.
+const LISTED_IN_FULL: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
