@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 PYTHON ?= python3
 FUZZ_SECONDS ?= 600
-BENCHMARKS ?= overhead reader growth
+BENCHMARKS ?= overhead builds reader growth
 
 TOOLS := .tools
 VENV := $(TOOLS)/venv
@@ -13,7 +13,7 @@ OLDER_TOOLKITS := $(TOOLS)/cuda-12.9.done $(TOOLS)/cuda-12.0.done
 # Either would replace the flags in .cargo/config.toml, and silently give a dynamic binary.
 unexport RUSTFLAGS CARGO_ENCODED_RUSTFLAGS
 
-.PHONY: build install wheel demo test test-system test-all gpu-programs test-gpu differential fuzz bench lint
+.PHONY: build install wheel demo test test-system test-all gpu-programs test-gpu differential promise fuzz bench lint
 
 build:
 	cargo build --release --locked
@@ -47,6 +47,9 @@ test-gpu: build gpu-programs
 
 differential: $(TOOLS)/python.done $(OLDER_TOOLKITS)
 	TEST_TOOLKITS="13 12.9 12.0" TEST_CASES=6667 cargo test --locked --test wrapper -- --nocapture nvcc_sees_the_planned
+
+promise: build $(TOOLS)/python.done
+	PATH="$(CURDIR)/$(TOOLS)/cuda-13/bin:$$PATH" $(PYTHON) wrapper-tests/promise/check.py "$(PROGRAM)" 500
 
 fuzz: build $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
 	fuzz/seed.sh "$(PROGRAM)" "$(CURDIR)/$(TOOLS)/cuda-13/bin/nvcc" "$(CURDIR)/$(TOOLS)/cuda-12.9/bin/nvcc"
