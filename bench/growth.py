@@ -50,6 +50,13 @@ class Inputs:
             shutil.copy(self.sample, directory / f"{index}.o")
         return [self.program, "verify", *POLICY, str(self.root / str(count))]
 
+    def excused_units(self, count: int) -> list[str]:
+        """One file of many units, and as many records without digests, which are the slower kind to match."""
+        path = self.root / f"{count}.fatbin"
+        subprocess.run([self.nvcc, "-fatbin", "-arch=sm_80", KERNELS / "plain.cu", "-o", path], check=True)
+        path.write_bytes(path.read_bytes() * count)
+        return [self.program, "verify", *POLICY, f"--journal={self.journal(count, ['sm_80', 'compute_80'])}", str(path)]
+
 
 def main() -> int:
     misses = []
@@ -58,6 +65,7 @@ def main() -> int:
         cases: list[tuple[str, Callable[[int], list[str]], int]] = [
             ("explain, rules", inputs.rules, 1000),
             ("report, exceptions", inputs.exceptions, 10000),
+            ("verify --journal, units and exceptions", inputs.excused_units, 2000),
             ("verify, objects", inputs.objects, 1000),
         ]
         print("| Command and input | Size | Time | Ten times the size | Ratio |\n|---|---|---|---|---|")

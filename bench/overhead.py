@@ -38,9 +38,8 @@ def command_lines() -> dict[int, list[str]]:
     compile_line += ["-gencode", "arch=compute_75,code=sm_75", "-gencode", "arch=compute_86,code=[sm_86,compute_86]"]
     compile_line += ["-Xcompiler", "-fPIC", "-lineinfo", "--use_fast_math", "-isystem", "/opt/include", "-MD"]
     compile_line += ["-MT", "k.o", "-MF", "k.o.d", "-x", "cu", "-c", "src/k.cu", "-o", "k.o"]
-    link_line = ["-arch=sm_75", "-shared", "-Xcompiler", "-fPIC", "-o", "libproject.so", "-L/opt/lib", "-lm"]
-    link_line += [f"CMakeFiles/project.dir/src/file{index}.cu.o" for index in range(4992)]
-    return {len(line): line for line in (compile_line, link_line)}
+    long_line = [f"-I/opt/project/third_party/part{index}/include" for index in range(4940)] + compile_line
+    return {len(line): line for line in (compile_line, long_line)}
 
 
 def build(root: Path, name: str, *flags: str) -> Path:
