@@ -64,14 +64,16 @@ os.execv(sys.argv[2], sys.argv[2:])";
             let ran = run
                 .setting("CUDA_COMPUTE_CAPABILITIES", "8.0,9.0")
                 .setting("ON_CONFLICT", mode)
-                .setting("JOURNAL", "journal")
+                .setting("JOURNAL", if mode == "narrow" { "journal" } else { "" })
                 .ok();
-            assert_eq!(ran.stdout == sandbox.read("pid"), mode != "try");
+            assert_eq!(ran.stdout == sandbox.read("pid"), mode == "replace");
             sandbox.read("state")
         };
         let direct = state_under(&recorder, "replace");
         assert!(direct.contains("\n-oo------o"), "{direct}");
-        for (program, mode) in [("bare/nvcc", "replace"), ("bare/nvcc", "try"), ("shim/bin/nvcc", "replace")] {
+        for (program, mode) in
+            [("bare/nvcc", "replace"), ("bare/nvcc", "try"), ("bare/nvcc", "narrow"), ("shim/bin/nvcc", "replace")]
+        {
             assert_eq!(state_under(program, mode), direct, "{program} under {mode} with {disposition}");
         }
     }

@@ -18,10 +18,10 @@ fn a_file_that_compiled_before_still_compiles() {
         "nvcc failed",
         "nothing for 7.5",
     ]);
-    narrowed.never_says("ptxas");
+    assert_eq!(narrowed.says(&["requires .target sm_80"]).stderr.lines().count(), 1);
     assert_eq!(sandbox.images("floor.o"), "sm_90");
     sandbox.write("old.cu", "#if __CUDA_ARCH__ >= 800\n#error too new\n#endif\n__global__ void old() {}");
-    trying(&sandbox, "-c old.cu -arch=sm_75").warns(&["old.cu", "sm_75 compute_75", "stands"]).never_says("too new");
+    trying(&sandbox, "-c old.cu -arch=sm_75").warns(&["old.cu", "sm_75 compute_75", "unchanged", "too new"]);
     assert_eq!(sandbox.images("old.o"), "sm_75 compute_75");
     assert_eq!(sandbox.read("journal").lines().count(), 3);
 }
@@ -77,5 +77,17 @@ fn signals_pass_both_ways_and_end_the_attempts() {
         let ran = run.setting("ON_CONFLICT", "try").setting("NVCC", failing_compiler(&sandbox, then)).run();
         assert_eq!((ran.status.signal(), sandbox.read("calls").lines().count()), (Some(signal), 1), "{ran}");
         assert!(!sandbox.path("k.o").exists());
+    }
+}
+
+#[test]
+fn a_kill_or_a_full_disk_is_no_reason_to_fall_back() {
+    let sandbox = Sandbox::new();
+    for trouble in ["kill -9 $$", "echo 'cc1plus: error: No space left on device' >&2; exit 1"] {
+        let first_compile = "case \"$*\" in *__CUDA_ARCH__=800*) mkdir once 2>/dev/null;; *) false;; esac";
+        sandbox.shell("rm -rf once").ok();
+        sandbox.script("host/g++", &format!("if {first_compile}; then {trouble}; fi; exec /usr/bin/g++ \"$@\""));
+        trying(&sandbox, "-c plain.cu -arch=sm_90 -ccbin host/g++").fails();
+        assert!(!sandbox.path("plain.o").exists());
     }
 }

@@ -115,3 +115,24 @@ fn ccache_under_the_name_nvcc_never_brings_the_shim_back() {
         assert_eq!((&*sandbox.images("plain.o"), sandbox.read("journal").lines().count()), (EXACT, 1), "{order:?}");
     }
 }
+
+#[test]
+fn an_edit_that_only_one_target_sees_misses_the_cache() {
+    for (launcher, call) in [("", "{} shim/bin/nvcc"), ("--launcher={}", "shim/bin/nvcc")] {
+        let cache = Cache::new("ccache");
+        let sandbox = &cache.sandbox;
+        sandbox.install(&launcher.replace("{}", &cache.program));
+        let compile = |values: [u32; 3]| {
+            let [ampere, hopper, host] = values;
+            let source = format!(
+                "#if __CUDA_ARCH__ == 800\n__device__ int value = {ampere};\n#elif __CUDA_ARCH__ == 900\n\
+                 __device__ int value = {hopper};\n#else\n__device__ int value; int host = {host};\n#endif"
+            );
+            sandbox.write("k.cu", source);
+            sandbox.line(&format!("{} -c k.cu -arch=sm_75", call.replace("{}", &cache.program))).quietly();
+            cache.hits()
+        };
+        let hits = [[1, 1, 1], [2, 1, 1], [2, 2, 1], [2, 2, 2], [2, 2, 2]].map(compile);
+        assert_eq!(hits, [0, 0, 0, 0, 1], "{call} {launcher}");
+    }
+}

@@ -1,0 +1,108 @@
+//! The shim says when its own choice of targets has cost a kernel.
+
+use crate::support::{POLICY, PROGRAM, Sandbox, repository};
+
+const HOPPER: &str = "'-DGUARD=defined(__CUDA_ARCH_FEAT_SM90_ALL)'";
+
+#[test]
+fn no_kernel_is_lost_in_silence() {
+    Sandbox::new()
+        .command("python3")
+        .arg("-B")
+        .arg(repository("wrapper-tests/promise/check.py"))
+        .args([PROGRAM, "36"])
+        .ok();
+}
+
+#[test]
+fn an_emptied_kernel_is_named_with_its_gpu_and_a_remedy_on_each_toolkit() {
+    for sandbox in Sandbox::each() {
+        for (flags, gpus, remedy) in [
+            ("-c '-DGUARD=__CUDA_ARCH__<900' -arch=sm_80", "on 9.0:", "body for 8.0"),
+            ("-c '-DGUARD=__CUDA_ARCH__<800' -DBESIDE -arch=sm_75 -MD -MP -MT k.o", "on 8.0,9.0:", "body for 7.5"),
+            ("-rdc=true '-DGUARD=__CUDA_ARCH__>=890' -arch=sm_89", "on 8.0:", "do not launch it elsewhere"),
+            (&format!("-dc {HOPPER} -DBESIDE"), "on 9.0:", "put 9.0a in the policy"),
+        ] {
+            let ran = sandbox.under_run(&format!("nvcc guarded.cu {flags}")).warns(&[
+                "guarded.cu",
+                gpus,
+                "guarded(int*)",
+                remedy,
+            ]);
+            ran.says(&["Empty kernels, 1 file: guarded.cu"]);
+        }
+        assert!(sandbox.read("guarded.d").starts_with("k.o") && !sandbox.path("guarded.ptx").exists());
+        sandbox.tool("report").ok().says(&["guarded.cu has 1 kernel empty", "9.0a"]);
+    }
+}
+
+/// Asks for targets as PyTorch's extension builder does.
+const BUILDER: &str = r#"for item in $(echo "${TORCH_CUDA_ARCH_LIST:-9.0a}" | tr -d . | tr ';' ' '); do
+    arch=${item%+PTX}; flags="$flags -gencode=arch=compute_$arch,code=sm_$arch"
+    [ $arch = $item ] || flags="$flags -gencode=arch=compute_$arch,code=compute_$arch"
+done
+nvcc -c guarded.cu -DTORCH_EXTENSION_NAME=k $flags "$@" 2>/dev/null"#;
+
+#[test]
+fn pytorchs_list_keeps_the_users_a_target_and_is_not_the_builds_asking() {
+    let sandbox = Sandbox::new();
+    sandbox.script("build", BUILDER);
+    let build = || sandbox.under_run(&format!("./build {HOPPER}"));
+    build().env("TORCH_CUDA_ARCH_LIST", "8.0;9.0a").ok().never_says("empty or missing");
+    assert_eq!(sandbox.images("guarded.o"), "sm_80 sm_90 sm_90a compute_90");
+    build().ok().says(&["Empty kernels", "put 9.0a in the policy"]);
+    let ceiling = sandbox.under_run("./build '-DGUARD=__CUDA_ARCH__<800' -DBESIDE");
+    ceiling.env("TORCH_CUDA_ARCH_LIST", "7.5+PTX").ok().says(&["empty or missing on 8.0,9.0"]);
+}
+
+#[test]
+fn every_link_reads_its_inputs_wherever_nvlink_finds_them() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("nvcc -dc -arch=sm_86 report_arch.cu && mkdir v && ar rcs v/libv.a report_arch.o").ok();
+    sandbox.real("-c host_only.cu").ok();
+    for (inputs, library_path) in
+        [("v/libv.a", ""), ("-Lv -lv", ""), ("-lv", "v"), ("-Xnvlink -Lv -Xlinker -Lv -lv", "")]
+    {
+        let ran = sandbox.shim(&format!("-arch=sm_86 host_only.o {inputs}")).env("LIBRARY_PATH", library_path).ok();
+        ran.says(&["gets sm_80 without the kernels of", "gets sm_90 without the kernels of", "libv.a(report_arch.o)"]);
+    }
+    sandbox.shim("-dc -arch=sm_75 plain.cu").quietly();
+    sandbox.shim("-dlink -cubin -arch=sm_75 plain.o -o linked.cubin").ok();
+    sandbox.line("cuobjdump -sass linked.cubin").ok().says(&["sm_80", "_Z5scalePff"]);
+}
+
+#[test]
+fn a_source_that_is_a_pipe_is_read_once() {
+    let sandbox = Sandbox::new();
+    sandbox.shell(&format!("bare/nvcc {POLICY} -x cu -c <(cat plain.cu) -o k.o")).quietly();
+    assert_eq!(sandbox.line("cuobjdump -sass k.o").ok().stdout.matches("_Z5scalePff").count(), 2);
+    sandbox
+        .shell(&format!("bare/nvcc {POLICY} -arch=sm_86 -x cu -c <(echo oops) -o k.o"))
+        .setting("ON_CONFLICT", "try")
+        .fails();
+    sandbox.line("mkfifo named.cu").ok();
+    sandbox.shim("-c named.cu").refuses(&["named.cu", "is a pipe"]);
+}
+
+#[test]
+fn a_loop_over_targets_in_cmakes_scratch_directory_learns_the_truth() {
+    let sandbox = Sandbox::new();
+    let probe = |number: u32, output: &str| {
+        let call = format!(
+            "../../bare/nvcc {POLICY} -c ../../plain.cu -gencode arch=compute_{number},code=sm_{number} {output}"
+        );
+        sandbox.shell(&format!("mkdir -p CMakeFiles/CMakeTmp; cd CMakeFiles/CMakeTmp; {call}")).run().status.success()
+    };
+    assert_eq!([20, 80, 990].map(|number| probe(number, "")), [false, true, false]);
+    assert!(probe(52, "-o cmTC_1234.o"));
+}
+
+#[test]
+fn conda_forges_list_is_named_as_the_cause() {
+    let sandbox = Sandbox::new();
+    let list = "75-real;90a-real;100f-real;120a-real;120-virtual";
+    let ran =
+        sandbox.under_run("nvcc -c plain.cu G(75,sm_75) G(90a,sm_90a) G(100f,sm_100f)").env("CUDAARCHS", list).ok();
+    assert!(ran.stderr.matches("CUDAARCHS").count() == 2 && ran.stderr.lines().all(|line| line.len() < 250), "{ran}");
+    sandbox.under_run("nvcc-shim doctor").env("CUDAARCHS", list).exits(1).says(&["CUDAARCHS", "unset it"]);
+}

@@ -1,0 +1,47 @@
+//! `run` has the last word, and is otherwise as if it were not there.
+
+use std::os::unix::process::ExitStatusExt;
+
+use crate::support::{PROGRAM, Sandbox, repository};
+
+#[test]
+fn the_summary_survives_a_build_that_hides_its_output_and_fits_ten_lines() {
+    let sandbox = Sandbox::new();
+    let build = "exec 2>/dev/null; for n in 1 2 3 4 5 6; do cp hopper_bare.cu h$n.cu; nvcc --dryrun -c h$n.cu -arch=sm_90a; done; \
+                 nvcc -c guarded.cu '-DGUARD=__CUDA_ARCH__>=890' -arch=sm_89; exit 3";
+    sandbox.script("build", build);
+    let ran = sandbox.under_run("./build").exits(3);
+    ran.says(&[
+        "Empty kernels, 1 file",
+        "Not the policy's targets, 6 files: h1.cu",
+        "Below the build's lowest target",
+        "--on-conflict=narrow",
+    ]);
+    assert!(ran.stderr.lines().count() <= 10, "{ran}");
+    sandbox.tool("report").ok().says(&["7 calls", "h6.cu"]);
+    assert_eq!(sandbox.tool("run --quiet --cuda-compute-capabilities=8.0 -- ./build").exits(3).stderr, "");
+}
+
+#[test]
+fn a_run_without_a_call_says_so_and_old_runs_are_pruned() {
+    let sandbox = Sandbox::new();
+    sandbox.tool("report").refuses(&["no nvcc-shim run yet"]);
+    sandbox.under_run("nvcc --version").ok().says(&["no nvcc compile or link was seen"]);
+    assert_eq!(sandbox.under_run("false").exits(1).stderr, "");
+    (0..25).for_each(|_| drop(sandbox.under_run("true").ok()));
+    sandbox.tool("report").ok().says(&["0 calls"]);
+    assert_eq!(sandbox.line("ls home/.local/share/nvcc-shim/runs").ok().stdout.lines().count(), 20);
+}
+
+#[test]
+fn the_commands_death_is_runs_own() {
+    let sandbox = Sandbox::new();
+    for signal in [9, 11, 15, 40] {
+        assert_eq!(sandbox.under_run(&format!("sh -c 'kill -{signal} $$'")).run().status.signal(), Some(signal));
+    }
+}
+
+#[test]
+fn signals_the_terminal_and_job_control_are_as_in_a_direct_call() {
+    Sandbox::new().command("python3").arg(repository("wrapper-tests/support/terminal.py")).arg(PROGRAM).ok();
+}
