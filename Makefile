@@ -64,6 +64,7 @@ bench: build $(TOOLS)/python.done $(TOOLS)/vendor.done
 
 lint: $(TOOLS)/python-all.done
 	cargo fmt --check
+	rustfmt --edition 2024 --check preload/intercept.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test system -- -D warnings
 	cd fuzz && cargo fmt --check && cargo clippy --locked -- -D warnings
