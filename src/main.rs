@@ -14,9 +14,11 @@ unsafe extern "C" fn main(_count: c_int, argv: *const *const c_char, envp: *cons
     let (mut arguments, environment) = unsafe { (words(argv), Environment::new(words(envp))) };
     let program = if arguments.is_empty() { c"" } else { arguments.remove(0) };
     let name = program.to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    // A link such as `nvcc-12.9` is a shim too.
-    if name.starts_with(b"nvcc") && !name.starts_with(b"nvcc-shim") && !name.starts_with(b"nvcc_shim") {
-        shim::main(arguments, environment)
+    // The preloaded library puts the path of the nvcc that it caught first. A link such as `nvcc-12.9` is a shim too.
+    if name == b"nvcc-intercepted" && !arguments.is_empty() {
+        shim::main(Some(arguments.remove(0)), arguments, environment)
+    } else if name.starts_with(b"nvcc") && !name.starts_with(b"nvcc-shim") && !name.starts_with(b"nvcc_shim") {
+        shim::main(None, arguments, environment)
     } else {
         cli::main(&arguments, environment)
     }

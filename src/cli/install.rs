@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::settings::SettingOptions;
+use super::settings::{SettingOptions, compiler_to_install};
 use super::{Outcome, output};
 use crate::install::{Access, install};
 use crate::os::{Environment, for_shell, path_bytes};
@@ -16,15 +16,13 @@ pub struct Install {
 
 impl Install {
     pub fn execute(self, environment: &Environment) -> Outcome {
-        let (settings, nvcc) = self.settings.for_install(environment)?;
-        let installed = install(&self.directory, Access::ByUmask, &settings, &nvcc, environment)?;
+        let in_force = self.settings.for_install(environment)?;
+        let nvcc = compiler_to_install(&in_force, environment)?;
+        let installed = install(&self.directory, Access::ByUmask, &in_force.settings, nvcc.as_ref(), environment)?;
         let (seal, directory) = (&installed.seal, for_shell(path_bytes(&installed.directory)));
-        let summary = format!(
-            "{} builds {} with CUDA {}\n",
-            installed.shim().display(),
-            seal.settings.general,
-            seal.compiler.release.version
-        );
+        let toolkit =
+            seal.compiler.as_ref().map_or("any nvcc".into(), |compiler| format!("CUDA {}", compiler.release.version));
+        let summary = format!("{} builds {} with {toolkit}\n", installed.shim().display(), seal.settings.general);
         output::print(format!("{summary}Activate it with: eval \"$(nvcc-shim env {directory})\"\n"))?;
         Ok(0)
     }

@@ -2,13 +2,15 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 
 use super::Outcome;
-use super::settings::SettingOptions;
-use crate::install::{Activation, ensure_installed};
+use super::settings::{SettingOptions, compiler_to_install};
+use crate::install::{Activation, can_intercept, ensure_installed};
 use crate::journal::Build;
 use crate::journal::runs::RunJournal;
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, counted, os_word, variables};
-use crate::policy::{Key, Layers, Settings};
+use crate::policy::{Key, Layers, Settings, Switch};
+use crate::shim::InForce;
+use crate::toolkit::{ANY, FindError, Nvcc};
 
 const NO_CALL: &str = "no nvcc compile or link was seen, so nothing got the policy.\n  \
      The build may be up to date, cached, prebuilt or cut off from the environment; nvcc-shim verify checks its files.";
@@ -27,8 +29,14 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self, mut environment: Environment) -> Outcome {
-        let (settings, nvcc) = self.settings.for_install(&environment)?;
-        let installed = ensure_installed(&settings, &nvcc, &environment)?;
+        let (mut settings, nvcc) = settle(self.settings.for_install(&environment)?, &environment)?;
+        // By its variable, so that it makes no new directory, which a cache would take for a new compiler.
+        settings
+            .threads
+            .take()
+            .into_iter()
+            .for_each(|threads| environment.set(variables::THREADS, threads.to_string()));
+        let installed = ensure_installed(&settings, nvcc.as_ref(), &environment)?;
         Activation::of(&installed, &environment).apply(&mut environment);
         announce_targets(&settings, &mut environment);
         let name = &self.command[0];
@@ -52,6 +60,26 @@ impl Run {
             Err(error) => os::warn(error),
         }
         supervisor.finish(outcome.status)
+    }
+}
+
+/// Intercepts where that is possible, and with no toolkit in sight relies on it alone.
+fn settle(mut in_force: InForce, environment: &Environment) -> Result<(Settings, Option<Nvcc>), FindError> {
+    let settings = &mut in_force.settings;
+    if *settings.intercept.get_or_insert(Switch::On) == Switch::On
+        && let Err(cause) = can_intercept(environment)
+    {
+        os::warn(format_args!(
+            "an nvcc that is called by its own path will not get the policy: {cause}. Set XDG_DATA_HOME, or --intercept=off."
+        ));
+        settings.intercept = Some(Switch::Off);
+        settings.nvcc.take_if(|name| name == ANY);
+    }
+    match compiler_to_install(&in_force, environment) {
+        Err(FindError::Nowhere) if in_force.settings.intercepts() => {
+            Ok((Settings { nvcc: Some(ANY.into()), ..in_force.settings }, None))
+        }
+        found => Ok((in_force.settings, found?)),
     }
 }
 

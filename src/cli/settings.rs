@@ -5,9 +5,9 @@ use std::ffi::OsString;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
 use crate::os::{self, Environment};
-use crate::policy::{Given, Key, Options, Settings, Source};
+use crate::policy::{Given, Key, Options, Source};
 use crate::shim::{InForce, ShimError};
-use crate::toolkit::Nvcc;
+use crate::toolkit::{self, FindError, Nvcc};
 
 pub struct SettingOptions(pub Options);
 
@@ -16,17 +16,21 @@ impl SettingOptions {
         InForce::of_command(&self.0, environment)
     }
 
-    /// The settings to seal, and their compiler.
-    pub fn for_install(&self, environment: &Environment) -> Result<(Settings, Nvcc), ShimError> {
+    /// The settings for a new shim.
+    pub fn for_install(&self, environment: &Environment) -> Result<InForce, ShimError> {
         let in_force = InForce::of_new_shim(&self.0, environment)?;
-        let named = in_force.settings.nvcc.as_deref();
-        let nvcc = crate::toolkit::find(named, || in_force.origin(Key::NVCC), environment)?;
         in_force.warnings.iter().for_each(os::warn);
         if !in_force.settings.names_targets() {
             os::warn("no targets are set, so builds keep their own. Give --cuda-compute-capabilities.");
         }
-        Ok((in_force.settings, nvcc))
+        Ok(in_force)
     }
+}
+
+/// The compiler for a new shim; none under `nvcc = "any"`.
+pub fn compiler_to_install(in_force: &InForce, environment: &Environment) -> Result<Option<Nvcc>, FindError> {
+    let find = || toolkit::find(in_force.settings.nvcc.as_deref(), || in_force.origin(Key::NVCC), environment);
+    (!in_force.settings.takes_any_nvcc()).then(find).transpose()
 }
 
 impl Args for SettingOptions {

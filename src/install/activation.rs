@@ -3,11 +3,13 @@
 use std::env::split_paths;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Installed;
 use crate::os::Environment;
 use crate::policy::torch;
+use crate::toolkit::directory::{HEADER, LIBRARY};
+use crate::toolkit::preload;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Format {
@@ -21,61 +23,104 @@ pub enum Format {
     Json,
 }
 
+const COMPILERS: [&str; 4] = ["CUDACXX", "CUDA_NVCC_EXECUTABLE", "NVCC", "PYTORCH_NVCC"];
+const ROOTS: [&str; 4] = ["CUDA_HOME", "CUDA_PATH", "CUDAPATH", "CUDA_ROOT"];
+const EXTRA_FILES: &str = "CCACHE_EXTRAFILES";
+
+type Variable = (&'static str, OsString);
+
+#[derive(Default)]
 pub struct Activation {
-    bin: PathBuf,
-    variables: Vec<(&'static str, OsString)>,
+    /// Each goes to the front of a list that colons separate.
+    items: Vec<Variable>,
+    variables: Vec<Variable>,
 }
 
 impl Activation {
     pub fn of(installed: &Installed, environment: &Environment) -> Self {
-        let compilers =
-            ["CUDACXX", "CUDA_NVCC_EXECUTABLE", "NVCC", "PYTORCH_NVCC"].map(|name| (name, installed.shim().into()));
-        let roots =
-            ["CUDA_HOME", "CUDA_PATH", "CUDAPATH", "CUDA_ROOT"].map(|name| (name, installed.directory.clone().into()));
-        let lists = installed.seal.settings.general.policy().and_then(|policy| torch::Lists::new(&policy, environment));
-        let torch = lists.iter().flat_map(torch::Lists::variables).map(|(name, value)| (name, value.into()));
-        // Without it ccache hashes the preprocessed text of the first target only.
-        let ccache = ("CCACHE_DEPEND", "1".into());
-        Self {
-            bin: installed.directory.join("bin"),
-            variables: compilers.into_iter().chain(roots).chain(torch).chain([ccache]).collect(),
+        let (directory, settings) = (&installed.directory, &installed.seal.settings);
+        let Self { mut items, mut variables } = Self::default();
+        if !settings.takes_any_nvcc() {
+            items.push(("PATH", directory.join("bin").into()));
+            variables.extend(COMPILERS.map(|name| (name, installed.shim().into())));
+            variables.extend(ROOTS.map(|name| (name, directory.into())));
         }
+        if settings.intercepts() {
+            items.push((preload::VARIABLE, directory.join(LIBRARY).into()));
+            // For a program that sets AddressSanitizer's defaults itself, and so hides the library's.
+            items.push(("ASAN_OPTIONS", "verify_asan_link_order=0".into()));
+            // ccache in front of the real nvcc sees neither the shim nor the policy.
+            items.push((EXTRA_FILES, directory.join(HEADER).into()));
+        }
+        let lists = settings.general.policy().and_then(|policy| torch::Lists::new(&policy, environment));
+        variables.extend(lists.iter().flat_map(torch::Lists::variables).map(|(name, value)| (name, value.into())));
+        // With a dependency file, this spares ccache its pass of the preprocessor.
+        variables.push(("CCACHE_DEPEND", "1".into()));
+        Self { items, variables }
     }
 
     pub fn apply(&self, environment: &mut Environment) {
+        deactivate(environment);
         self.resolved(environment).into_iter().for_each(|(name, value)| environment.set(name, value));
     }
 
-    /// Every variable with its value, `PATH` included.
-    fn resolved(&self, environment: &Environment) -> Vec<(&'static str, OsString)> {
-        // An unset PATH means the system's default, which must stay within reach.
-        let rest = split_paths(environment.get("PATH").unwrap_or("/usr/bin:/bin".as_ref()))
-            .filter(|directory| *directory != self.bin);
-        let path: Vec<OsString> = [self.bin.clone()].into_iter().chain(rest).map(Into::into).collect();
-        [("PATH", path.join(":".as_ref()))].into_iter().chain(self.variables.iter().cloned()).collect()
+    /// Every variable with its whole value.
+    fn resolved(&self, environment: &Environment) -> Vec<Variable> {
+        let list = |(name, item): &Variable| {
+            // An unset PATH means the system's default, which must stay within reach.
+            let old = environment.get(name).or((*name == "PATH").then_some("/usr/bin:/bin".as_ref()));
+            let rest = old.into_iter().flat_map(split_paths).map(OsString::from).filter(|old| old != item);
+            (*name, Vec::from_iter([item.clone()].into_iter().chain(rest)).join(":".as_ref()))
+        };
+        self.items.iter().map(list).chain(self.variables.iter().cloned()).collect()
     }
 
     pub fn script(&self, format: Format, environment: &Environment) -> Vec<u8> {
-        type Quote = fn(&OsStr) -> Vec<u8>;
-        let (quote, prepend, set): (Quote, [&str; 2], [&str; 3]) = match format {
-            Format::Sh => (sh_quoted, ["export PATH=", "\"${PATH:+:$PATH}\"\n"], ["export ", "=", "\n"]),
-            Format::Lmod => (lua_quoted, ["prepend_path(\"PATH\", ", ")\n"], ["setenv(\"", "\", ", ")\n"]),
-            Format::Tcl => (tcl_quoted, ["prepend-path PATH ", "\n"], ["setenv ", " ", "\n"]),
-            Format::Json => {
-                let object = self
-                    .resolved(environment)
-                    .into_iter()
-                    .map(|(name, value)| (name, value.to_string_lossy().into_owned()));
-                return format!("{:#}\n", object.collect::<serde_json::Value>()).into_bytes();
-            }
+        let line = |(name, value): &Variable, is_item: bool| {
+            let (before, quoted, after) = match (format, is_item) {
+                (Format::Lmod, true) => (format!("prepend_path(\"{name}\", "), lua_quoted(value), ")".into()),
+                (Format::Lmod, false) => (format!("setenv(\"{name}\", "), lua_quoted(value), ")".into()),
+                (Format::Tcl, true) => (format!("prepend-path {name} "), tcl_quoted(value), String::new()),
+                (Format::Tcl, false) => (format!("setenv {name} "), tcl_quoted(value), String::new()),
+                (_, true) => (format!("export {name}="), sh_quoted(value), format!("\"${{{name}:+:${name}}}\"")),
+                (_, false) => (format!("export {name}="), sh_quoted(value), String::new()),
+            };
+            [before.as_bytes(), &quoted, after.as_bytes(), b"\n"].concat()
         };
-        let mut script = [prepend[0].as_bytes(), &quote(self.bin.as_os_str()), prepend[1].as_bytes()].concat();
-        for (name, value) in &self.variables {
-            script.extend(
-                [set[0].as_bytes(), name.as_bytes(), set[1].as_bytes(), &quote(value), set[2].as_bytes()].concat(),
-            );
+        if let Format::Json = format {
+            let object = self
+                .resolved(environment)
+                .into_iter()
+                .map(|(name, value)| (name, value.to_string_lossy().into_owned()));
+            return format!("{:#}\n", object.collect::<serde_json::Value>()).into_bytes();
         }
-        script
+        let items = self.items.iter().flat_map(|item| line(item, true));
+        items.chain(self.variables.iter().flat_map(|variable| line(variable, false))).collect()
+    }
+}
+
+/// Undoes an earlier activation, whose shim would otherwise keep some of the calls.
+fn deactivate(environment: &mut Environment) {
+    if let Ok(Some(outer)) = Installed::active(environment)
+        && let Some(compiler) = &outer.seal.compiler
+    {
+        let bin = compiler.path.parent().unwrap_or(&compiler.path);
+        let is_outers = |path: &Path| path.canonicalize().is_ok_and(|path| path.starts_with(&outer.directory));
+        for (names, real) in [(COMPILERS, compiler.path.as_path()), (ROOTS, bin.parent().unwrap_or(bin))] {
+            let outers =
+                names.into_iter().filter(|name| environment.get(name).is_some_and(|path| is_outers(path.as_ref())));
+            Vec::from_iter(outers).into_iter().for_each(|name| environment.set(name, real));
+        }
+        edit_list(environment, "PATH", |directory| Some(if is_outers(&directory) { bin.into() } else { directory }));
+    }
+    preload::remove(environment);
+    edit_list(environment, EXTRA_FILES, |file| (!file.ends_with(HEADER)).then_some(file));
+}
+
+fn edit_list(environment: &mut Environment, name: &str, edit: impl Fn(PathBuf) -> Option<PathBuf>) {
+    if let Some(list) = environment.get(name) {
+        environment
+            .set(name, Vec::from_iter(split_paths(list).filter_map(edit).map(OsString::from)).join(":".as_ref()));
     }
 }
 

@@ -8,10 +8,10 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::error::failed;
 use super::writer::{Access, Content, Writer};
-use super::{Compiler, Identity, InstallError, Installed, Seal, SealError, mirror, policy_header_option};
+use super::{Compiler, Identity, InstallError, Installed, Seal, SealError, library, mirror, policy_header_option};
 use crate::os::{self, Environment, path_bytes};
-use crate::policy::{self, Settings};
-use crate::toolkit::directory::{HEADER, REAL_NVCC, SHIM};
+use crate::policy::{self, Settings, Switch};
+use crate::toolkit::directory::{CATCHER, HEADER, LIBRARY, REAL_NVCC, SHIM};
 use crate::toolkit::{self, Nvcc};
 
 /// Checks the settings against the toolkit and installs them. A directory that already holds them is left as it is.
@@ -19,13 +19,19 @@ pub fn install(
     directory: &Path,
     access: Access,
     settings: &Settings,
-    nvcc: &Nvcc,
+    nvcc: Option<&Nvcc>,
     environment: &Environment,
 ) -> Result<Installed, InstallError> {
-    let seal = Seal { compiler: checked(nvcc, settings, environment)?, settings: self_contained(settings)? };
+    if nvcc.is_none() && settings.intercept == Some(Switch::Off) {
+        return Err(InstallError::AnyWithoutInterception);
+    }
+    let compiler = nvcc.map(|nvcc| checked(nvcc, settings, environment)).transpose()?;
+    let seal = Seal { compiler, settings: self_contained(settings)? };
     let shim = std::path::absolute(directory.join(SHIM)).map_err(failed("find", directory))?;
     let sealing = |cause| InstallError::Seal { path: shim.clone(), cause };
     let mut program = own_program()?;
+    seal.essence().write_into(&mut program).map_err(sealing)?;
+    let digest = xxh3_128(&program);
     seal.write_into(&mut program).map_err(sealing)?;
     let header = header(&seal).map_err(sealing)?;
     if path_bytes(&shim).contains(&b':') {
@@ -34,9 +40,11 @@ pub fn install(
     if shim.symlink_metadata().is_ok() && !toolkit::is_shim(&shim) {
         return Err(InstallError::ForeignNvcc(shim));
     }
+    let root = std::path::absolute(directory).map_err(failed("find", directory))?;
+    let library = settings.intercepts().then(|| library::for_directory(&root)).transpose()?;
 
     let writer = Writer::lock(directory, access)?;
-    let modified = modification_time(&program, &writer.root);
+    let modified = modification_time(digest, &writer.root);
     let is_current = writer.holds(SHIM, &program)
         && fs::metadata(&shim).and_then(|old| old.modified()).is_ok_and(|old| old == modified);
     if !is_current {
@@ -47,10 +55,13 @@ pub fn install(
     if !is_current {
         writer.replace(SHIM, &program, Content::Program { modified })?;
     }
+    if let Some(library) = library.filter(|library| !writer.holds(LIBRARY, library)) {
+        writer.replace(LIBRARY, &library, Content::Data)?;
+    }
     if !writer.holds(HEADER, header.as_bytes()) {
         writer.replace(HEADER, header.as_bytes(), Content::Data)?;
     }
-    if policy_header_option(&writer.root).is_none() {
+    if nvcc.is_some() && policy_header_option(&writer.root).is_none() {
         os::warn(format_args!(
             "nvcc cannot include a header from '{}', so builds will not notice a new policy. \
              Choose a plainer name, or clean after each reinstall.",
@@ -68,9 +79,14 @@ fn checked(nvcc: &Nvcc, settings: &Settings, environment: &Environment) -> Resul
     Ok(Compiler { path: nvcc.path.clone(), is_wrapper: nvcc.is_wrapper, identity, release })
 }
 
-pub(super) fn update_mirror(writer: &Writer, nvcc: &Nvcc, environment: &Environment) -> Result<(), InstallError> {
-    let mut links = toolkit::links_for_mirror(nvcc, environment);
-    links.insert(REAL_NVCC.into(), nvcc.path.clone());
+pub(super) fn update_mirror(
+    writer: &Writer,
+    nvcc: Option<&Nvcc>,
+    environment: &Environment,
+) -> Result<(), InstallError> {
+    let mut links = nvcc.map(|nvcc| toolkit::links_for_mirror(nvcc, environment)).unwrap_or_default();
+    links.extend(nvcc.map(|nvcc| (REAL_NVCC.into(), nvcc.path.clone())));
+    links.insert(CATCHER.into(), Path::new("../..").join(SHIM));
     mirror::update(writer, &links)
 }
 
@@ -81,13 +97,16 @@ pub(super) fn is_complete(installed: &Installed) -> bool {
 }
 
 fn header(seal: &Seal) -> Result<String, SealError> {
-    Ok(format!("/* nvcc-shim seal {:032x}: a new one makes Make and Ninja rebuild. */\n", xxh3_128(&seal.encode()?)))
+    Ok(format!(
+        "/* nvcc-shim seal {:032x}: a new one makes Make and Ninja rebuild. */\n",
+        xxh3_128(&seal.essence().encode()?)
+    ))
 }
 
 /// A moment between 2001 and 2021, since caches know a compiler by its size and time. The directory counts too: a
 /// cached dependency file names the header of the shim that made it.
-fn modification_time(program: &[u8], root: &Path) -> SystemTime {
-    let digest = xxh3_128(program) ^ xxh3_128(path_bytes(root));
+fn modification_time(program: u128, root: &Path) -> SystemTime {
+    let digest = program ^ xxh3_128(path_bytes(root));
     SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000 + (digest % 630_000_000) as u64)
 }
 
@@ -98,7 +117,8 @@ pub(super) fn own_program() -> Result<Vec<u8>, InstallError> {
 
 /// The settings with nothing left to `PATH` or the working directory.
 pub fn self_contained(settings: &Settings) -> Result<Settings, InstallError> {
-    let mut settings = Settings { nvcc: None, ..settings.clone() };
+    let mut settings =
+        Settings { nvcc: settings.nvcc.clone().filter(|_| settings.takes_any_nvcc()), ..settings.clone() };
     for (setting, name) in
         [("launcher", settings.launcher.first_mut()), ("host-compiler", settings.host_compiler.as_mut())]
     {

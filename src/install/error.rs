@@ -2,6 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::SealError;
+use super::library::NoInterception;
 use crate::policy::Misfit;
 use crate::toolkit::AskError;
 
@@ -27,6 +28,10 @@ pub enum InstallError {
     Shared(PathBuf),
     #[error("{0}. XDG_DATA_HOME gives run another place")]
     InStore(Box<InstallError>),
+    #[error("cannot intercept: {0}; choose another directory, or name an nvcc and set intercept to off")]
+    NoInterception(#[from] NoInterception),
+    #[error("nvcc = \"any\" works by interception alone, which is off; name an nvcc, or set intercept to on")]
+    AnyWithoutInterception,
     #[error(transparent)]
     Ask(#[from] AskError),
     #[error(transparent)]

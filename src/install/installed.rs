@@ -7,7 +7,7 @@ use super::error::failed;
 use super::{InstallError, Seal};
 use crate::os::{self, Environment, Word, path_bytes};
 use crate::toolkit::directory::{self, HEADER, SHIM};
-use crate::toolkit::is_shim;
+use crate::toolkit::{is_shim, preload};
 
 /// nvcc hands paths to a shell half quoted, and Make reads them back from the dependency file.
 const UNSAFE_IN_HEADER_PATH: &[u8] = b"`\"'\\[]$#%;|\n\r\t";
@@ -44,7 +44,9 @@ impl Installed {
 
     /// The one that a call of `nvcc` reaches here.
     pub fn active(environment: &Environment) -> Result<Option<Self>, InstallError> {
-        which::which_in("nvcc", environment.get("PATH"), ".").map_or(Ok(None), |nvcc| Self::behind(&nvcc))
+        let on_path = which::which_in("nvcc", environment.get("PATH"), ".").ok().filter(|nvcc| is_shim(nvcc));
+        let shim = on_path.or_else(|| Some(preload::active(environment)?.join(SHIM)));
+        shim.map_or(Ok(None), |shim| Self::behind(&shim))
     }
 
     pub fn shim(&self) -> PathBuf {

@@ -1,5 +1,6 @@
 //! The lasting per-user directories of `run`.
 
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::directory::{is_complete, own_program, self_contained, update_mirror};
 use super::error::failed;
+use super::library::{self, NoInterception};
 use super::seal::setting_entries;
 use super::writer::Writer;
 use super::{Access, Identity, InstallError, Installed, install};
@@ -18,7 +20,7 @@ use crate::toolkit::{self, Nvcc};
 /// The shim for these settings, this toolkit and this build of the program.
 pub fn ensure_installed(
     settings: &Settings,
-    nvcc: &Nvcc,
+    nvcc: Option<&Nvcc>,
     environment: &Environment,
 ) -> Result<Installed, InstallError> {
     let data = data_directory(environment).ok_or(InstallError::NoDataDirectory)?;
@@ -40,19 +42,28 @@ pub fn ensure_installed(
     Ok(installed)
 }
 
-/// A digest of all that the directory is made from. Only a wrapper needs to be asked for that.
-fn directory_name(settings: &Settings, nvcc: &Nvcc, environment: &Environment) -> Result<String, InstallError> {
-    let identity = Identity::without_digest(&nvcc.path).map_err(failed("read", &nvcc.path))?.to_string();
-    let behind_wrapper = if nvcc.is_wrapper {
-        Some((nvcc.version(environment)?.to_string(), nvcc.home(environment).map(PathBuf::into_os_string)))
-    } else {
-        None
-    };
-    let cuda_home = toolkit::own_cuda_home(nvcc, environment).map(PathBuf::into_os_string);
-    let compiler = (nvcc.path.as_os_str(), identity, behind_wrapper, cuda_home);
+pub fn can_intercept(environment: &Environment) -> Result<(), NoInterception> {
+    library::for_directory(&data_directory(environment).unwrap_or_default()).map(drop)
+}
+
+/// A digest of all that the directory is made from.
+fn directory_name(settings: &Settings, nvcc: Option<&Nvcc>, environment: &Environment) -> Result<String, InstallError> {
+    let compiler = nvcc.map(|nvcc| description(nvcc, environment)).transpose()?;
     let key =
         postcard::to_allocvec(&(setting_entries(&self_contained(settings)?), compiler, xxh3_128(&own_program()?)));
     Ok(format!("{:016x}", xxh3_128(&key.unwrap_or_default()) as u64))
+}
+
+/// Only a wrapper needs to be asked.
+fn description(nvcc: &Nvcc, environment: &Environment) -> Result<Vec<OsString>, InstallError> {
+    let identity = Identity::without_digest(&nvcc.path).map_err(failed("read", &nvcc.path))?;
+    let mut parts = vec![nvcc.path.clone().into(), identity.to_string().into()];
+    if nvcc.is_wrapper {
+        parts.push(nvcc.version(environment)?.to_string().into());
+        parts.push(nvcc.home(environment).unwrap_or_default().into());
+    }
+    parts.extend(toolkit::own_cuda_home(nvcc, environment).map(PathBuf::into_os_string));
+    Ok(parts)
 }
 
 fn refuse_if_shared(data: &Path, directory: &Path) -> Result<(), InstallError> {

@@ -1,7 +1,9 @@
-//! The program's own variables that hold no setting.
+//! The program's own variables.
 
 pub const CONFIG: &str = "NVCC_SHIM_CONFIG";
 pub const LOG: &str = "NVCC_SHIM_LOG";
+/// A setting's variable, but the one that an installed shim obeys too.
+pub const THREADS: &str = "NVCC_SHIM_THREADS";
 /// Set by `run`, so that an older shim which a build tree remembers can tell that the policy has moved on.
 pub const RUN_TARGETS: &str = "NVCC_SHIM_RUN_TARGETS";
 /// The journals of the runs under which this process stands, separated by colons.
@@ -11,4 +13,5 @@ pub const TORCH_LISTS: &str = "NVCC_SHIM_TORCH_LISTS";
 /// The wrappers that a call has been through. One that calls `nvcc` again gets the next compiler, not a loop.
 pub const VISITED: &str = "NVCC_SHIM_VISITED";
 
+/// Those that hold no setting.
 pub const ALL: &[&str] = &[CONFIG, LOG, RUN_TARGETS, RUN_JOURNALS, TORCH_LISTS, VISITED];

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::arch::list::{Capabilities, PtxList};
-use crate::arch::{Image, Images, Target, dotted};
+use crate::arch::{Image, Images, Release, Target, dotted};
 
 /// `on-conflict`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -109,6 +109,17 @@ impl Policy {
 
     pub fn ptx_targets(&self) -> Vec<Target> {
         self.ptx_beside(self.sass_targets().iter().copied())
+    }
+
+    /// Takes out the targets that a toolkit cannot build, and returns them.
+    pub fn fit_to(&mut self, release: &Release) -> Vec<Target> {
+        let mut lacking: Vec<_> = self.ptx.targets.extract_if(.., |target| !release.builds(*target)).collect();
+        if let Sass::Listed(sass) = &mut self.sass {
+            lacking.extend(sass.extract_if(.., |target| !release.builds(*target)));
+        }
+        lacking.sort_unstable();
+        lacking.dedup();
+        lacking
     }
 
     pub fn images(&self) -> Images {

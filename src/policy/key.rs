@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use super::value::Value;
-use super::{Choice, Mode, Settings};
+use super::{Choice, Mode, Settings, Switch};
 
 pub(super) const VARIABLE_PREFIX: &str = "NVCC_SHIM_";
 
@@ -28,6 +28,15 @@ impl Key {
         Self::ON_CONFLICT,
         Self::NVCC,
         Self {
+            name: "intercept",
+            value_name: "on|off",
+            help: "Also catch an nvcc that is called by its own path [default: on for run, off for install]",
+            set: |settings, value| {
+                value.one_of(&[Switch::On, Switch::Off]).map(|switch| settings.intercept = Some(switch))
+            },
+            get: |settings| settings.intercept.map(text),
+        },
+        Self {
             name: "cuda-version",
             value_name: "VERSION",
             help: "Refuse any other toolkit, such as 12 or 12.9",
@@ -49,6 +58,7 @@ impl Key {
             set: |settings, value| value.program().map(|path| settings.host_compiler = Some(path)),
             get: |settings| settings.host_compiler.clone(),
         },
+        Self::THREADS,
         Self::LAUNCHER,
         Self::JOURNAL,
     ];
@@ -77,7 +87,7 @@ impl Key {
     pub const NVCC: Self = Self {
         name: "nvcc",
         value_name: "PATH",
-        help: "The real compiler [default: the first on PATH, then under CUDA_HOME, CUDA_PATH, /usr/local/cuda]",
+        help: "The real compiler, or any: whichever the build calls [default: the first found]",
         set: |settings, value| value.program().map(|path| settings.nvcc = Some(path)),
         get: |settings| settings.nvcc.clone(),
     };
@@ -87,6 +97,13 @@ impl Key {
         help: "Refuse SASS that this driver cannot load; warn of PTX that it cannot compile",
         set: |settings, value| value.parse().map(|driver| settings.min_driver = Some(driver)),
         get: |settings| settings.min_driver.map(text),
+    };
+    pub const THREADS: Self = Self {
+        name: "threads",
+        value_name: "N|auto",
+        help: "Compile a file's targets side by side; auto uses only idle cores",
+        set: |settings, value| value.parse().map(|threads| settings.threads = Some(threads)),
+        get: |settings| settings.threads.map(text),
     };
     pub const LAUNCHER: Self = Self {
         name: "launcher",

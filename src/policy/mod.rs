@@ -17,4 +17,4 @@ pub use given::{Given, SettingError, Source};
 pub use key::Key;
 pub use layers::{Layers, Options};
 pub use rule::{Glob, Rule, absolute};
-pub use settings::Settings;
+pub use settings::{Settings, Switch, Threads};

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use super::{Choice, Rule};
 use crate::arch::{Driver, Target, Version};
 use crate::os::shown;
+use crate::toolkit::ANY;
 
 /// Every setting, after the layers have had their say. Each field but `rules` has a row in [`super::Key::ALL`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,6 +21,48 @@ pub struct Settings {
     pub host_compiler: Option<OsString>,
     pub launcher: Vec<OsString>,
     pub journal: Option<OsString>,
+    pub intercept: Option<Switch>,
+    pub threads: Option<Threads>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Switch {
+    On,
+    Off,
+}
+
+impl fmt::Display for Switch {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if *self == Self::On { "on" } else { "off" })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Threads {
+    /// As many as there are idle cores.
+    Auto,
+    Count(u16),
+}
+
+impl FromStr for Threads {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let auto = text.eq_ignore_ascii_case("auto").then_some(Self::Auto);
+        let threads = auto.or(text.parse().ok().map(Self::Count));
+        threads.ok_or_else(|| {
+            format!("'{}' is not a number of threads; write one such as 4, or auto", text.escape_debug())
+        })
+    }
+}
+
+impl fmt::Display for Threads {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => formatter.write_str("auto"),
+            Self::Count(count) => count.fmt(formatter),
+        }
+    }
 }
 
 impl Settings {
@@ -31,6 +74,15 @@ impl Settings {
     /// The general choice, and each rule's on top of it.
     pub fn choices(&self) -> impl Iterator<Item = Choice> {
         [self.general.clone()].into_iter().chain(self.rules.iter().map(|rule| rule.choice.over(&self.general)))
+    }
+
+    /// Whether the build keeps the compiler that it chose, and is reached by interception alone.
+    pub fn takes_any_nvcc(&self) -> bool {
+        self.nvcc.as_ref().is_some_and(|name| name == ANY)
+    }
+
+    pub fn intercepts(&self) -> bool {
+        self.intercept == Some(Switch::On) || self.takes_any_nvcc()
     }
 
     pub fn names_targets(&self) -> bool {

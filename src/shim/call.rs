@@ -4,12 +4,13 @@ use std::cell::OnceCell;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::context::Route;
 use super::{Context, ShimError, link_inputs};
-use crate::arch::Target;
+use crate::arch::{Target, dotted};
 use crate::journal::{Remark, Topic};
 use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
 use crate::os::supervise::Command;
-use crate::os::{Bytes, Word, as_path, os_word, word};
+use crate::os::{Bytes, Word, as_path, os_word, shown_path, word};
 use crate::plan::{self, Attempt, Facts, LinkInput, Plan, Stop};
 use crate::policy::{Choice, Mode, Policy, absolute};
 use crate::toolkit;
@@ -24,6 +25,8 @@ pub struct Call<'a> {
     /// The index of the rule that applies.
     pub rule: Option<usize>,
     link_inputs: Vec<LinkInput>,
+    /// The targets of the policy that an intercepted nvcc cannot build.
+    lacking: Vec<Target>,
     additions: Vec<Word>,
     warnings: Vec<String>,
     directory: OnceCell<PathBuf>,
@@ -39,6 +42,7 @@ impl<'a> Call<'a> {
             policy: None,
             rule: None,
             link_inputs: Vec::new(),
+            lacking: Vec::new(),
             additions: Vec::new(),
             warnings: Vec::new(),
             directory: OnceCell::new(),
@@ -95,6 +99,9 @@ impl<'a> Call<'a> {
             choice = Choice { mode: choice.mode, ..own };
         }
         self.policy = choice.policy().filter(|_| self.invocation.phase != Phase::Information);
+        if let Some(policy) = self.policy.as_mut().filter(|_| self.context.route == Route::InterceptedOther) {
+            self.lacking = policy.fit_to(self.context.nvcc.release(&self.context.environment)?);
+        }
         Ok(())
     }
 
@@ -132,7 +139,20 @@ impl<'a> Call<'a> {
                     format!("{CMAKE_ARCHITECTURES} asks for that in every file: unset it, or list plain targets.");
             }
         }
+        remarks.extend(self.toolkit_remark());
         remarks
+    }
+
+    fn toolkit_remark(&self) -> Option<Remark> {
+        let (nvcc, &target) =
+            (&self.context.nvcc, self.lacking.first().filter(|_| self.invocation.makes_device_code())?);
+        let release = nvcc.release(&self.context.environment).ok()?;
+        let (lacking, path) = (dotted(&self.lacking), shown_path(&nvcc.path));
+        Some(Remark {
+            topic: Topic::ToolkitLacksTarget,
+            what: format!("does not get {lacking}, as the build calls {path}, which is CUDA {}", release.version),
+            remedy: format!("For {}, {}.", target.dotted(), release.way_out(target)),
+        })
     }
 
     /// The lines for standard error.
@@ -150,7 +170,10 @@ impl<'a> Call<'a> {
             return Ok(self.context.direct(arguments));
         }
         let Command { mut argv, mut environment, .. } = self.without_launcher(arguments);
-        if let Some((name, options)) = self.context.settings.launcher.split_first() {
+        // A cache in front of the real nvcc is probing it.
+        let is_probed =
+            self.context.route != Route::Called && (!self.invocation.phase.makes_code() || self.invocation.is_dry_run);
+        if let Some((name, options)) = self.context.settings.launcher.split_first().filter(|_| !is_probed) {
             let launcher = which::which(name).map_err(|_| ShimError::NoLauncher(name.into()))?;
             argv.splice(..0, [os_word(launcher)].into_iter().chain(options.iter().map(os_word)));
             environment.set("CCACHE_DEPEND", "1");

@@ -1,5 +1,7 @@
 //! What a shim knows before it looks at a call: its settings and its compiler.
 
+use std::path::Path;
+
 use super::ShimError;
 use super::in_force::{InForce, Sealed};
 use crate::install;
@@ -7,26 +9,48 @@ use crate::nvcc::mentions_shim_option;
 use crate::os::supervise::Command;
 use crate::os::{Environment, Word, os_word};
 use crate::policy::{self, Settings};
-use crate::toolkit::Nvcc;
+use crate::toolkit::{Nvcc, preload};
 
 pub struct Context {
     pub settings: Settings,
     pub nvcc: Nvcc,
     pub environment: Environment,
     pub(super) sealed: Option<Sealed>,
+    pub(super) route: Route,
     pub(super) warnings: Vec<String>,
+}
+
+/// How a call came to the shim.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Route {
+    Called,
+    /// The build called the compiler that the shim was installed with.
+    Intercepted,
+    /// The build called another one, which may not have every target of the policy.
+    InterceptedOther,
 }
 
 impl Context {
     pub fn new(in_force: InForce, environment: Environment) -> Result<Self, ShimError> {
         let nvcc = in_force.compiler(&environment)?;
+        Self::with(in_force, nvcc, Route::Called, environment)
+    }
+
+    pub(super) fn intercepted(in_force: InForce, caught: &Path, environment: Environment) -> Result<Self, ShimError> {
+        match in_force.was_installed_with(caught).then(|| in_force.compiler(&environment)) {
+            Some(Ok(nvcc)) => Self::with(in_force, nvcc, Route::Intercepted, environment),
+            _ => Self::with(in_force, Nvcc::new(caught.into(), false), Route::InterceptedOther, environment),
+        }
+    }
+
+    fn with(in_force: InForce, nvcc: Nvcc, route: Route, environment: Environment) -> Result<Self, ShimError> {
+        let is_checked = in_force.was_installed_with(&nvcc.path) && route != Route::InterceptedOther;
         let InForce { settings, sealed, mut warnings, .. } = in_force;
-        // An install has checked this once and for all.
-        if sealed.is_none() && (settings.cuda_version.is_some() || settings.min_driver.is_some()) {
+        if !is_checked && (settings.cuda_version.is_some() || settings.min_driver.is_some()) {
             let misfits = policy::check_version(&settings, &nvcc.path, nvcc.version(&environment)?)?;
             warnings.extend(misfits.iter().map(ToString::to_string));
         }
-        Ok(Self { settings, nvcc, environment, sealed, warnings })
+        Ok(Self { settings, nvcc, environment, sealed, route, warnings })
     }
 
     /// With nothing to do, the call is not even read.
@@ -39,11 +63,13 @@ impl Context {
     pub fn direct(&self, mut argv: Vec<Word>) -> Command {
         let mut environment = self.environment.clone();
         self.nvcc.mark_visited(&mut environment);
+        preload::remove(&mut environment);
         argv.insert(0, os_word(&self.nvcc.path));
         Command::new(argv, environment)
     }
 
+    /// None for an intercepted call: its build knows nothing of the shim, and must not come to depend on its files.
     pub(super) fn policy_header_option(&self) -> Option<Word> {
-        install::policy_header_option(&self.sealed.as_ref()?.directory()?)
+        install::policy_header_option(&self.sealed.as_ref().filter(|_| self.route == Route::Called)?.directory()?)
     }
 }

@@ -4,12 +4,12 @@
 //! only its own options. If those name targets, they describe a policy of their own, and the seal does not count.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::ShimError;
 use crate::install::{Compiler, Installed, Seal};
 use crate::os::{Environment, shown_path, variables};
-use crate::policy::{Choice, Key, Layers, Options, Settings};
+use crate::policy::{Choice, Given, Key, Layers, Options, Settings, Source};
 use crate::toolkit::{self, Nvcc, directory};
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct InForce {
 
 /// The installed shim that the settings start from.
 pub struct Sealed {
-    compiler: Compiler,
+    compiler: Option<Compiler>,
     /// None for the running program, whose path is worth finding only when it is needed.
     directory: Option<PathBuf>,
 }
@@ -102,7 +102,13 @@ impl InForce {
                 seal.settings.general
             ));
         }
-        let settings = layers.over(Settings { nvcc: Some(sealed.compiler.path.clone().into()), ..seal.settings })?;
+        let mut settings = seal.settings;
+        settings.nvcc = sealed.compiler.as_ref().map(|compiler| compiler.path.clone().into()).or(settings.nvcc);
+        // This one changes no output, so it belongs to the machine and not to the policy.
+        if let Some(value) = environment.get(variables::THREADS) {
+            Given { key: Key::THREADS, value: value.into(), source: Source::Variable }.apply(&mut settings)?;
+        }
+        let settings = layers.over(settings)?;
         Ok(Self { settings, layers, sealed: Some(sealed), warnings })
     }
 
@@ -115,13 +121,18 @@ impl InForce {
         }
     }
 
+    /// Whether the install checked the settings against this very compiler.
+    pub(super) fn was_installed_with(&self, nvcc: &Path) -> bool {
+        self.sealed.as_ref().and_then(|sealed| sealed.compiler.as_ref()).is_some_and(|compiler| compiler.path == nvcc)
+    }
+
     /// The real nvcc behind these settings.
     pub fn compiler(&self, environment: &Environment) -> Result<Nvcc, ShimError> {
-        let Some(sealed) = self.sealed.as_ref().filter(|_| self.layers.winner(Key::NVCC).is_none()) else {
+        let sealed = self.sealed.as_ref().filter(|_| self.layers.winner(Key::NVCC).is_none());
+        let Some((sealed, compiler)) = sealed.and_then(|sealed| Some((sealed, sealed.compiler.as_ref()?))) else {
             return Ok(toolkit::find(self.settings.nvcc.as_deref(), || self.origin(Key::NVCC), environment)?);
         };
-        let nvcc =
-            sealed.compiler.check(environment).map_err(|cause| ShimError::Changed { shim: sealed.shim(), cause })?;
+        let nvcc = compiler.check(environment).map_err(|cause| ShimError::Changed { shim: sealed.shim(), cause })?;
         // A wrapper that has had its turn wants the next nvcc.
         if nvcc.was_visited(environment) { Ok(toolkit::find(None, String::new, environment)?) } else { Ok(nvcc) }
     }

@@ -11,6 +11,7 @@ mod pipes;
 mod record;
 mod reference;
 mod retry;
+mod threads;
 mod waiting;
 
 use std::convert::Infallible;
@@ -20,22 +21,45 @@ pub use context::Context;
 pub use error::ShimError;
 pub use in_force::InForce;
 
-use crate::os::{self, Environment, Word};
+use crate::os::supervise::Command;
+use crate::os::{self, Environment, Word, as_path};
 use crate::plan::Attempt;
+use crate::toolkit::{self, preload};
 
-/// Becomes nvcc, or says why not. `arguments` are those after argv[0].
-pub fn main(arguments: Vec<Word>, environment: Environment) -> i32 {
-    let Err(error) = become_nvcc(arguments, environment);
+/// Becomes nvcc, or says why not. `arguments` are those after argv[0]. `caught` is the nvcc that was intercepted.
+pub fn main(caught: Option<Word>, arguments: Vec<Word>, environment: Environment) -> i32 {
+    let Err(error) = become_nvcc(caught, arguments, environment);
     os::say(error);
     1
 }
 
-fn become_nvcc(arguments: Vec<Word>, environment: Environment) -> Result<Infallible, ShimError> {
+fn become_nvcc(
+    caught: Option<Word>,
+    mut arguments: Vec<Word>,
+    mut environment: Environment,
+) -> Result<Infallible, ShimError> {
     os::log::start(&environment);
-    let context = Context::new(InForce::of_this_shim(&environment)?, environment)?;
+    // A dynamic build of this program, in a toolkit's directory or a mirror of one, looks like nvcc to the library.
+    if let Some(shim) = caught.filter(|path| toolkit::is_shim(as_path(path.to_bytes()))) {
+        preload::remove(&mut environment);
+        arguments.insert(0, shim);
+        return Err(Command::new(arguments, environment).exec().into());
+    }
+    let in_force = InForce::of_this_shim(&environment)?;
+    let context = match caught {
+        Some(nvcc) => Context::intercepted(in_force, as_path(nvcc.to_bytes()), environment)?,
+        None => Context::new(in_force, environment)?,
+    };
     if context.passes_through(&arguments) {
         tracing::debug!("no settings, so the call passes through");
-        return Err(context.direct(arguments).exec().into());
+        let mut command = context.direct(arguments);
+        // A run around this shim must still catch the call.
+        context
+            .environment
+            .get(preload::VARIABLE)
+            .into_iter()
+            .for_each(|list| command.environment.set(preload::VARIABLE, list));
+        return Err(command.exec().into());
     }
     let call = Call::read(&context, arguments)?;
     let plan = call.plan(Attempt::First)?;
@@ -43,10 +67,13 @@ fn become_nvcc(arguments: Vec<Word>, environment: Environment) -> Result<Infalli
     if caches::is_ccaches_question(&call) {
         return caches::answer_for_every_target(&call, &plan);
     }
-    if waiting::is_needed(&call, &plan) {
+    if waiting::is_needed(&call) {
         return waiting::run(&call, plan);
     }
     call.warnings(&plan).into_iter().for_each(os::warn);
     record::append(&call, || record::of(&call, &plan));
-    Err(call.command(plan.arguments)?.exec().into())
+    let threads = threads::Share::take(&call, &plan);
+    let mut command = call.command(plan.arguments)?;
+    threads.grant(&mut command);
+    Err(command.exec().into())
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::Call;
+use super::context::Route;
 use crate::arch::Image;
 use crate::journal::{self, IfMissing, Record};
 use crate::os::{self, joined, variables};
@@ -42,6 +43,7 @@ pub fn of(call: &Call, plan: &Plan) -> Record {
         unchanged: plan.unchanged,
         exception: plan.is_exception.then(|| joined(&plan.reasons, "; ")),
         rule: call.rule.map(|index| index + 1),
+        intercepted: call.context.route != Route::Called,
         remarks: call.remarks(plan),
         patterns: patterns.take(RECORDED_PATTERNS).map(|glob| glob.as_str().into()).collect(),
         ..Record::default()

@@ -1,23 +1,25 @@
-//! A call that the shim outlives: to try again, or to see what nvcc made.
+//! A call that the shim outlives: to try again, to hold cores, or to see what nvcc made.
 
 use std::convert::Infallible;
 
-use super::{Call, ShimError, caches, made, record, retry};
+use super::{Call, ShimError, caches, made, record, retry, threads};
 use crate::journal::{Record, Topic};
 use crate::os;
 use crate::os::supervise::{Streams, Supervisor};
 use crate::plan::Plan;
 
-pub fn is_needed(call: &Call, _plan: &Plan) -> bool {
+pub fn is_needed(call: &Call) -> bool {
     let has_journal = || call.invocation.phase.makes_code() && !record::journals(call).is_empty();
-    call.is_retried() || has_journal() || caches::needs_key(call)
+    call.is_retried() || has_journal() || caches::needs_key(call) || threads::must_be_held(call)
 }
 
 pub fn run(call: &Call, plan: Plan) -> Result<Infallible, ShimError> {
     let supervisor = Supervisor::start()?;
+    let cores = threads::Share::take(call, &plan);
     let command = |plan: &Plan| {
         let mut command = call.command(plan.arguments.clone())?;
         caches::add_key(call, plan, &supervisor, &mut command);
+        cores.grant(&mut command);
         Ok(command)
     };
     let (outcome, plan, first_error) = if call.is_retried() {
@@ -26,6 +28,7 @@ pub fn run(call: &Call, plan: Plan) -> Result<Infallible, ShimError> {
         call.warnings(&plan).into_iter().for_each(os::warn);
         (supervisor.run(&command(&plan)?, Streams::default())?, plan, None)
     };
+    drop(cores);
 
     let mut record = Record { failed: !outcome.status.success(), first_error, ..record::of(call, &plan) };
     if let Some(error) = &record.first_error {

@@ -10,6 +10,10 @@ pub const PRIVATE: &str = "share/nvcc-shim";
 pub const HEADER: &str = "share/nvcc-shim/policy.h";
 /// The link to the compiler behind the shim.
 pub const REAL_NVCC: &str = "share/nvcc-shim/real-nvcc";
+/// The library that catches an nvcc which is called by its own path.
+pub const LIBRARY: &str = "share/nvcc-shim/intercept.so";
+/// The link by which that library runs the shim. Under the name `nvcc`, a dynamic shim would be caught in turn.
+pub const CATCHER: &str = "share/nvcc-shim/catch";
 /// Where `run` keeps its installed directories, under the user's data directory.
 pub const RUN_DIRECTORIES: &str = "nvcc-shim/shims";
 pub const RUN_JOURNALS: &str = "nvcc-shim/runs";

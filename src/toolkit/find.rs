@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use super::{Nvcc, directory, is_shim};
 use crate::os::{Environment, path_bytes};
 
+/// As the `nvcc` setting: whichever the build calls.
+pub const ANY: &str = "any";
 const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
 /// Every ccache and sccache is larger, so a smaller program need not be searched for their marks.
 const SMALLEST_CACHE: u64 = 1_000_000;
@@ -43,7 +45,7 @@ pub fn find(
     origin: impl FnOnce() -> String,
     environment: &Environment,
 ) -> Result<Nvcc, FindError> {
-    if let Some(name) = setting.map(Path::new).filter(|&name| name != "nvcc") {
+    if let Some(name) = setting.map(Path::new).filter(|&name| name != "nvcc" && name != ANY) {
         let on_path = (!path_bytes(name).contains(&b'/')).then(|| which::which(name).ok()).flatten();
         match examine(on_path.as_deref().unwrap_or(name), environment) {
             Ok(nvcc) => return Ok(nvcc),

@@ -6,8 +6,9 @@ mod gpus;
 mod layout;
 mod marker;
 mod nvcc;
+pub mod preload;
 
-pub use find::{FindError, find, is_cache};
+pub use find::{ANY, FindError, find, is_cache};
 pub use gpus::{NoGpu, installed_driver, visible_gpus};
 pub use layout::{links_for_mirror, own_cuda_home};
 pub use marker::is_shim;

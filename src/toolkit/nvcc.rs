@@ -7,6 +7,7 @@ use std::process::{Command, Output};
 
 use nix::sys::signal::Signal;
 
+use super::preload;
 use crate::arch::{Image, Release, Version};
 use crate::nvcc::{APPEND_FLAGS, PREPEND_FLAGS};
 use crate::os::variables::VISITED;
@@ -95,9 +96,10 @@ impl Nvcc {
         tracing::debug!("asking {} {}", self.path.display(), question.join(" "));
         let mut marked = environment.clone();
         self.mark_visited(&mut marked);
+        preload::remove(&mut marked);
         let mut command = Command::new(&self.path);
-        command.args(question).env_remove(PREPEND_FLAGS).env_remove(APPEND_FLAGS);
-        command.envs(marked.get(VISITED).map(|list| (VISITED, list)));
+        command.args(question).env_remove(PREPEND_FLAGS).env_remove(APPEND_FLAGS).env_remove(preload::VARIABLE);
+        command.envs([VISITED, preload::VARIABLE].into_iter().filter_map(|name| Some((name, marked.get(name)?))));
         output_of(&mut command).map_err(|cause| self.error(question, format!("could not run: {cause}")))
     }
 

@@ -33,7 +33,8 @@ type Entry<'a> = (&'a str, Vec<u8>);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Seal {
     pub settings: Settings,
-    pub compiler: Compiler,
+    /// None under `nvcc = "any"`.
+    pub compiler: Option<Compiler>,
 }
 
 impl Seal {
@@ -54,6 +55,11 @@ impl Seal {
         Ok(())
     }
 
+    /// Without what changes no output, and so must change no cache's key.
+    pub fn essence(&self) -> Self {
+        Self { settings: Settings { threads: None, ..self.settings.clone() }, ..self.clone() }
+    }
+
     pub fn decode(bytes: &[u8]) -> Result<Option<Self>, SealError> {
         section::unframe(bytes)?.map(|(format, payload)| Self::from_payload(format, &payload)).transpose()
     }
@@ -68,14 +74,7 @@ impl Seal {
     }
 
     pub fn encode(&self) -> Result<Vec<u8>, SealError> {
-        let compiler = &self.compiler;
-        let release = format!("{} {}", compiler.release.version, joined(&compiler.release.numbers, " "));
-        let mut entries = vec![
-            (COMPILER, path_bytes(&compiler.path).to_vec()),
-            (IDENTITY, compiler.identity.to_string().into()),
-            (RELEASE, release.into()),
-        ];
-        entries.extend(compiler.is_wrapper.then(|| (WRAPPER, Vec::new())));
+        let mut entries = self.compiler.as_ref().map(compiler_entries).unwrap_or_default();
         entries.extend(setting_entries(&self.settings));
         section::frame(FORMAT, &postcard::to_allocvec(&entries).map_err(|_| SealError::Damaged)?)
     }
@@ -87,8 +86,24 @@ impl Seal {
                 read_setting(&mut settings, name, OsStr::from_bytes(value))?;
             }
         }
-        Ok(Self { settings, compiler: read_compiler(entries).ok_or(SealError::Damaged)? })
+        let compiler = read_compiler(entries);
+        if compiler.is_some() || settings.takes_any_nvcc() {
+            Ok(Self { settings, compiler })
+        } else {
+            Err(SealError::Damaged)
+        }
     }
+}
+
+fn compiler_entries(compiler: &Compiler) -> Vec<Entry<'static>> {
+    let release = format!("{} {}", compiler.release.version, joined(&compiler.release.numbers, " "));
+    let mut entries = vec![
+        (COMPILER, path_bytes(&compiler.path).to_vec()),
+        (IDENTITY, compiler.identity.to_string().into()),
+        (RELEASE, release.into()),
+    ];
+    entries.extend(compiler.is_wrapper.then(|| (WRAPPER, Vec::new())));
+    entries
 }
 
 /// The settings by name. Equal settings give equal entries, however they were spelled.

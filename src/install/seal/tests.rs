@@ -20,10 +20,8 @@ fn format_1_opens_in_every_mode() {
              files=**/hopper/*.cu files=**/*_sm90.cu cuda-compute-capabilities=9.0a,10.0f on-conflict={mode}"
         );
         assert_eq!(listed(&seal), expected);
-        assert_eq!(
-            (&*seal.compiler.path, seal.compiler.release.version),
-            ("/opt/cuda/bin/nvcc".as_ref(), Version(13, 0))
-        );
+        let compiler = seal.compiler.unwrap();
+        assert_eq!((&*compiler.path, compiler.release.version), ("/opt/cuda/bin/nvcc".as_ref(), Version(13, 0)));
     }
 }
 

@@ -1,18 +1,19 @@
+mod reach;
+
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
 use super::settings::SettingOptions;
 use super::{Outcome, output};
 use crate::arch::list::Capabilities;
-use crate::install::{Installed, self_contained};
-use crate::os::{Environment, joined, shown, shown_path};
+use crate::install::self_contained;
+use crate::os::{Environment, joined, shown};
 use crate::policy::{self, Key, Layers, Settings};
-use crate::shim::{CMAKE_ARCHITECTURES, Call, Context, InForce};
-use crate::toolkit;
+use crate::shim::{CMAKE_ARCHITECTURES, Call, Context, InForce, ShimError};
+use crate::toolkit::FindError;
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -30,6 +31,7 @@ struct Diagnosis {
     settings: BTreeMap<&'static str, Setting>,
     /// What nvcc gets here.
     in_force: BTreeMap<&'static str, Setting>,
+    compilers: Vec<reach::Compiler>,
     problems: Vec<String>,
     #[serde(skip)]
     tables: String,
@@ -48,39 +50,6 @@ impl fmt::Display for Diagnosis {
     }
 }
 
-/// One place where a build tool looks for nvcc.
-enum Place {
-    Program(&'static str),
-    Root(&'static str),
-    Prefixes,
-    Path,
-    /// Asks the nvcc on `PATH` for its toolkit, and takes the real one from there.
-    BehindPath,
-    Default,
-}
-
-/// Each kind of build, and where it looks, in its order.
-const BUILDS: [(&str, &[Place]); 7] = [
-    ("nvcc on PATH and Meson", &[Place::Path]),
-    ("CMake", &[Place::Program("CUDACXX"), Place::Prefixes, Place::Path, Place::Root("CUDA_PATH")]),
-    ("CMake's FindCUDA", &[Place::Program("CUDA_NVCC_EXECUTABLE"), Place::BehindPath]),
-    (
-        "PyTorch extensions",
-        &[
-            Place::Program("PYTORCH_NVCC"),
-            Place::Root("CUDA_HOME"),
-            Place::Root("CUDA_PATH"),
-            Place::Path,
-            Place::Default,
-        ],
-    ),
-    ("$CUDA_HOME/bin/nvcc", &[Place::Root("CUDA_HOME"), Place::Default]),
-    ("$CUDA_PATH/bin/nvcc", &[Place::Root("CUDA_PATH"), Place::Default]),
-    ("$NVCC (CuPy and Rust's cc)", &[Place::Program("NVCC"), Place::Path]),
-];
-
-const ACTIVATE: &str = "run the build under nvcc-shim run, or eval \"$(nvcc-shim env DIR)\" first";
-
 impl Doctor {
     pub fn execute(self, environment: &Environment) -> Outcome {
         let mut problems = Vec::new();
@@ -92,17 +61,24 @@ impl Doctor {
         });
         let mut text = format!("Settings\n{}", settings_table(&in_force));
         let listed_in_force = listed(&in_force.settings, |key| in_force.origin(key));
+        let takes_any_nvcc = in_force.settings.takes_any_nvcc();
         let context = Context::new(in_force, environment.clone());
         match &context {
             Ok(context) => text += &check_toolkit(context, &mut problems),
+            Err(ShimError::Find(FindError::Nowhere)) if takes_any_nvcc => {}
             Err(error) => problems.push(error.to_string()),
         }
         let real = context.as_ref().ok().map(|context| context.nvcc.path.as_path());
-        text += &format!("\nWhat each build would get\n{}", check_builds(real, environment, &mut problems));
+        text += &format!("\nWhat each build would get\n{}", reach::check_builds(real, environment, &mut problems));
+        let compilers = reach::compilers(real, environment);
+        let row = |nvcc: &reach::Compiler| {
+            [nvcc.path.clone(), if nvcc.gets_policy { "yes" } else { "NO" }.into(), nvcc.how.into()]
+        };
+        text += &format!("\nDoes a call of each nvcc get the policy?\n{}", output::table(compilers.iter().map(row)));
         problems.dedup();
         let settings =
             listed(&given, |key| layers.winner(key).map(|given| given.origin().to_string()).unwrap_or_default());
-        let diagnosis = Diagnosis { schema: 1, settings, in_force: listed_in_force, problems, tables: text };
+        let diagnosis = Diagnosis { schema: 1, settings, in_force: listed_in_force, compilers, problems, tables: text };
         output::show(&diagnosis, self.json)?;
         Ok(i32::from(!diagnosis.problems.is_empty()))
     }
@@ -174,58 +150,4 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
 fn is_writable(file: &Path) -> bool {
     let existing = if file.exists() { file } else { &file.with_file_name(".") };
     !file.is_dir() && nix::unistd::access(existing, nix::unistd::AccessFlags::W_OK).is_ok()
-}
-
-fn check_builds(real: Option<&Path>, environment: &Environment, problems: &mut Vec<String>) -> String {
-    let (mut bypassing, mut directories) = (Vec::new(), Vec::new());
-    let rows = BUILDS.map(|(build, places)| {
-        let Some((path, by)) = places.iter().find_map(|place| place.look(real, environment)) else {
-            return [build.into(), "no nvcc".into(), String::new(), String::new()];
-        };
-        let what = match Installed::behind(&path) {
-            _ if !toolkit::is_shim(&path) => {
-                bypassing.push(format!("{build} (by {by})"));
-                "bypasses the shim".into()
-            }
-            Ok(Some(installed)) => {
-                directories.push(installed.directory);
-                format!("shim: {}", installed.seal.settings.general)
-            }
-            Ok(None) => "bare shim".into(),
-            Err(error) => {
-                problems.push(error.to_string());
-                "damaged shim".into()
-            }
-        };
-        [build.into(), shown_path(&path), format!("by {by}"), what]
-    });
-    if !bypassing.is_empty() {
-        problems.push(format!("these builds bypass the shim: {}; {ACTIVATE}", bypassing.join(", ")));
-    }
-    if directories.iter().any(|directory| *directory != directories[0]) {
-        problems.push(format!("builds would get different shims; {ACTIVATE}"));
-    }
-    if rows.iter().any(|row| row[3] == "bare shim") && which::which("ccache").is_ok() {
-        problems.push(format!("Meson and PyTorch put ccache in front of nvcc, where it cannot see a bare shim's policy and returns stale objects; {ACTIVATE}"));
-    }
-    output::table(rows)
-}
-
-impl Place {
-    /// The nvcc that is there, and what led to it.
-    fn look(&self, real: Option<&Path>, environment: &Environment) -> Option<(PathBuf, &'static str)> {
-        let under = |root: &OsStr| Some(Path::new(root).join("bin/nvcc")).filter(|path| path.is_file());
-        match *self {
-            Self::Program(name) => Some((which::which(environment.get(name)?).ok()?, name)),
-            Self::Root(name) => Some((under(environment.get(name)?)?, name)),
-            Self::Prefixes => Some((
-                std::env::split_paths(environment.get("CMAKE_PREFIX_PATH")?)
-                    .find_map(|root| under(root.as_os_str()))?,
-                "CMAKE_PREFIX_PATH",
-            )),
-            Self::Path => Some((which::which("nvcc").ok()?, "PATH")),
-            Self::BehindPath => Some((which::which("nvcc").ok().and(real)?.into(), "the toolkit's root")),
-            Self::Default => Some((under("/usr/local/cuda".as_ref())?, "default")),
-        }
-    }
 }

@@ -1,0 +1,167 @@
+//! Which nvcc each kind of build would call here, and whether a call of it gets the policy.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::cli::output;
+use crate::install::Installed;
+use crate::os::{Environment, shown_path};
+use crate::toolkit::{self, preload};
+
+/// One place where a build tool looks for nvcc.
+enum Place {
+    Program(&'static str),
+    Root(&'static str),
+    Prefixes,
+    Path,
+    /// Asks the nvcc on `PATH` for its toolkit, and takes the real one from there.
+    BehindPath,
+    Default,
+}
+
+/// Each kind of build, and where it looks, in its order.
+const BUILDS: [(&str, &[Place]); 7] = [
+    ("nvcc on PATH and Meson", &[Place::Path]),
+    ("CMake", &[Place::Program("CUDACXX"), Place::Prefixes, Place::Path, Place::Root("CUDA_PATH")]),
+    ("CMake's FindCUDA", &[Place::Program("CUDA_NVCC_EXECUTABLE"), Place::BehindPath]),
+    (
+        "PyTorch extensions",
+        &[
+            Place::Program("PYTORCH_NVCC"),
+            Place::Root("CUDA_HOME"),
+            Place::Root("CUDA_PATH"),
+            Place::Path,
+            Place::Default,
+        ],
+    ),
+    ("$CUDA_HOME/bin/nvcc", &[Place::Root("CUDA_HOME"), Place::Default]),
+    ("$CUDA_PATH/bin/nvcc", &[Place::Root("CUDA_PATH"), Place::Default]),
+    ("$NVCC (CuPy and Rust's cc)", &[Place::Program("NVCC"), Place::Path]),
+];
+
+const ACTIVATE: &str = "run the build under nvcc-shim run, or eval \"$(nvcc-shim env DIR)\" first";
+
+#[derive(Serialize)]
+pub struct Compiler {
+    pub path: String,
+    pub gets_policy: bool,
+    pub how: &'static str,
+}
+
+/// What becomes of a call of one nvcc.
+enum Reach {
+    Installed(Box<Installed>),
+    Intercepted(Box<Installed>),
+    Bare,
+    Bypass,
+    /// sccache drops `LD_PRELOAD` for its compiles.
+    BehindSccache,
+    Damaged(String),
+}
+
+impl Reach {
+    fn of(nvcc: &Path, environment: &Environment) -> Self {
+        let reach = if toolkit::is_shim(nvcc) {
+            Installed::behind(nvcc)
+                .map(|installed| installed.map_or(Self::Bare, |installed| Self::Installed(installed.into())))
+        } else if nvcc.canonicalize().is_ok_and(|path| path.ends_with("sccache")) {
+            Ok(Self::BehindSccache)
+        } else if let Some(directory) = preload::active(environment) {
+            Installed::open(&directory).map(|installed| Self::Intercepted(installed.into()))
+        } else {
+            Ok(Self::Bypass)
+        };
+        reach.unwrap_or_else(|error| Self::Damaged(error.to_string()))
+    }
+}
+
+/// Every nvcc on `PATH`, in the variables and under `/usr/local`.
+pub fn compilers(real: Option<&Path>, environment: &Environment) -> Vec<Compiler> {
+    let mut paths: Vec<_> = which::which_all("nvcc").into_iter().flatten().collect();
+    let places = BUILDS.iter().flat_map(|(_, places)| *places);
+    paths.extend(places.filter_map(|place| Some(place.look(real, environment)?.0)).chain(real.map(Into::into)));
+    let mut local: Vec<_> = std::fs::read_dir("/usr/local")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path().join("bin/nvcc"))
+        .collect();
+    local.sort();
+    paths.extend(local.into_iter().filter(|path| path.is_file()));
+    let mut seen = std::collections::HashSet::new();
+    paths.retain(|path| seen.insert(path.clone()));
+    let describe = |path: PathBuf| {
+        let (gets_policy, how) = match Reach::of(&path, environment) {
+            Reach::Installed(_) => (true, "an installed shim"),
+            Reach::Intercepted(_) => (true, "intercepted, unless sccache stands in front of it"),
+            Reach::Bare => (true, "a bare shim, set by the variables"),
+            Reach::Bypass => (false, "nothing intercepts it"),
+            Reach::BehindSccache => (false, "sccache, which interception does not reach"),
+            Reach::Damaged(_) => (false, "a damaged shim"),
+        };
+        Compiler { path: shown_path(&path), gets_policy, how }
+    };
+    paths.into_iter().map(describe).collect()
+}
+
+pub fn check_builds(real: Option<&Path>, environment: &Environment, problems: &mut Vec<String>) -> String {
+    let (mut bypassing, mut directories, mut has_bare_shim) = (Vec::new(), Vec::new(), false);
+    let rows = BUILDS.map(|(build, places)| {
+        let Some((path, by)) = places.iter().find_map(|place| place.look(real, environment)) else {
+            return [build.into(), "no nvcc".into(), String::new(), String::new()];
+        };
+        let what = match Reach::of(&path, environment) {
+            Reach::Installed(installed) | Reach::Intercepted(installed) => {
+                directories.push(installed.directory.canonicalize().ok());
+                format!("shim: {}", installed.seal.settings.general)
+            }
+            Reach::Bare => {
+                has_bare_shim = true;
+                "bare shim".into()
+            }
+            Reach::Bypass | Reach::BehindSccache => {
+                bypassing.push(format!("{build} (by {by})"));
+                "bypasses the shim".into()
+            }
+            Reach::Damaged(error) => {
+                problems.push(error);
+                "damaged shim".into()
+            }
+        };
+        [build.into(), shown_path(&path), format!("by {by}"), what]
+    });
+    if !bypassing.is_empty() {
+        problems.push(format!("these builds bypass the shim: {}; {ACTIVATE}", bypassing.join(", ")));
+    }
+    if directories.iter().any(|directory| *directory != directories[0]) {
+        problems.push(format!("builds would get different shims; {ACTIVATE}"));
+    }
+    if has_bare_shim && which::which("ccache").is_ok() {
+        problems.push(format!(
+            "Meson and PyTorch put ccache in front of nvcc, where it cannot see a bare shim's policy and returns \
+             stale objects; {ACTIVATE}"
+        ));
+    }
+    output::table(rows)
+}
+
+impl Place {
+    /// The nvcc that is there, and what led to it.
+    fn look(&self, real: Option<&Path>, environment: &Environment) -> Option<(PathBuf, &'static str)> {
+        let under = |root: &OsStr| Some(Path::new(root).join("bin/nvcc")).filter(|path| path.is_file());
+        match *self {
+            Self::Program(name) => Some((which::which(environment.get(name)?).ok()?, name)),
+            Self::Root(name) => Some((under(environment.get(name)?)?, name)),
+            Self::Prefixes => Some((
+                std::env::split_paths(environment.get("CMAKE_PREFIX_PATH")?)
+                    .find_map(|root| under(root.as_os_str()))?,
+                "CMAKE_PREFIX_PATH",
+            )),
+            Self::Path => Some((which::which("nvcc").ok()?, "PATH")),
+            Self::BehindPath => Some((which::which("nvcc").ok().and(real)?.into(), "the toolkit's root")),
+            Self::Default => Some((under("/usr/local/cuda".as_ref())?, "default")),
+        }
+    }
+}

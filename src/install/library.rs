@@ -1,0 +1,31 @@
+//! The intercepting library, whose source is `preload/intercept.rs`.
+
+use std::path::Path;
+
+use crate::os::path_bytes;
+use crate::toolkit::directory::CATCHER;
+use crate::toolkit::preload::SEPARATORS;
+
+static TEMPLATE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/intercept.so"));
+const PLACEHOLDER: &[u8] = b"<path of a shim>";
+const PATH_MAX: usize = 4096;
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoInterception {
+    #[error("LD_PRELOAD cannot hold a path with a space or a colon, such as '{0}'")]
+    Path(String),
+    #[error("it works only on x86-64 and 64-bit Arm")]
+    Architecture,
+}
+
+/// The library that runs the shim in `root`.
+pub fn for_directory(root: &Path) -> Result<Vec<u8>, NoInterception> {
+    let path = [path_bytes(&root.join(CATCHER)), b"\0"].concat();
+    if path.len() > PATH_MAX || path.iter().any(|byte| SEPARATORS.contains(byte)) {
+        return Err(NoInterception::Path(crate::os::shown_path(root)));
+    }
+    let start = memchr::memmem::find(TEMPLATE, PLACEHOLDER).ok_or(NoInterception::Architecture)?;
+    let mut library = TEMPLATE.to_vec();
+    library[start..][..path.len()].copy_from_slice(&path);
+    Ok(library)
+}
