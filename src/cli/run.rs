@@ -12,6 +12,8 @@ use crate::policy::{Key, Layers, Settings, Switch};
 use crate::shim::InForce;
 use crate::toolkit::{ANY, FindError, Nvcc};
 
+const ONLY_CONFIGURED: &str =
+    "The configure step recorded the real nvcc. Run the build under nvcc-shim run too, with the same settings.";
 const NO_CALL: &str = "no nvcc compile or link was seen, so nothing got the policy.\n  \
      The build may be up to date, cached, prebuilt or cut off from the environment; nvcc-shim verify checks its files.";
 
@@ -110,7 +112,9 @@ fn start_journal(environment: &mut Environment) -> Option<RunJournal> {
 }
 
 fn summary(build: &Build, settings: &Settings, succeeded: bool) -> Option<String> {
-    let (calls, lines) = (counted(build.counts.code_calls, "nvcc call"), build.closing_lines());
+    let (calls, mut lines) = (counted(build.counts.code_calls, "nvcc call"), build.closing_lines());
+    let has_only_configured = build.counts.intercepted_configure_calls > 0 && build.counts.compiles == 0;
+    lines.extend(has_only_configured.then(|| ONLY_CONFIGURED.into()));
     if !lines.is_empty() {
         let (policy, lines) = (&settings.general, lines.join("\n  "));
         Some(format!("{calls} under {policy}. Take note:\n  {lines}\n  nvcc-shim report has the details."))

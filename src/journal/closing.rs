@@ -6,8 +6,8 @@ use super::paths::Node;
 use super::{Build, Remark, Topic};
 use crate::os::{counted, joined, shown};
 
-/// With a heading and a last line, that makes ten.
-const MAX_LINES: usize = 8;
+/// `run` adds up to three, and promises ten.
+const MAX_LINES: usize = 7;
 const OTHER_FILES_NAMED: usize = 3;
 
 /// The files that one topic concerns.
@@ -32,11 +32,7 @@ fn heading(topic: Topic) -> &'static str {
 impl Build {
     /// Empty when there is nothing to tell.
     pub fn closing_lines(&self) -> Vec<String> {
-        let mut pairs: Vec<_> = self.groups().into_iter().map(|(topic, group)| self.told(topic, &group)).collect();
-        if self.counts.intercepted_configure_calls > 0 {
-            let what = "The configure step recorded the real nvcc, not the shim.";
-            pairs.push((what.into(), "Run the build under nvcc-shim run too, with the same settings.".into()));
-        }
+        let pairs: Vec<_> = self.groups().into_iter().map(|(topic, group)| self.told(topic, &group)).collect();
         let has_room = 2 * pairs.len() <= MAX_LINES;
         let lines = pairs.into_iter().flat_map(|(what, remedy)| {
             if has_room { vec![what, format!("  {remedy}")] } else { vec![format!("{what} {remedy}")] }

@@ -128,7 +128,7 @@ fn a_and_f_targets_are_never_made_plain() {
             Replace,
             "-c k.cu G(80,sm_80) G(90a,sm_90a)",
             "sm_80 sm_90a compute_80",
-            "traps",
+            "could empty",
         ),
         (
             "a from a plain architecture",
@@ -136,17 +136,24 @@ fn a_and_f_targets_are_never_made_plain() {
             Replace,
             "-c k.cu G(80,sm_80) G(90,sm_90a)",
             "sm_80 sm_90a compute_80",
-            "traps",
+            "could empty",
         ),
-        ("a as PTX", P, Replace, "-c k.cu G(80,sm_80) G(90a,compute_90a)", "sm_80 sm_90a compute_80", "traps"),
-        ("both requested", P, Replace, "-c k.cu G(90,sm_90) G(90a,sm_90a)", "sm_80 sm_90 sm_90a compute_90", "traps"),
+        ("a as PTX", P, Replace, "-c k.cu G(80,sm_80) G(90a,compute_90a)", "sm_80 sm_90a compute_80", "could empty"),
+        (
+            "both requested",
+            P,
+            Replace,
+            "-c k.cu G(90,sm_90) G(90a,sm_90a)",
+            "sm_80 sm_90 sm_90a compute_90",
+            "could empty",
+        ),
         (
             "PTX that the toolkit dropped",
             P,
             Replace,
             "-c k.cu G(50,sm_50) G(90a,sm_90a)",
             "sm_80 sm_90a compute_80",
-            "traps",
+            "could empty",
         ),
         (
             "PTX from the request",
@@ -154,7 +161,7 @@ fn a_and_f_targets_are_never_made_plain() {
             Replace,
             "-c k.cu G(75,sm_75) G(90a,sm_90a) G(100,sm_100)",
             "sm_80 sm_90a compute_75",
-            "traps",
+            "could empty",
         ),
         ("a for another GPU", P, Replace, "-c k.cu G(80,sm_80) G(100a,sm_100a)", EXACT, ""),
         (
@@ -163,11 +170,18 @@ fn a_and_f_targets_are_never_made_plain() {
             Replace,
             "-c k.cu G(80,sm_80) G(100a,sm_100a) G(103a,sm_103a)",
             "sm_100f sm_100a sm_103a",
-            "traps",
+            "could empty",
         ),
-        ("f serves its family", "10.0,10.3/", Replace, "-c k.cu G(80,sm_80) G(100f,sm_100)", "sm_100f", "traps"),
-        ("f from an earlier member", "10.3/", Replace, "-c k.cu G(80,sm_80) G(100f,sm_103)", "sm_103f<100f", "traps"),
-        ("f beats its twin", "10.0/", Merge, "-c k.cu G(100,sm_100) G(100f,sm_100f)", "sm_100f", "traps"),
+        ("f serves its family", "10.0,10.3/", Replace, "-c k.cu G(80,sm_80) G(100f,sm_100)", "sm_100f", "could empty"),
+        (
+            "f from an earlier member",
+            "10.3/",
+            Replace,
+            "-c k.cu G(80,sm_80) G(100f,sm_103)",
+            "sm_103f<100f",
+            "could empty",
+        ),
+        ("f beats its twin", "10.0/", Merge, "-c k.cu G(100,sm_100) G(100f,sm_100f)", "sm_100f", "could empty"),
         ("the policy has it", "9.0a/", Replace, "-c k.cu G(80,sm_80) G(90a,sm_90a)", "sm_90a", ""),
     ]);
 }
@@ -177,9 +191,16 @@ fn a_specialised_file_gets_nothing_added() {
     check(&[
         ("only the policy's GPUs", P, Replace, "-c k.cu G(90a,sm_90a) G(100a,sm_100a)", "sm_90a", "force"),
         ("implied PTX is dropped", P, Replace, "-c k.cu -arch=sm_90a", "sm_90a", "nothing for 8.0"),
-        ("implied PTX serves a GPU", "9.0,10.0/", Replace, "-c k.cu -arch=sm_90a", "sm_90a compute_90", "specialised"),
+        (
+            "implied PTX serves a GPU",
+            "9.0,10.0/",
+            Replace,
+            "-c k.cu -arch=sm_90a",
+            "sm_90a compute_90",
+            "only for a or f",
+        ),
         ("for no GPU of the policy", P, Replace, "-c k.cu G(100a,sm_100a)", UNCHANGED, "force"),
-        ("merged", P, Merge, "-c k.cu G(90a,sm_90a) G(100a,sm_100a)", "sm_90a sm_100a", "specialised"),
+        ("merged", P, Merge, "-c k.cu G(90a,sm_90a) G(100a,sm_100a)", "sm_90a sm_100a", "only for a or f"),
     ]);
 }
 
@@ -246,7 +267,7 @@ fn lto_survives() {
         ),
         ("code=lto", P, Replace, "-dc k.cu G(75,[compute_75,lto_75])", "sm_80 sm_90 lto_80 lto_90 compute_90", ""),
         ("dependencies", P, Replace, "-M k.cu -lto", "sm_80 sm_90 lto_80 lto_90 compute_90 -rdc=true", ""),
-        ("specialised", P, Replace, "-dc k.cu G(90a,lto_90a)", "sm_90a lto_90a", "specialised"),
+        ("specialised", P, Replace, "-dc k.cu G(90a,lto_90a)", "sm_90a lto_90a", "only for a or f"),
         ("a link keeps dlto", P, Replace, "-dlink a.o -dlto -arch=sm_75", "sm_80 sm_90 compute_90 -dlto", ""),
         ("one command", P, Replace, "k.cu -dlto -arch=sm_75", UNCHANGED, "one -arch"),
         ("one command, no request", P, Replace, "k.cu -dlto", "-arch=sm_80 -dlto", "one -arch"),
@@ -304,8 +325,8 @@ fn a_link_to_one_cubin_takes_a_target_that_its_inputs_have() {
     check_with(
         Facts { link_inputs: &inputs, ..Facts::default() },
         &[
-            ("they lack the build's", P, Replace, "-dlink -cubin -arch=sm_75 k.o", "sm_80", ""),
-            ("they have it", P, Replace, "-dlink -cubin -arch=sm_90 k.o", UNCHANGED, ""),
+            ("they lack the build's", P, Replace, "-dlink -cubin -arch=sm_75 k.o", "sm_80", "nothing for 9.0"),
+            ("they have it", P, Replace, "-dlink -cubin -arch=sm_90 k.o", UNCHANGED, "nothing for 8.0"),
         ],
     );
 }

@@ -10,7 +10,7 @@ use crate::arch::{Target, dotted};
 use crate::journal::{Remark, Topic};
 use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
 use crate::os::supervise::Command;
-use crate::os::{Bytes, Word, as_path, os_word, shown_path, word};
+use crate::os::{Bytes, Word, as_path, os_word, shown, shown_path, word};
 use crate::plan::{self, Attempt, Facts, LinkInput, Plan, Stop};
 use crate::policy::{Choice, Mode, Policy, absolute};
 use crate::toolkit;
@@ -162,7 +162,11 @@ impl<'a> Call<'a> {
 
     pub(super) fn warnings_with(&self, remarks: &[Remark]) -> Vec<String> {
         let told = remarks.iter().filter(|remark| remark.topic != Topic::BelowLowest);
-        self.warnings.iter().cloned().chain(told.map(|remark| remark.about(&self.invocation.name()))).collect()
+        let file = |remark: &Remark| match remark.topic {
+            Topic::LostInLink => shown(self.invocation.link_output()),
+            _ => self.invocation.name(),
+        };
+        self.warnings.iter().cloned().chain(told.map(|remark| remark.about(&file(remark)))).collect()
     }
 
     pub fn command(&self, arguments: Vec<Word>) -> Result<Command, ShimError> {

@@ -116,7 +116,7 @@ impl InForce {
     pub fn origin(&self, key: Key) -> String {
         match (self.layers.winner(key), &self.sealed) {
             (Some(given), _) => given.origin().to_string(),
-            (None, Some(sealed)) => format!("sealed in {}", shown_path(&sealed.shim())),
+            (None, Some(sealed)) => format!("installed in {}", shown_path(&sealed.shim())),
             (None, None) => "default".into(),
         }
     }

@@ -64,7 +64,7 @@ pub fn losses(unit: &Unit, gpus: &[Target], asked: &Asked, reference: &mut impl 
             let sibling =
                 unit.stored.iter().filter(|stored| stored.image.from == target).find_map(|stored| stored.code.as_ref());
             let before = match sibling.filter(|_| !asked.is_doubtful) {
-                None if has_doubts(&here, code) || reference.guards_whole_kernels() => {
+                None if loss.works_for.is_none() && (has_doubts(&here, code) || reference.guards_whole_kernels()) => {
                     compiled.entry(target).or_insert_with(|| reference.code_for(target)).as_ref()
                 }
                 sibling => sibling,
