@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 PYTHON ?= python3
 FUZZ_SECONDS ?= 600
-BENCHMARKS ?= overhead builds reader growth
+BENCHMARKS ?= overhead builds reader growth threads
 
 TOOLS := .tools
 VENV := $(TOOLS)/venv
@@ -9,6 +9,7 @@ PROGRAM = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/rel
 # The first commit that wrote seal 1 and journal 1.
 RELEASED := 2f29451
 OLDER_TOOLKITS := $(TOOLS)/cuda-12.9.done $(TOOLS)/cuda-12.0.done
+OLDER_EASYBUILDS := $(TOOLS)/easybuild-4.9.4.done $(TOOLS)/easybuild-5.2.0.done
 
 # Either would replace the flags in .cargo/config.toml, and silently give a dynamic binary.
 unexport RUSTFLAGS CARGO_ENCODED_RUSTFLAGS
@@ -33,7 +34,7 @@ test: $(TOOLS)/python.done
 
 # The rest: the same tests on the older toolkits, and those that need caches, Lmod, EasyBuild or NVIDIA's wheels.
 test-system: $(TOOLS)/python-all.done $(OLDER_TOOLKITS) $(TOOLS)/caches.done $(TOOLS)/vendor.done \
-		$(TOOLS)/released.done
+		$(TOOLS)/released.done $(TOOLS)/rattler.done $(OLDER_EASYBUILDS)
 	TEST_TOOLKITS="12.9 12.0" cargo test --locked --test wrapper -- each_toolkit differential
 	cargo test --locked --test system
 
@@ -87,6 +88,11 @@ $(TOOLS)/vendor.done: tools/vendor-wheels.txt $(TOOLS)/python.done
 	$(VENV)/bin/pip download --quiet --no-deps --dest $(TOOLS)/vendor -r $<
 	$(VENV)/bin/pip download --quiet --no-deps --dest $(TOOLS)/vendor --platform win_amd64 nvidia-curand-cu12==10.3.10.19
 	for wheel in $(TOOLS)/vendor/*.whl; do $(PYTHON) -m zipfile -e $$wheel $(TOOLS)/vendor/unpacked || exit; done
+	touch $@
+
+$(OLDER_EASYBUILDS): $(TOOLS)/easybuild-%.done:
+	$(PYTHON) -m venv $(TOOLS)/easybuild-$*
+	$(TOOLS)/easybuild-$*/bin/pip install --quiet easybuild-framework==$* easybuild-easyblocks==$*
 	touch $@
 
 $(TOOLS)/released.done:

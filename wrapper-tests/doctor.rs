@@ -32,8 +32,8 @@ fn doctor_shows_each_origin_and_each_bypass() {
 fn under_run_there_is_nothing_to_fix() {
     let sandbox = Sandbox::new();
     let ran = sandbox
-        .tool(&format!("run {POLICY} -- nvcc-shim doctor"))
+        .tool(&format!("run --quiet {POLICY} -- nvcc-shim doctor"))
         .env("CMAKE_PREFIX_PATH", &sandbox.toolkit.root)
         .quietly();
-    assert_eq!(ran.says(&["No problems", "sealed in"]).stdout.matches("shim: SASS 8.0,9.0 and PTX 9.0").count(), 7);
+    assert_eq!(ran.says(&["No problems", "installed in"]).stdout.matches("shim: SASS 8.0,9.0 and PTX 9.0").count(), 7);
 }

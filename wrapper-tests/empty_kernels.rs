@@ -22,7 +22,7 @@ fn each_kind_of_empty_kernel_is_seen_on_each_toolkit() {
             let ran = sandbox.verify("--strict k.out").ok();
             ran.says(&["; 1 warning", "1 kernel empty or missing on 8.0", "guarded(int*)"]).never_says("on 9.0");
             sandbox.verify("--strict-kernels k.out").exits(1);
-            sandbox.tool("inspect --gpu 8.0 k.out").ok().says(&["1 kernel empty or missing", "guarded(int*)"]);
+            sandbox.tool("inspect --gpu 8.0 k.out").ok().says(&["empty", "guarded(int*)"]);
         }
     }
 }

@@ -53,7 +53,7 @@ os.close(0)
 os.execv(sys.argv[2], sys.argv[2:])";
     let sandbox = Sandbox::new();
     let recorder = sandbox.recorder();
-    sandbox.install(&format!("--nvcc {recorder} --journal journal"));
+    sandbox.install(&format!("--nvcc {recorder}"));
     for disposition in ["SIG_IGN", "SIG_DFL"] {
         let state_under = |program: &str, mode| {
             // The call warns, asks the toolkit and writes the journal, each of which touches signals.

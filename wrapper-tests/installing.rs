@@ -264,7 +264,9 @@ fn run_reuses_its_directory_without_asking_nvcc() {
     let recorder = sandbox.recorder();
     let directory = |settings: &str| {
         sandbox
-            .tool(&format!("run --nvcc {recorder} --cuda-compute-capabilities={settings} -- printenv CUDA_HOME"))
+            .tool(&format!(
+                "run --quiet --nvcc {recorder} --cuda-compute-capabilities={settings} -- printenv CUDA_HOME"
+            ))
             .quietly()
             .stdout
     };

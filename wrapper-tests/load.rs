@@ -80,7 +80,7 @@ fn a_home_that_cannot_be_written_is_refused_with_the_way_out() {
     // Not even root can make a directory under /proc.
     let run = || capped(&sandbox, "nvcc-shim run $POLICY -- true").env("HOME", "/proc/self");
     run().refuses(&["/proc/self/.local/share", "XDG_DATA_HOME"]);
-    run().env("XDG_DATA_HOME", sandbox.path("data")).quietly();
+    run().env("XDG_DATA_HOME", sandbox.path("data")).ok();
     run().env("HOME", "").refuses(&["HOME"]);
 }
 

@@ -37,7 +37,7 @@ fn the_first_matching_rule_wins_in_a_file_saved_on_windows() {
     assert_eq!(built(explain("build/../hopper/old.cu")), "sm_90a");
     assert_eq!(built(explain("src/old.cu")), "sm_75 compute_75");
     assert!(explain("src/old.cu").ok().strings("/warnings").is_empty());
-    explain("k.cu hopper/k.cu").ok().says(&["compile them apart"]);
+    explain("k.cu hopper/k.cu").ok().says(&["in separate calls"]);
 }
 
 #[test]

@@ -10,11 +10,16 @@ fn help() {
     let sandbox = Sandbox::new();
     let overview = sandbox.tool("--help").ok().stdout;
     let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<_> =
-        listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
+    let commands: Vec<_> = listed
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !name.is_empty())
+        .filter(|name| *name != "help")
+        .collect();
     assert!(commands.len() >= 9);
     insta::assert_snapshot!("help", overview);
     for command in commands {
+        let usage = sandbox.tool(&format!("{command} -h")).env("COLUMNS", "120").ok().stdout;
+        assert!(usage.lines().count() <= 32, "{usage}");
         insta::assert_snapshot!(format!("help-{command}"), sandbox.tool(&format!("{command} --help")).ok().stdout);
     }
 }
@@ -57,7 +62,11 @@ fn json() {
         steady(&mut document, &sandbox);
         if name == "doctor" {
             // Which builds bypass the shim depends on whether this machine has /usr/local/cuda.
+            document["compilers"] = document["compilers"][0].take();
             document["problems"] = document["problems"].as_array().unwrap().len().into();
+        }
+        if name == "journal" {
+            document["units"] = document["units"].as_array().unwrap().len().into();
         }
         insta::assert_snapshot!(format!("json-{name}"), format!("{document:#}"));
     }

@@ -6,6 +6,7 @@ mod easybuild;
 mod module_files;
 mod other_tools;
 mod packages;
+mod recipes;
 #[path = "../support/mod.rs"]
 mod support;
 mod upgrading;

@@ -1,6 +1,6 @@
-//! Objects that other tools than nvcc wrote.
+//! Other tools than nvcc: the objects that they write, and how they fare under interception.
 
-use crate::support::{GOOD, Sandbox, Toolkit, tool};
+use crate::support::{EXACT, GOOD, POLICY, Sandbox, Toolkit, tool};
 
 #[test]
 fn a_container_that_nvprune_emptied_fails() {
@@ -31,4 +31,14 @@ fn clangs_offload_objects_are_read() {
     sandbox.verify("report_arch.o k.o").exits(1).says(&["k.o", "holds sm_75", "k(int*)"]);
     clang("--offload-arch=sm_80 --offload-arch=sm_86");
     sandbox.tool("verify --strict --cuda-compute-capabilities=8.0,8.6 k.o").ok().says(&["1 unit"]);
+}
+
+#[test]
+fn fakeroot_and_valgrind_run_under_the_library() {
+    let sandbox = Sandbox::new();
+    let run = |line: &str| sandbox.tool(&format!("run --quiet {POLICY} -- {line}"));
+    run("valgrind -q --error-exitcode=9 /bin/true").quietly();
+    let script = format!("chown 7 plain.cu && stat -c %u plain.cu && {} -c plain.cu", sandbox.toolkit.nvcc().display());
+    assert_eq!(run(&format!("fakeroot sh -c '{script}'")).quietly().stdout, "7\n");
+    assert_eq!(sandbox.images("plain.o"), EXACT);
 }

@@ -15,7 +15,7 @@ fn an_installed_directory_opens_and_can_be_installed_over() {
     for mode in ["replace", "narrow", "merge", "keep", "try", "error", "force"] {
         released(&sandbox, &format!("install {POLICY} --config policy.toml --on-conflict {mode} shim")).ok();
         let active = |line: &str| sandbox.shell(&format!("eval \"$(nvcc-shim env shim)\"; nvcc-shim {line}")).ok();
-        active("doctor").says(&["sealed in", "700.01", "**/hopper_*.cu", "No problems"]);
+        active("doctor").says(&["installed in", "700.01", "**/hopper_*.cu", "No problems"]);
         active("explain -- -c k.cu").says(&[&format!("SASS 8.0,9.0 and PTX 9.0, on-conflict={mode}")]);
     }
     sandbox.install("");

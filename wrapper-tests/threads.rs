@@ -1,0 +1,59 @@
+//! The `threads` setting.
+
+use crate::support::{Run, Sandbox};
+
+/// A compiler that logs what it is granted, and holds its cores until `go` exists.
+fn granted(sandbox: &Sandbox, script: &str) -> Run {
+    sandbox.script("slow/nvcc", "echo \"[$NVCC_APPEND_FLAGS]\" >> granted; until [ -e go ]; do sleep 0.01; done");
+    sandbox.write("granted", "");
+    let run = sandbox.shell(&format!("{script}; cat granted")).env("XDG_RUNTIME_DIR", sandbox.path(""));
+    run.setting("NVCC", sandbox.path("slow/nvcc")).setting("CUDA_COMPUTE_CAPABILITIES", "8.0,9.0")
+}
+
+#[test]
+fn a_number_reaches_only_a_compile_for_several_targets_whose_build_named_none() {
+    let sandbox = Sandbox::new();
+    let calls =
+        "touch go; for line in '-c k.cu' '-c k.cu -t2' '-c k.cu --threads 2' '-ptx k.cu' k.o; do bare/nvcc $line; done";
+    assert_eq!(granted(&sandbox, calls).setting("THREADS", "3").ok().stdout, "[--threads=3]\n[]\n[]\n[]\n[]\n");
+    granted(&sandbox, "bare/nvcc -c k.cu").setting("THREADS", "many").run().says(&["such as 4, or auto"]);
+}
+
+#[test]
+fn auto_takes_only_idle_cores() {
+    assert!(std::thread::available_parallelism().unwrap().get() >= 2, "this test needs two cores");
+    let sandbox = Sandbox::new();
+    let two_cores =
+        "taskset -pc $(python3 -c 'import os; print(*sorted(os.sched_getaffinity(0))[:2], sep=\",\")') $$ >/dev/null";
+    let wait_for = |count| format!("until [ $(wc -l < granted) = {count} ]; do sleep 0.01; done");
+    let script = format!(
+        "{two_cores}; bare/nvcc -c a.cu & {}; bare/nvcc -c b.cu & {}; touch go; wait; bare/nvcc -c c.cu",
+        wait_for(1),
+        wait_for(2)
+    );
+    assert_eq!(granted(&sandbox, &script).setting("THREADS", "auto").ok().stdout, "[--threads=2]\n[]\n[--threads=2]\n");
+
+    // The other job holds make's only token.
+    sandbox.write(
+        "Makefile",
+        "both: other k\nother:\n\t@until [ -s granted ]; do sleep 0.01; done\nk:\n\t+@bare/nvcc -c k.cu\n",
+    );
+    assert_eq!(
+        granted(&sandbox, "make -j2; make -j2 k").setting("THREADS", "auto").quietly().stdout,
+        "[]\n[--threads=2]\n"
+    );
+}
+
+#[test]
+fn neither_the_code_nor_what_a_cache_sees_changes() {
+    let sandbox = Sandbox::new();
+    let seen = |settings: &str| {
+        sandbox.install(settings);
+        sandbox.installed("-fatbin plain.cu").quietly();
+        let installed =
+            sandbox.shell("stat -c '%s %Y' shim/bin/nvcc; cat shim/share/nvcc-shim/policy.h; cksum plain.fatbin");
+        let run = sandbox.tool(&format!("run {settings} --cuda-compute-capabilities=8.0 -- printenv CUDACXX"));
+        installed.ok().stdout + &run.ok().stdout
+    };
+    assert_eq!(seen("--threads=2"), seen(""));
+}
