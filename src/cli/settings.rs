@@ -39,13 +39,15 @@ impl Args for SettingOptions {
             Arg::new(name)
                 .long(name)
                 .value_name(value)
-                .help(help)
+                .help(help.split("\n\n").next().unwrap_or(help))
+                .long_help(help)
                 .value_parser(value_parser!(OsString))
                 .help_heading("Settings (each also NVCC_SHIM_<NAME>)")
         };
         command
             .args(Key::ALL.iter().map(|key| option(key.name, (key.value_name, key.help))))
             .arg(option("config", ("FILE", "A TOML file of settings and [[rule]] entries")))
+            .arg(option("easyconfig", ("NAME-VERSION", "Apply its [[easyconfig]], as the hooks do")).hide(true))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -58,7 +60,8 @@ impl FromArgMatches for SettingOptions {
         let value = |name| matches.get_one::<OsString>(name).cloned();
         let given =
             Key::ALL.iter().filter_map(|&key| Some(Given { key, value: value(key.name)?, source: Source::Option }));
-        Ok(Self(Options { config: value("config").map(Into::into), given: given.collect() }))
+        let easyconfig = value("easyconfig").map(|name| name.to_string_lossy().into());
+        Ok(Self(Options { config: value("config").map(Into::into), given: given.collect(), easyconfig }))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -8,13 +8,25 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::value::nearest;
-use super::{Given, Key, Rule, SettingError, Source};
+use super::{Given, Key, Rule, SettingError, Settings, Source};
 use crate::os::shown;
 
+const RULE: &str = "rule";
+const EASYCONFIG: &str = "easyconfig";
+const NAMES: &str = "names";
 const MAX_BYTES: u64 = 1 << 20;
 
-/// The file's settings and rules. `named_by` is the option or variable that named it.
-pub fn read(path: &Path, named_by: &str) -> Result<(Vec<Given>, Vec<Rule>), SettingError> {
+/// The settings and rules of the file itself, or of one `[[easyconfig]]` in it.
+#[derive(Debug, Default)]
+pub struct Section {
+    pub given: Vec<Given>,
+    pub rules: Vec<Rule>,
+    /// Patterns for an easyconfig's `NAME-VERSION`.
+    pub names: Vec<String>,
+}
+
+/// The top of the file, and its `[[easyconfig]]` sections. `named_by` is the option or variable that named it.
+pub fn read(path: &Path, named_by: &str) -> Result<(Section, Vec<Section>), SettingError> {
     let text = read_text(path).map_err(|cause| SettingError {
         origin: named_by.into(),
         problem: format!("cannot read '{}': {cause}; name a TOML file saved as UTF-8", path.display()),
@@ -25,19 +37,8 @@ pub fn read(path: &Path, named_by: &str) -> Result<(Vec<Given>, Vec<Rule>), Sett
         let line = shown(text.lines().nth(document.line(start) - 1).unwrap_or_default().as_bytes());
         document.error(start, format!("{} in '{line:.100}'; write each setting as key = \"value\"", error.message()))
     })?;
-    let (mut given, mut rules) = (Vec::new(), Vec::new());
-    for (name, value) in table.get_ref() {
-        match (name.get_ref().as_ref(), value.get_ref()) {
-            ("rule", DeValue::Array(tables)) => {
-                rules = tables.iter().map(|table| document.rule(table)).collect::<Result<_, _>>()?
-            }
-            ("rule", _) => {
-                return Err(document.error(name.span().start, "start each rule with [[rule]], in double brackets"));
-            }
-            _ => given.push(document.setting(name, value, "rule")?),
-        }
-    }
-    Ok((given, rules))
+    let easyconfigs = document.tables(table.get_ref(), EASYCONFIG)?.iter().map(|table| document.easyconfig(table));
+    Ok((document.section(table.get_ref(), EASYCONFIG)?, easyconfigs.collect::<Result<_, _>>()?))
 }
 
 fn read_text(path: &Path) -> io::Result<String> {
@@ -66,16 +67,55 @@ impl Document<'_> {
         }
     }
 
-    /// `other_key` is the one key that is valid here besides the settings.
+    /// The `[[key]]` entries of a table.
+    fn tables<'v, 'i>(&self, table: &'v DeTable<'i>, key: &str) -> Result<&'v [Spanned<DeValue<'i>>], SettingError> {
+        match table.iter().find(|(name, _)| name.get_ref() == key).map(|(name, value)| (name, value.get_ref())) {
+            None => Ok(&[]),
+            Some((_, DeValue::Array(tables))) => Ok(tables),
+            Some((name, _)) => {
+                Err(self.error(name.span().start, format!("start each {key} with [[{key}]], in double brackets")))
+            }
+        }
+    }
+
+    /// `own_key` is left for the caller to read.
+    fn section(&self, table: &DeTable, own_key: &'static str) -> Result<Section, SettingError> {
+        let other_keys = [RULE, own_key];
+        let settings = table.iter().filter(|(name, _)| !other_keys.contains(&name.get_ref().as_ref()));
+        Ok(Section {
+            given: settings.map(|(name, value)| self.setting(name, value, &other_keys)).collect::<Result<_, _>>()?,
+            rules: self.tables(table, RULE)?.iter().map(|table| self.rule(table)).collect::<Result<_, _>>()?,
+            names: Vec::new(),
+        })
+    }
+
+    fn easyconfig(&self, value: &Spanned<DeValue>) -> Result<Section, SettingError> {
+        let no_names =
+            || self.error(value.span().start, "this easyconfig has no names; add names = [\"GROMACS-2024*\"]");
+        let table = value.get_ref().as_table().ok_or_else(no_names)?;
+        let mut section = self.section(table, NAMES)?;
+        for (_, value) in table.iter().filter(|(name, _)| name.get_ref() == NAMES) {
+            for name in self.items(value)?.into_iter().map(str::trim).filter(|name| !name.is_empty()) {
+                fast_glob::validate(name)
+                    .map_err(|error| self.error(value.span().start, format!("'{name}' is not a glob: {error}")))?;
+                section.names.push(name.into());
+            }
+        }
+        // A slip must show now, and not on the day when that easyconfig is built.
+        section.given.iter().try_for_each(|given| given.apply(&mut Settings::default()))?;
+        if section.names.is_empty() { Err(no_names()) } else { Ok(section) }
+    }
+
+    /// `other_keys` are valid here besides the settings.
     fn setting(
         &self,
         name: &Spanned<impl AsRef<str>>,
         value: &Spanned<DeValue>,
-        other_key: &'static str,
+        other_keys: &[&'static str],
     ) -> Result<Given, SettingError> {
         let (start, name) = (name.span().start, name.get_ref().as_ref());
         let Some(key) = Key::named(name) else {
-            let meant = nearest(name, Key::ALL.iter().map(|key| key.name).chain([other_key]));
+            let meant = nearest(name, Key::ALL.iter().map(|key| key.name).chain(other_keys.iter().copied()));
             return Err(self.error(start, format!("unknown key '{}'; did you mean {meant}?", name.escape_debug())));
         };
         let items = self.items(value)?;
@@ -115,7 +155,7 @@ impl Document<'_> {
                 let globs = self.items(value)?.into_iter().filter(|item| !item.is_empty()).map(str::parse);
                 rule.files = globs.collect::<Result<_, _>>().map_err(|error| self.error(value.span().start, error))?;
             } else {
-                let given = self.setting(name, value, "files")?;
+                let given = self.setting(name, value, &["files"])?;
                 given.key.set_in(&mut rule.choice, &given.value).map_err(|problem| given.error(problem))?;
             }
         }

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::file::Section;
 use super::key::VARIABLE_PREFIX;
 use super::value::nearest;
 use super::{Choice, Given, Key, Rule, SettingError, Settings, Source, file};
@@ -14,6 +15,8 @@ use crate::os::{Environment, shown, variables};
 pub struct Options {
     pub config: Option<PathBuf>,
     pub given: Vec<Given>,
+    /// The `NAME-VERSION` whose `[[easyconfig]]` applies.
+    pub easyconfig: Option<String>,
 }
 
 /// Everything that was said, weakest first.
@@ -25,17 +28,28 @@ pub struct Layers {
 
 impl Layers {
     pub fn gather(options: &Options, environment: &Environment) -> Result<Self, SettingError> {
-        let (mut given, rules) = match (&options.config, environment.get(variables::CONFIG)) {
-            (Some(path), _) => file::read(path, "--config")?,
-            (None, Some(path)) => file::read(Path::new(path), variables::CONFIG)?,
-            (None, None) => Default::default(),
-        };
+        let (Section { mut given, mut rules, .. }, easyconfigs) =
+            match (&options.config, environment.get(variables::CONFIG)) {
+                (Some(path), _) => file::read(path, "--config")?,
+                (None, Some(path)) => file::read(Path::new(path), variables::CONFIG)?,
+                (None, None) => Default::default(),
+            };
         for (name, value) in environment.starting_with(VARIABLE_PREFIX) {
             if let Some(key) = key_of_variable(name)?.filter(|_| !value.trim_ascii().is_empty()) {
                 given.push(Given { key, value: OsStr::from_bytes(value).into(), source: Source::Variable });
             }
         }
         given.extend_from_slice(&options.given);
+        // Like a rule, the first that matches wins over options and variables.
+        let matches = |section: &Section| {
+            let wanted = options.easyconfig.as_deref().unwrap_or_default().to_lowercase();
+            options.easyconfig.is_some()
+                && section.names.iter().any(|name| fast_glob::glob_match(name.to_lowercase(), &wanted))
+        };
+        if let Some(section) = easyconfigs.into_iter().find(matches) {
+            given.extend(section.given);
+            rules.splice(..0, section.rules);
+        }
         Ok(Self { given, rules })
     }
 
