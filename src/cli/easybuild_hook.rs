@@ -1,15 +1,38 @@
+use std::path::{Path, PathBuf};
+
 use super::{Outcome, output};
+use crate::os::{path_bytes, shown_path};
 
 const HOOKS: &str = include_str!("../../easybuild/nvcc_shim_hooks.py");
-const PROGRAM_LINE: &str = "PRINTED_BY = \"\"";
 
-/// Prints the hooks with this program's path in them, so that they work where `nvcc-shim` is not on `PATH`.
-pub fn execute() -> Outcome {
-    // A JSON string is also a Python one.
-    let program = std::env::current_exe()
-        .ok()
-        .and_then(|path| serde_json::to_string(&path).ok())
-        .unwrap_or_else(|| "\"\"".into());
-    output::print(HOOKS.replacen(PROGRAM_LINE, &format!("PRINTED_BY = {program}"), 1))?;
-    Ok(0)
+#[derive(clap::Args)]
+pub struct EasybuildHook {
+    /// Your own hooks file; each of its hooks runs before ours
+    #[arg(long, value_name = "FILE")]
+    with: Option<PathBuf>,
+}
+
+impl EasybuildHook {
+    /// The hooks get this program's path, so that they work where `nvcc-shim` is not on `PATH`.
+    pub fn execute(self) -> Outcome {
+        let mut hooks = filled(HOOKS, "PRINTED_BY", &std::env::current_exe().unwrap_or_default());
+        if let Some(path) = &self.with {
+            let problem = |what: &str| format!("--with: '{}' {what}", shown_path(path));
+            let text = std::fs::read(path)
+                .map_err(|cause| problem(&format!("cannot be read: {cause}; name your hooks file")))?;
+            if text.is_empty() || memchr::memmem::find(&text, b"\nPRINTED_BY = ").is_some() {
+                return Err(
+                    problem("is empty or holds nvcc-shim's hooks; name your own, and print to another file").into()
+                );
+            }
+            hooks = filled(&hooks, "SITE_HOOKS", &std::path::absolute(path)?);
+        }
+        output::print(hooks)?;
+        Ok(0)
+    }
+}
+
+fn filled(hooks: &str, name: &str, path: &Path) -> String {
+    let value = format!("os.fsdecode(b\"{}\")", path_bytes(path).escape_ascii());
+    hooks.replacen(&format!("\n{name} = \"\""), &format!("\n{name} = {value}"), 1)
 }

@@ -6,6 +6,7 @@ mod easybuild_hook;
 mod env;
 mod explain;
 mod gpus;
+mod help;
 mod inspect;
 mod install;
 mod manual;
@@ -24,11 +25,9 @@ use crate::os::{self, Environment, Word, as_path};
 /// The exit status, or why the command could not do its job, which is status 2.
 type Outcome = Result<i32, Box<dyn std::error::Error>>;
 
-/// Puts any CUDA build under one policy of GPU targets, and proves what the binaries hold.
-///
-/// Called nvcc, through a link or a copy, this program is the shim itself.
+/// Gives any CUDA build the GPU targets that you choose, and proves what the binaries hold.
 #[derive(Parser)]
-#[command(name = "nvcc-shim", version, max_term_width = 120, args_override_self = true)]
+#[command(name = "nvcc-shim", version, max_term_width = 120, args_override_self = true, after_help = help::OVERVIEW)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -36,26 +35,36 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run a command with every nvcc under the policy
+    /// Run a build with your targets, and say what did not get them
+    #[command(after_long_help = help::RUN)]
     Run(run::Run),
-    /// Write DIR/bin/nvcc, sealed with the settings, and mirror the toolkit around it
-    Install(install::Install),
-    /// Print what activates an installed directory
-    Env(env::Env),
-    /// Show what the shim would do with one nvcc command line; compiles nothing
-    Explain(explain::Explain),
-    /// Show what device code files hold, and where it runs
-    Inspect(inspect::Inspect),
-    /// Judge files against the policy: exit 0 pass, 1 miss, 2 could not judge
+    /// Check that files hold your targets: exit 0 pass, 1 fail, 2 could not judge
+    #[command(after_long_help = help::VERIFY)]
     Verify(verify::Verify),
-    /// Say whether files run on some GPUs: exit 0 they do, 1 some do not, 2 could not read
+    /// Say whether files run on some GPUs: exit 0 yes, 1 no, 2 could not read
+    #[command(after_long_help = help::AUDIT)]
     Audit(audit::Audit),
+    /// List the device code in files
+    #[command(after_long_help = help::INSPECT)]
+    Inspect(inspect::Inspect),
     /// Sum up what the shim did in one build
+    #[command(after_long_help = help::REPORT)]
     Report(report::Report),
-    /// Show which nvcc each build tool would get here, every setting, and what is wrong
+    /// Show what would become of one nvcc command line; compiles nothing
+    #[command(after_long_help = help::EXPLAIN)]
+    Explain(explain::Explain),
+    /// Show the settings, which nvcc each build would get, and what is wrong
+    #[command(after_long_help = help::DOCTOR)]
     Doctor(doctor::Doctor),
+    /// Make a directory that looks like the toolkit, and whose nvcc has your settings
+    #[command(after_long_help = help::INSTALL)]
+    Install(install::Install),
+    /// Print the variables that activate an installed directory
+    #[command(after_long_help = help::ENV)]
+    Env(env::Env),
     /// Print the hooks file for eb --hooks
-    EasybuildHook,
+    #[command(after_long_help = help::EASYBUILD_HOOK)]
+    EasybuildHook(easybuild_hook::EasybuildHook),
     /// Write the man pages and shell completions under a prefix
     #[command(hide = true)]
     Manual(manual::Manual),
@@ -74,7 +83,7 @@ pub fn main(arguments: &[Word], environment: Environment) -> i32 {
         Command::Verify(command) => command.execute(&environment),
         Command::Report(command) => command.execute(&environment),
         Command::Doctor(command) => command.execute(&environment),
-        Command::EasybuildHook => easybuild_hook::execute(),
+        Command::EasybuildHook(command) => command.execute(),
         Command::Manual(command) => command.execute(),
     };
     outcome.unwrap_or_else(|error| {

@@ -1,0 +1,69 @@
+//! The examples and explanations that `--help` and the man pages add to `-h`.
+
+pub const OVERVIEW: &str = "\
+Examples:
+  nvcc-shim run --cuda-compute-capabilities=8.0,9.0+PTX -- make
+  nvcc-shim verify --cuda-compute-capabilities=8.0,9.0+PTX build/
+  nvcc-shim audit .venv
+
+COMMAND -h gives a command's usage, and COMMAND --help adds examples.
+Through a link or a copy named nvcc, this program is the shim itself.";
+
+pub const RUN: &str = "\
+Examples:
+  nvcc-shim run --cuda-compute-capabilities=8.0,9.0 --cuda-ptx-architectures=9.0 -- cmake -B build
+  nvcc-shim run --cuda-compute-capabilities=native --threads=auto -- make
+  nvcc-shim run --config=policy.toml --nvcc=any -- pip install .";
+
+pub const VERIFY: &str = "\
+Examples:
+  nvcc-shim verify --strict --cuda-compute-capabilities=8.0,9.0+PTX dist/*.whl
+  nvcc-shim verify --config=policy.toml --journal=build.jsonl /opt/package
+
+A unit is the device code of one source file or one device link. Each is checked on its own.";
+
+pub const AUDIT: &str = "\
+Cells:
+  runs     there is SASS (machine code) for the GPU
+  jit      the driver must first compile some PTX, and it can
+  selects  a library that picks its kernels by GPU, and has some for this one
+  partly   some source files have no code for the GPU, or no working kernel
+  no       no kernel works there, or the driver is too old
+
+Examples:
+  nvcc-shim audit .venv
+  nvcc-shim audit --gpu 9.0,10.0 --driver 570 --depth 2 /apps/software";
+
+pub const INSPECT: &str = "\
+Examples:
+  nvcc-shim inspect libkernels.so
+  nvcc-shim inspect --gpu native program
+
+A unit is the device code of one source file or one device link. The driver picks an image from each on its own.";
+
+pub const REPORT: &str = "\
+Examples:
+  nvcc-shim report
+  nvcc-shim report --json build.jsonl";
+
+pub const EXPLAIN: &str = "\
+Example:
+  nvcc-shim explain --cuda-compute-capabilities=8.0,9.0 -- -c k.cu -arch=sm_90a";
+
+pub const DOCTOR: &str = "\
+Example:
+  nvcc-shim run --config=policy.toml -- nvcc-shim doctor";
+
+pub const INSTALL: &str = "\
+Example:
+  nvcc-shim install --cuda-compute-capabilities=8.0,9.0 /apps/cuda-shim";
+
+pub const ENV: &str = "\
+Examples:
+  eval \"$(nvcc-shim env /apps/cuda-shim)\"
+  nvcc-shim env --format lmod /apps/cuda-shim > cuda-shim.lua";
+
+pub const EASYBUILD_HOOK: &str = "\
+Example:
+  nvcc-shim easybuild-hook --with site_hooks.py > hooks.py
+  eb --hooks=hooks.py --cuda-compute-capabilities=8.0,9.0 NCCL.eb";
