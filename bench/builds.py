@@ -1,4 +1,4 @@
-"""What waiting for nvcc and reading its files add to real calls.
+"""What waiting for nvcc and reading its files add to real calls, and what interception adds to any process.
 
 Usage: builds.py NVCC_SHIM TOOLS_DIRECTORY
 """
@@ -13,6 +13,8 @@ from pathlib import Path
 from measure import KERNELS, POLICY, seconds, verdict
 
 OBJECTS = 1000
+MAX_UNDER_LIBRARY = 1.05
+PROGRAMS = Path(__file__).resolve().with_name("programs.c")
 
 
 def shortest(commands: list[list[str]], rounds: int, runs: int = 1) -> list[float]:
@@ -37,8 +39,7 @@ def own_share(program: str, nvcc: Path, arguments: list[str], output: str) -> tu
     plain = install(program, "plain", f"--nvcc={nvcc}")
     real = seconds([plain, *arguments, "-o", output], 3)
     Path("idle").mkdir(exist_ok=True)
-    source = Path(__file__).resolve().with_name("programs.c")
-    subprocess.run(["gcc", "-O2", "-DCOMPILER", source, "-o", "idle/nvcc"], check=True)
+    subprocess.run(["gcc", "-O2", "-DCOMPILER", PROGRAMS, "-o", "idle/nvcc"], check=True)
     Path("idle/nvcc.profile").touch()
     waiting = install(program, "waiting", "--nvcc=idle/nvcc", "--journal=journal")
     direct, shimmed = shortest([[name, *arguments, "-o", output] for name in ("idle/nvcc", waiting)], 10, 3)
@@ -52,8 +53,24 @@ def link_inputs(nvcc: Path) -> list[str]:
     subprocess.run([nvcc, "-dc", "-Xcompiler=-fPIC", *targets, "-Xfatbin=--compress=false", "part.cu"], check=True)
     original, names = Path("part.o").read_bytes(), [f"part{index}.o" for index in range(OBJECTS)]
     for index, name in enumerate(names):
-        Path(name).write_bytes(original.replace(b"part_0000", b"part_%04d" % index).replace(b"part_cu", b"p%04d_u" % index))
+        Path(name).write_bytes(
+            original.replace(b"part_0000", b"part_%04d" % index).replace(b"part_cu", b"p%04d_u" % index)
+        )
     return names
+
+
+def under_library(program: str) -> float:
+    """How much longer `bash -c true` takes with the library preloaded."""
+    install(program, "intercepting", "--nvcc=any")
+    subprocess.run(["gcc", "-O2", PROGRAMS, "-o", "timer"], check=True)
+    libraries = ["", str(Path("intercepting/share/nvcc-shim/intercept.so").resolve())]
+    times: dict[str, list[int]] = {library: [] for library in libraries}
+    for library in libraries * 60:
+        environment = {"PATH": "/usr/bin:/bin", "LD_PRELOAD": library}
+        times[library].append(
+            int(subprocess.check_output(["./timer", "50", "/bin/bash", "-c", "true"], env=environment))
+        )
+    return min(times[libraries[1]]) / min(times[libraries[0]])
 
 
 def main() -> int:
@@ -69,7 +86,9 @@ def main() -> int:
             real, own = own_share(program, nvcc, arguments, output)
             print(f"| {name} | {real * 1000:.0f} ms | {own * 1000:.1f} ms | {own / real:.2%} |")
             misses += [f"{name}: over {most:.0%}"] if own / real > most else []
-    return verdict(misses)
+        ratio = under_library(program)
+    print(f"\nbash -c true under the library: {ratio:.3f}x")
+    return verdict(misses + ([f"the library: over {MAX_UNDER_LIBRARY}x"] if ratio > MAX_UNDER_LIBRARY else []))
 
 
 if __name__ == "__main__":
