@@ -4,6 +4,7 @@ Usage: test_gpu.py NVCC_SHIM DRIVER_CASES_DIRECTORY
 """
 
 import importlib.util
+import itertools
 import json
 import os
 import shutil
@@ -47,6 +48,10 @@ class OnTheGpu(unittest.TestCase):
     def under(self, capabilities, *command, **options):
         return self.call(PROGRAM, "run", "--cuda-compute-capabilities", capabilities, "--", *command, **options)
 
+    def audit(self, *arguments):
+        (row,) = json.loads(self.call(PROGRAM, "audit", "--json", *arguments, check=False))["rows"]
+        return row["gpus"][GPU]["outcome"]
+
     @needs_hopper
     def test_sass_from_an_older_virtual_architecture(self):
         build = ["nvcc", "-gencode=arch=compute_80,code=sm_90", SAMPLES / "kernels/report_arch.cu"]
@@ -85,6 +90,57 @@ class OnTheGpu(unittest.TestCase):
         self.under(f"8.0,{GPU}+PTX", PROGRAM, "verify", "--strict", "--strict-ptx", "build")
         use = "import torch, axpy; x = torch.arange(1000.0, device='cuda'); print(axpy.axpy(2, x, x).sum().item())"
         self.assertEqual(self.call(sys.executable, "-W", "ignore", "-c", use), str(3.0 * sum(range(1000))))
+
+    def test_audit_predicts_whether_a_kernel_writes_its_result(self):
+        number = GPU.replace(".", "")
+        bodies = ["", "__trap()", "assert(false)", 'printf("too old\\n")', 'printf("too old\\n"); __trap()']
+        targets = ["-gencode=arch=compute_75,code=sm_75", f"-gencode=arch=compute_{number},code=sm_{number}"]
+        ways = [targets, [*targets, "-rdc=true"], [targets[0], f"-gencode=arch=compute_{number},code=compute_{number}"]]
+        for flags, otherwise, guard in itertools.product(ways, bodies, ["__CUDA_ARCH__==750", "1"]):
+            with self.subTest(flags=flags, otherwise=otherwise, guard=guard):
+                self.call(
+                    "nvcc", *flags, f"-DGUARD={guard}", f"-DOTHERWISE={otherwise}", SAMPLES / "kernels/guarded.cu"
+                )
+                writes = self.call("./a.out", check=False) == "42"
+                self.assertEqual((self.audit("a.out") != "no", writes), (guard == "1",) * 2)
+
+    @needs_hopper
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
+    def test_guarded_pytorch_extensions_under_pip(self):
+        hopper = "defined(__CUDA_ARCH_FEAT_SM90_ALL)"
+        for name, variables, result, told in [
+            ("the user asks for 9.0a", {"GUARD": hopper, "TORCH_CUDA_ARCH_LIST": "8.0;9.0a"}, "42", "sm_90a"),
+            ("setup.py has it as a default", {"GUARD": hopper}, "0", "put 9.0a in the policy"),
+            ("a ceiling", {"GUARD": "__CUDA_ARCH__<900", "FLAGS": "-arch=sm_80"}, "0", "empty or missing on 9.0"),
+        ]:
+            with self.subTest(name):
+                project = shutil.copytree(SAMPLES / "pytorch-guarded", Path(self.directory, name.replace(" ", "-")))
+                pip = [
+                    sys.executable,
+                    "-m",
+                    "pip",
+                    "install",
+                    "--no-build-isolation",
+                    "--no-index",
+                    "--no-deps",
+                    "--target",
+                ]
+                variables = {"TORCH_CUDA_ARCH_LIST": "", **variables}
+                said = self.under("8.0,9.0+PTX", *pip, project / "site", project, **variables)
+                print(f"\n{name}:\n{said[said.find('nvcc-shim:') :]}")
+                self.assertIn(told, said)
+                self.assertEqual("Empty kernels" in said, result == "0")
+                use = "import torch, guarded; print(guarded.result().item())"
+                self.assertEqual(
+                    self.call(sys.executable, "-W", "ignore", "-c", use, PYTHONPATH=str(project / "site")), result
+                )
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
+    def test_the_audit_of_this_environment_fits_a_screen(self):
+        text = self.call(PROGRAM, "audit", sys.prefix, check=False)
+        print("\n" + text)
+        self.assertIn(f"GPU {GPU} with driver", text)
+        self.assertLessEqual(len(text.splitlines()), 30)
 
     def test_inspect_predicts_what_the_driver_does(self):
         for name in CASES:
