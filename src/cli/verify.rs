@@ -18,7 +18,7 @@ const NO_POLICY: &str = "there is no policy to verify against; give --cuda-compu
 pub struct Verify {
     #[command(flatten)]
     settings: SettingOptions,
-    /// Fail on surplus or misbuilt SASS, on embedded code for other GPUs, and on exceptions that nothing records
+    /// Also fail on surplus SASS, and on exceptions that no rule or journal records
     #[arg(long)]
     strict: bool,
     /// Fail on surplus PTX
@@ -33,7 +33,7 @@ pub struct Verify {
     /// Only warn of missing PTX
     #[arg(long)]
     accept_missing_ptx: bool,
-    /// Leave out the files, directories and members that match; may be repeated
+    /// Leave out what matches; may be repeated
     #[arg(long, value_name = "GLOB")]
     ignore: Vec<Glob>,
     /// Print JSON

@@ -15,6 +15,7 @@ pub struct Key {
     /// The TOML key, and the option after its dashes.
     pub name: &'static str,
     pub value_name: &'static str,
+    /// Its first paragraph is for `-h`, and all of it for `--help`.
     pub help: &'static str,
     set: fn(&mut Settings, Value) -> Result<(), String>,
     /// The text that `set` reads back as the same value.
@@ -30,7 +31,7 @@ impl Key {
         Self {
             name: "intercept",
             value_name: "on|off",
-            help: "Also catch an nvcc that is called by its own path [default: on for run, off for install]",
+            help: "Also catch an nvcc called by its own path\n\nThis uses LD_PRELOAD. The default is on for run, and off for install.",
             set: |settings, value| {
                 value.one_of(&[Switch::On, Switch::Off]).map(|switch| settings.intercept = Some(switch))
             },
@@ -66,49 +67,61 @@ impl Key {
     pub const CAPABILITIES: Self = Self {
         name: "cuda-compute-capabilities",
         value_name: "LIST",
-        help: "SASS targets, such as 8.0,9.0a,10.0f; native is every visible GPU [default: the build's own]",
+        help: "The GPUs to build SASS for, such as 8.0,9.0\n\n\
+               SASS is machine code. 9.0a and 10.0f unlock a GPU's or a family's own instructions, 9.0+PTX adds \
+               PTX, and native is every visible GPU. Unset, the build keeps its own.",
         set: |settings, value| value.parse().map(|list| settings.general.capabilities = Some(list)),
         get: |settings| settings.general.capabilities.as_ref().map(|list| list.as_setting().into()),
     };
     pub const PTX: Self = Self {
         name: "cuda-ptx-architectures",
         value_name: "LIST",
-        help: "PTX targets, highest or none [default: none; highest with native]",
+        help: "The PTX to add: a list, highest or none\n\n\
+               The driver can compile PTX for later GPUs. The default is none, or highest with native.",
         set: |settings, value| value.parse().map(|list| settings.general.ptx = Some(list)),
         get: |settings| settings.general.ptx.as_ref().map(text),
     };
     pub const ON_CONFLICT: Self = Self {
         name: "on-conflict",
         value_name: "MODE",
-        help: "When the build names other targets: replace, narrow, merge, keep, try, error or force [default: replace]",
+        help: "If the build names other targets [default: replace]\n\n\
+               replace  yours, but keep the a and f targets that its kernels may need\n\
+               narrow   the same, without those below the build's lowest\n\
+               merge    yours and the build's\n\
+               keep     the build's; yours if it names none\n\
+               try      replace; if nvcc fails, narrow; then the build's\n\
+               error    fail if the build names a target that is not yours\n\
+               force    exactly yours, even if that empties a kernel",
         set: |settings, value| value.one_of(&Mode::ALL).map(|mode| settings.general.mode = Some(mode)),
         get: |settings| settings.general.mode.map(text),
     };
     pub const NVCC: Self = Self {
         name: "nvcc",
         value_name: "PATH",
-        help: "The real compiler, or any: whichever the build calls [default: the first found]",
+        help: "The real compiler, or any\n\n\
+               With any, the build keeps whichever it calls. The default is the first on PATH, then under \
+               CUDA_HOME, CUDA_PATH and /usr/local/cuda.",
         set: |settings, value| value.program().map(|path| settings.nvcc = Some(path)),
         get: |settings| settings.nvcc.clone(),
     };
     pub const MIN_DRIVER: Self = Self {
         name: "min-driver",
         value_name: "VERSION",
-        help: "Refuse SASS that this driver cannot load; warn of PTX that it cannot compile",
+        help: "The oldest driver that must run the code",
         set: |settings, value| value.parse().map(|driver| settings.min_driver = Some(driver)),
         get: |settings| settings.min_driver.map(text),
     };
     pub const THREADS: Self = Self {
         name: "threads",
         value_name: "N|auto",
-        help: "Compile a file's targets side by side; auto uses only idle cores",
+        help: "Compile a file's targets side by side\n\nauto uses only idle cores.",
         set: |settings, value| value.parse().map(|threads| settings.threads = Some(threads)),
         get: |settings| settings.threads.map(text),
     };
     pub const LAUNCHER: Self = Self {
         name: "launcher",
         value_name: "COMMAND",
-        help: "A cache to run behind the shim, such as ccache or sccache",
+        help: "A cache to run behind the shim, such as ccache",
         set: |settings, value| value.command().map(|words| settings.launcher = words),
         get: |settings| {
             let line = shlex::bytes::try_join(settings.launcher.iter().map(|word| word.as_bytes())).ok()?;
@@ -118,7 +131,7 @@ impl Key {
     pub const JOURNAL: Self = Self {
         name: "journal",
         value_name: "FILE",
-        help: "The file that gets one JSON line per call, and that verify takes exceptions from",
+        help: "A log of each call, for report and verify",
         set: |settings, value| value.path().map(|path| settings.journal = Some(path)),
         get: |settings| settings.journal.clone(),
     };

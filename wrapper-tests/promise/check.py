@@ -39,10 +39,14 @@ def working_kernels(directory, file, gpu):
     usable = [image for image in images if runs_on(*image[:2], gpu)]
     if not usable:
         return None
-    kind, target, text = max(usable, key=lambda image: (image[0] == "elf", int(image[1].rstrip("af")), "a" in image[1], "f" in image[1]))
+    kind, target, text = max(
+        usable, key=lambda image: (image[0] == "elf", int(image[1].rstrip("af")), "a" in image[1], "f" in image[1])
+    )
     if kind == "ptx":
         (directory / "jit.ptx").write_text(text[text.index(".version") :])
-        compiled = call(directory, "ptxas", "-c", f"-arch=sm_{gpu}{target.lstrip('0123456789')}", "jit.ptx", "-o", "jit.cubin")
+        compiled = call(
+            directory, "ptxas", "-c", f"-arch=sm_{gpu}{target.lstrip('0123456789')}", "jit.ptx", "-o", "jit.cubin"
+        )
         assert compiled.returncode == 0, compiled.stderr
         text = call(directory, "cuobjdump", "-sass", "jit.cubin").stdout
     functions = text.split("Function : ")[1:]

@@ -33,7 +33,7 @@ pub struct Audit {
     /// Exit 1 also for what runs only partly
     #[arg(long)]
     strict: bool,
-    /// Leave out the files, directories and members that match; may be repeated
+    /// Leave out what matches; may be repeated
     #[arg(long, value_name = "GLOB")]
     ignore: Vec<Glob>,
     /// Print JSON
