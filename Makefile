@@ -14,7 +14,7 @@ OLDER_EASYBUILDS := $(TOOLS)/easybuild-4.9.4.done $(TOOLS)/easybuild-5.2.0.done
 # Either would replace the flags in .cargo/config.toml, and silently give a dynamic binary.
 unexport RUSTFLAGS CARGO_ENCODED_RUSTFLAGS
 
-.PHONY: build install wheel demo test test-system test-all gpu-programs test-gpu differential promise fuzz bench lint
+.PHONY: build install wheel demo test test-system test-all gpu-programs test-gpu test-arm differential promise fuzz bench lint
 
 build:
 	cargo build --release --locked
@@ -49,6 +49,9 @@ test-gpu: build gpu-programs
 differential: $(TOOLS)/python.done $(OLDER_TOOLKITS)
 	TEST_TOOLKITS="13 12.9 12.0" TEST_CASES=6667 cargo test --locked --test wrapper -- --nocapture nvcc_sees_the_planned
 
+test-arm: $(TOOLS)/python.done
+	tools/test-arm.sh $(TOOLS)/cuda-13
+
 promise: build $(TOOLS)/python.done
 	PATH="$(CURDIR)/$(TOOLS)/cuda-13/bin:$$PATH" $(PYTHON) wrapper-tests/promise/check.py "$(PROGRAM)" 500
 
@@ -63,7 +66,7 @@ bench: build $(TOOLS)/python.done $(TOOLS)/vendor.done
 		PATH="$$PATH:$(CURDIR)/$(TOOLS)/caches/bin" $(PYTHON) bench/$$benchmark.py "$(PROGRAM)" $(TOOLS) || status=1; \
 	done; exit $$status
 
-lint: $(TOOLS)/python-all.done
+lint: $(TOOLS)/python-all.done $(TOOLS)/actionlint.done
 	cargo fmt --check
 	rustfmt --edition 2024 --check preload/intercept.rs
 	cargo clippy --locked --all-targets -- -D warnings
@@ -72,6 +75,7 @@ lint: $(TOOLS)/python-all.done
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
+	$(TOOLS)/actionlint/bin/actionlint
 
 $(TOOLS)/python.done: tools/requirements.txt
 	$(PYTHON) -m venv $(VENV)
