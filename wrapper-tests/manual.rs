@@ -3,45 +3,19 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::support::{Sandbox, repository};
+use crate::support::{Sandbox, repository, run_examples};
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let paths =
-        fs::read_dir(repository("docs")).unwrap().map(|entry| entry.unwrap().path()).chain([repository("README.md")]);
+    let paths = fs::read_dir(repository("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain(["README.md", "CONTRIBUTING.md"].map(repository));
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
-/// Whether `line` is `pattern`, in which `...` stands for any text.
-fn fits(pattern: &str, line: &str) -> bool {
-    match pattern.split_once("...") {
-        None => pattern == line,
-        Some((start, rest)) => line
-            .strip_prefix(start)
-            .is_some_and(|tail| (0..=tail.len()).filter_map(|skip| tail.get(skip..)).any(|tail| fits(rest, tail))),
-    }
-}
-
-/// A `toml` block is saved under the name in its first line, and each `$` line of a `console` block is run.
 #[test]
 fn the_examples_print_what_they_show() {
-    let mut commands = 0;
-    for (path, text) in pages() {
-        let sandbox = Sandbox::new();
-        for (language, body) in text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n')) {
-            if language == "toml" {
-                sandbox.write(body.lines().next().unwrap().trim_start_matches("# "), body);
-            }
-            for example in format!("\n{body}").split("\n$ ").skip(1).filter(|_| language == "console") {
-                let (command, shown) = example.split_once('\n').unwrap_or((example, ""));
-                let printed = sandbox.shell(&format!("exec 2>&1; {command}")).run().stdout;
-                let agrees = shown.lines().count() == printed.lines().count()
-                    && shown.lines().zip(printed.lines()).all(|(pattern, line)| fits(pattern, line));
-                assert!(agrees, "{}: {command}\n{printed}", path.display());
-                commands += 1;
-            }
-        }
-    }
-    assert!(commands >= 10);
+    assert!(pages().iter().map(|(_, page)| run_examples(&Sandbox::new(), page)).sum::<usize>() >= 25);
 }
 
 #[test]
@@ -63,7 +37,7 @@ fn every_link_leads_somewhere() {
 #[test]
 fn every_option_of_verify_is_in_the_manual() {
     let manual: String = pages().into_iter().map(|(_, text)| text).collect();
-    let help = Sandbox::new().tool("verify --help").ok().stdout;
+    let help = Sandbox::new().tool("verify -h").ok().stdout;
     let options: Vec<_> = help.lines().filter_map(|line| line.trim().strip_prefix("--")?.split(' ').next()).collect();
     assert!(options.len() > 15);
     options.iter().for_each(|name| {

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod dryrun;
+mod examples;
 mod run;
 mod toolkit;
 
@@ -12,6 +13,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+pub use examples::run_examples;
 pub use run::{Ran, Run};
 pub use toolkit::{Toolkit, images};
 

@@ -1,6 +1,6 @@
 //! Each way of installing the program, used outside the checkout.
 
-use crate::support::{EXACT, POLICY, Run, Sandbox, repository, tool};
+use crate::support::{EXACT, POLICY, Run, Sandbox, repository, run_examples, tool};
 
 /// A command with the caller's environment, which cargo and pip need.
 fn outside(sandbox: &Sandbox, script: &str) -> Run {
@@ -17,6 +17,10 @@ fn compiles_and_verifies(sandbox: &Sandbox, program: &str, is_static: bool) {
         .quietly();
     assert_eq!(sandbox.images("plain.o"), EXACT);
     sandbox.line(&format!("{program} verify --strict {POLICY} plain.o")).ok();
+
+    let fresh = Sandbox::new();
+    fresh.line(&format!("ln -sf {} tool/nvcc-shim", sandbox.at(program))).ok();
+    assert!(run_examples(&fresh, &std::fs::read_to_string(repository("docs/tutorial.md")).unwrap()) > 5);
 }
 
 #[test]
