@@ -32,6 +32,8 @@ fn rows_are_files_packages_or_directories_and_problems_come_first() {
     assert_eq!(outcomes(&sandbox, "--gpu 9.0 --strict p.whl", "9.0", 0), ["p.whl runs"]);
     assert_eq!(outcomes(&sandbox, "--gpu 9.0 k_cuda118.so k_cuda126.so", "9.0", 0), ["k_cuda*.so runs"]);
     assert_eq!(outcomes(&sandbox, "--gpu 9.0 --driver 550 good.o", "9.0", 1), ["good.o no"]);
+    sandbox.real("report_arch.cu G(80,compute_80) -o only-ptx").ok();
+    assert_eq!(outcomes(&sandbox, "--gpu 9.0 only-ptx", "9.0", 0), ["only-ptx jit"]);
     sandbox.tool("audit --gpu 9.0 good.o absent.so").exits(2).says(&["absent.so"]);
 }
 

@@ -175,6 +175,10 @@ impl Unit {
     /// What could not be opened, was too large to be a stub, or was emptied by nvprune, is taken to have kernels.
     pub fn has_kernels(&self) -> bool {
         let is_unopened = |stored: &Stored| stored.image.kind == Kind::Sass && stored.code.is_none();
+        // nvcc itself leaves the container of a link empty when it is given only PTX targets.
+        if self.stored.is_empty() {
+            return self.role != Role::DeviceLink;
+        }
         self.kernel().is_some() || self.stored.iter().any(is_unopened) || self.opened().next().is_none()
     }
 

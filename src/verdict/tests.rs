@@ -8,7 +8,7 @@ use crate::os::joined;
 use crate::policy::{Mode, Policy, Settings};
 
 pub(super) fn unit(text: &str) -> Unit {
-    let (role, images) = match text.trim().split_once(": ") {
+    let (role, images) = match text.trim().split_once(':') {
         Some(("link", images)) => (Role::DeviceLink, images),
         Some(("input", images)) => (Role::Relocatable, images),
         Some(("data", images)) => (Role::Embedded, images),
@@ -78,6 +78,7 @@ fn findings_under_sass_8_0_and_9_0() {
         ("a in place of plain", "sm_80 sm_90a", "note stand-in"),
         ("specialised, alone", "sm_90a", "note specialised, fail gpu-left-out"),
         ("a stub", "sm_80 sm_90 | link: sm_52=", ""),
+        ("the stub of a link for PTX alone", "sm_80 sm_90 | link: ", ""),
         ("one finding for each GPU", "sm_80=k.returns sm_90=k.returns", "warn empty-kernel, warn empty-kernel"),
         ("left out by #if", "link: sm_80=a sm_90=a,k | input: sm_80=a sm_90=a,k", "warn empty-kernel"),
         (
