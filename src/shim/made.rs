@@ -116,7 +116,7 @@ fn remark(losses: &[Loss]) -> Option<Remark> {
             format!("Its #if needs {0}: put {0} in the policy, or in a [[rule]] for this file.", target.dotted())
         }
         Some(target) if target.ptx_runs_on(telling.gpu) => format!(
-            "It has a body for {}: keep the build's targets with a [[rule]] that says on-conflict = \"keep\".",
+            "It has a body for {0}: mend its #if, or give this file SASS and PTX for {0} alone with a [[rule]].",
             target.dotted()
         ),
         Some(target) => format!("It has a body for {}: do not launch it elsewhere, or mend its #if.", target.dotted()),
