@@ -59,12 +59,12 @@ def main() -> int:
         print(f"| On {CORES} cores | Unset | auto | Speed-up | Most compilers |\n|---|---|---|---|---|")
         for name, build, least in [
             ("one file, four targets", ["nvcc", "-c", "k.cu"], MIN_SPEEDUP),
-            (f"{len(objects)} such files, make -j{CORES}", ["make", "-B", f"-j{CORES}", *objects], 1 / MAX_SLOWDOWN),
+            (f"{len(objects)} such files, make -j{CORES}", ["make", "-rB", f"-j{CORES}", *objects], 1 / MAX_SLOWDOWN),
         ]:
             rounds = [[measured([*run, *auto, *build]) for auto in ([], ["--threads=auto"])] for _ in range(ROUNDS)]
             unset, auto = (min(taken for taken, _ in column) for column in zip(*rounds))
             most = max(compilers for _, (_, compilers) in rounds)
-            print(f"| {name} | {unset:.1f} s | {auto:.1f} s | {unset / auto:.2f}x | {most} |")
+            print(f"| {name} | {unset:.1f} s | {auto:.1f} s | {unset / auto:.2f}x | {most} |", flush=True)
             misses += [f"{name}: under {least:.2f}x"] if unset / auto < least else []
             misses += [f"{name}: over {2 * CORES} compilers"] if most > 2 * CORES else []
     return verdict(misses)

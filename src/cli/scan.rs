@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::binary::{self, Binary, BinaryError, Depth, Met};
-use crate::os::{counted, few_of, shown_path};
+use crate::os::{counted, shown_path};
 use crate::policy::{Glob, absolute};
 
 /// Each thread may hold a decompressor's window or a small image, so their number bounds the memory.
@@ -27,11 +27,9 @@ pub struct Unread {
 
 impl fmt::Display for Unread {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.unread.is_empty() {
-            return Ok(());
-        }
-        let (count, names) = (counted(self.unread.len(), "file"), few_of(self.unread.iter().map(|file| &file.file)));
-        writeln!(formatter, "Not read: {count}, archived or damaged with no sign of CUDA ({names}). Name one to see.")
+        let Some(first) = self.unread.first() else { return Ok(()) };
+        let count = counted(self.unread.len(), "file");
+        writeln!(formatter, "Not read: {count}, archived or damaged with no sign of CUDA, such as {}", first.file)
     }
 }
 
