@@ -39,7 +39,7 @@ fn auto_takes_only_idle_cores() {
         "both: other k\nother:\n\t@until [ -s granted ]; do sleep 0.01; done\nk:\n\t+@bare/nvcc -c k.cu\n",
     );
     assert_eq!(
-        granted(&sandbox, "make -j2; make -j2 k").setting("THREADS", "auto").quietly().stdout,
+        granted(&sandbox, &format!("{two_cores}; make -j2; make -j2 k")).setting("THREADS", "auto").quietly().stdout,
         "[]\n[--threads=2]\n"
     );
 }

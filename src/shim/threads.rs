@@ -5,7 +5,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::Call;
-use crate::arch::Built;
+use crate::arch::{Built, Image, Images, Kind};
 use crate::nvcc::APPEND_FLAGS;
 use crate::os::Environment;
 use crate::os::supervise::Command;
@@ -40,14 +40,17 @@ impl Share {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let targets = match &plan.built {
             Built::Images(images) => {
-                images.sass_gpus().len().max(images.iter().filter(|image| !image.is_sass()).count())
+                let virtual_architectures: Images = images.iter().map(|image| Image::ptx(image.from)).collect();
+                virtual_architectures.len().max(images.of_kind(Kind::Sass).count())
             }
             Built::NvccDecides if call.invocation.request.symbolic.is_some() => cores,
             Built::NvccDecides => 1,
         };
         match setting {
             Threads::Count(count) => Self { threads: (targets > 1).then_some(count.into()), ..Self::default() },
-            Threads::Auto => Self::of_idle_cores(targets.clamp(1, cores), cores, &call.context.environment),
+            // nvcc prepares the host code beside the targets, in a thread of its own.
+            Threads::Auto if targets > 1 => Self::of_idle_cores(targets + 1, cores, &call.context.environment),
+            Threads::Auto => Self::of_idle_cores(1, cores, &call.context.environment),
         }
     }
 
