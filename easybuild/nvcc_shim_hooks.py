@@ -12,7 +12,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Union
+from typing import Any, Callable, Dict, Iterator, List, Optional, Sequence, Set, Union
 
 from easybuild.tools.build_log import EasyBuildError, print_warning
 from easybuild.tools.config import build_option, install_path, log_path, update_build_option
@@ -101,6 +101,13 @@ def _names_in(directory: str) -> Iterator[str]:
         yield from (os.path.join(top, name) for top, _, files in os.walk(start) for name in files)
 
 
+def _prebuilt_and_running(rows: List[Any], build_start: float) -> Set[str]:
+    """A file that is older than the build cannot be one that the build compiled behind the shim's back."""
+    refused = {"no"} if build_option("cuda_sanity_check_accept_ptx_as_devcode", default=False) else {"no", "jit"}
+    names = (row["name"] for row in rows if not refused & {cell["outcome"] for cell in row["gpus"].values()})
+    return {name for name in names if os.path.exists(name) and os.path.getmtime(name) < build_start}
+
+
 def _judge(easyblock: Any) -> None:
     installdir, journal = os.path.realpath(easyblock.installdir), _kept_journal(easyblock)
     journal = journal if os.path.exists(journal) else os.devnull
@@ -129,9 +136,11 @@ def _judge(easyblock: Any) -> None:
     else:
         easyblock.log.info("%s", verdict)
 
-    # EasyBuild's own check knows nothing of 90a for 9.0, of rules, or of the PTX behind a device link.
+    # EasyBuild's own check knows nothing of 90a for 9.0, of rules, of the PTX behind a device link, or of vendors.
     fallbacks = {place["file"] for finding in findings if finding["kind"] == "fallback" for place in finding["places"]}
     accepted = {file["file"] for file in document.get("files", []) if file["passes"]} - fallbacks
+    if is_vendors and journal != os.devnull:
+        accepted = _prebuilt_and_running(_json("audit", *command[2:])["rows"], os.path.getmtime(journal))
     if "cuda_sanity_ignore_files" in easyblock.cfg:
         identities = {os.stat(path).st_ino for path in accepted if os.path.exists(path)}
         names = [path for path in _names_in(installdir) if os.path.exists(path) and os.stat(path).st_ino in identities]

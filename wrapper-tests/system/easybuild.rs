@@ -207,9 +207,10 @@ fn one_verdict_stands() {
 #[test]
 fn a_vendors_binary_is_audited_and_a_damaged_file_only_warns() {
     let site = Site::newest();
-    let library = tool("vendor/unpacked/nvidia/nvjpeg/lib/libnvjpeg.so.12");
+    site.amend("ExtensionSample", "check_readelf_rpath = False");
+    let library = tool("vendor/unpacked/nvidia/cu13/lib/libnvjpeg.so.13");
     let commands = format!(
-        "'install -D {} %(installdir)s/vendor/lib.so', 'head -c 5000 /bin/sh > %(installdir)s/cut'",
+        "'install -pD {} %(installdir)s/lib/libvendor.so', 'head -c 5000 /bin/sh > %(installdir)s/cut'",
         library.display()
     );
     site.amend(
@@ -223,6 +224,9 @@ fn a_vendors_binary_is_audited_and_a_damaged_file_only_warns() {
         "nvcc setting",
         "Not read: 1 file",
     ]);
+    // A file that the build itself may have made is left to EasyBuild's own check.
+    site.amend("ExtensionSample", "postinstallcmds += ['touch %(installdir)s/lib/libvendor.so']");
+    site.build("ExtensionSample", CAPABILITIES).fails().says(&["Files with additional CUDA device code"]);
     site.build("ExtensionSample", "--cuda-compute-capabilities=3.5").fails().says(&["no kernel image"]);
 }
 
