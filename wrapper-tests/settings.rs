@@ -1,6 +1,6 @@
 //! The settings, their three spellings and their layers.
 
-use crate::support::{Run, Sandbox};
+use crate::support::{POLICY, Run, Sandbox};
 
 fn built(run: Run) -> String {
     run.ok().strings("/built").join(" ")
@@ -150,4 +150,25 @@ fn a_slip_in_a_pattern_or_the_log_level_is_a_warning() {
     sandbox.install("--config policy.toml --journal journal").says(&["rule 1", "Write \"src/**/*.cu\""]);
     sandbox.installed("-c plain.cu").setting("LOG", "yes").warns(&["NVCC_SHIM_LOG", "'yes'"]);
     sandbox.tool("report journal").ok().says(&["Unused patterns", "**/src/**.cu"]);
+}
+
+#[test]
+fn an_easyconfig_section_applies_only_to_its_own_and_is_always_checked() {
+    let sandbox = Sandbox::new();
+    let section = "[[easyconfig]]\nnames = ['GROMACS-2024*']\ncuda-compute-capabilities = '8.6'\n";
+    sandbox.write("policy.toml", format!("{section}[[easyconfig.rule]]\nfiles = ['j.cu']\non-conflict = 'keep'"));
+    let explain = |options: &str| sandbox.tool(&format!("explain --config policy.toml {POLICY} {options} -- -c j.cu"));
+    explain("--easyconfig gromacs-2024.1").ok().says(&["SASS 8.6 and PTX 9.0, on-conflict=keep (rule 1)"]);
+    for others in ["", "--easyconfig GROMACS-2023"] {
+        explain(others).ok().says(&["SASS 8.0,9.0 and PTX 9.0, on-conflict=replace"]);
+    }
+    for (text, part) in [
+        (section.replace("8.6", "Ampere"), "line 3"),
+        (section.replace("names", "name"), "did you mean names"),
+        (section.replace("'GROMACS-2024*'", ""), "has no names"),
+        (section.replace("[[easyconfig]]", "[easyconfig]"), "double brackets"),
+    ] {
+        sandbox.write("policy.toml", text);
+        explain("").refuses(&[part]);
+    }
 }

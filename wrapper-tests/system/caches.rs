@@ -139,13 +139,15 @@ fn an_edit_that_only_one_target_sees_misses_the_cache() {
 
 #[test]
 fn ccache_in_front_of_the_real_nvcc_never_serves_another_policys_object() {
-    let Cache { sandbox, program } = &Cache::new("ccache");
-    sandbox.link(program, "linked/nvcc");
-    for call in [format!("{program} {}", sandbox.toolkit.nvcc().display()), "linked/nvcc".into()] {
-        for (ptx, expected) in [("9.0", EXACT), ("8.0", "sm_80 sm_90 compute_80"), ("9.0", EXACT)] {
-            let policy = format!("--nvcc=any --cuda-compute-capabilities=8.0,9.0 --cuda-ptx-architectures={ptx}");
-            sandbox.tool(&format!("run {policy} -- {call} -c plain.cu -arch=sm_75")).ok();
-            assert_eq!(sandbox.images("plain.o"), expected, "{call}");
+    let ccache = tool("caches/bin/ccache");
+    for sandbox in ["13", "12.9", "12.0"].map(Toolkit::named).map(Sandbox::with) {
+        sandbox.link(&ccache, "linked/nvcc");
+        for call in [format!("{} {}", ccache.display(), sandbox.toolkit.nvcc().display()), "linked/nvcc".into()] {
+            for (ptx, expected) in [("9.0", EXACT), ("8.0", "sm_80 sm_90 compute_80"), ("9.0", EXACT)] {
+                let policy = format!("--nvcc=any --cuda-compute-capabilities=8.0,9.0 --cuda-ptx-architectures={ptx}");
+                sandbox.tool(&format!("run {policy} -- {call} -c plain.cu -arch=sm_75")).ok();
+                assert_eq!(sandbox.images("plain.o"), expected, "{call}");
+            }
         }
     }
 }
