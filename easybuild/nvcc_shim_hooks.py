@@ -5,6 +5,7 @@ targets are EasyBuild's cuda-compute-capabilities; every other setting comes fro
 that NVCC_SHIM_CONFIG names.
 """
 
+import glob
 import json
 import os
 import re
@@ -101,11 +102,17 @@ def _names_in(directory: str) -> Iterator[str]:
         yield from (os.path.join(top, name) for top, _, files in os.walk(start) for name in files)
 
 
-def _prebuilt_and_running(rows: List[Any], build_start: float) -> Set[str]:
-    """A file that is older than the build cannot be one that the build compiled behind the shim's back."""
-    refused = {"no"} if build_option("cuda_sanity_check_accept_ptx_as_devcode", default=False) else {"no", "jit"}
-    names = (row["name"] for row in rows if not refused & {cell["outcome"] for cell in row["gpus"].values()})
-    return {name for name in names if os.path.exists(name) and os.path.getmtime(name) < build_start}
+def _refused(document: Any) -> Set[str]:
+    """The files for which verify or audit has not vouched."""
+    bad = {"no"} if build_option("cuda_sanity_check_accept_ptx_as_devcode", default=False) else {"no", "jit"}
+    names = {
+        row["name"] for row in document.get("rows", []) if bad & {cell["outcome"] for cell in row["gpus"].values()}
+    }
+    for finding in document.get("findings", []):
+        if finding["severity"] == "fail" or finding["kind"] == "fallback":
+            names.update(place["file"] for place in finding["places"])
+    # audit joins the builds of one library for several toolkits under a pattern.
+    return names.union(*(glob.glob(name) for name in names))
 
 
 def _judge(easyblock: Any) -> None:
@@ -137,10 +144,12 @@ def _judge(easyblock: Any) -> None:
         easyblock.log.info("%s", verdict)
 
     # EasyBuild's own check knows nothing of 90a for 9.0, of rules, of the PTX behind a device link, or of vendors.
-    fallbacks = {place["file"] for finding in findings if finding["kind"] == "fallback" for place in finding["places"]}
-    accepted = {file["file"] for file in document.get("files", []) if file["passes"]} - fallbacks
-    if is_vendors and journal != os.devnull:
-        accepted = _prebuilt_and_running(_json("audit", *command[2:])["rows"], os.path.getmtime(journal))
+    refused = _refused(_json("audit", *command[2:]) if is_vendors else document)
+    accepted = {file["file"] for file in _json("inspect", installdir)["files"]} - refused
+    if is_vendors:
+        # Only a file that is older than the build cannot have been compiled behind the shim's back.
+        start = os.path.getmtime(journal) if journal != os.devnull else 0
+        accepted = {path for path in accepted if os.path.exists(path) and os.path.getmtime(path) < start}
     if "cuda_sanity_ignore_files" in easyblock.cfg:
         identities = {os.stat(path).st_ino for path in accepted if os.path.exists(path)}
         names = [path for path in _names_in(installdir) if os.path.exists(path) and os.stat(path).st_ino in identities]
