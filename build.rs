@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 const SOURCE: &str = "preload/intercept.rs";
-/// `-z defs` fails the build if anything needs libc. The rest make the library cheap to load.
-const LINK_ARGUMENTS: &str = "-nostdlib -Wl,-z,defs,-z,norelro,-z,noseparate-code,--build-id=none";
+/// `-z defs` fails the build if anything needs libc. The rest give two segments of one page, which are cheap to load.
+const LINK_ARGUMENTS: &str = "-nostdlib -fuse-ld=bfd -Wl,-z,defs,-z,norelro,-z,noseparate-code,--build-id=none";
 
 fn main() {
     println!("cargo::rerun-if-changed={SOURCE}");

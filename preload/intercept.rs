@@ -12,7 +12,7 @@ const CALLS: [usize; 5] = if cfg!(target_arch = "x86_64") { [157, 267, 269, 59, 
 const FAILED: &str =
     "nvcc-shim: warning: the shim is gone, so this nvcc does not get the policy. Run under it again.\n";
 
-static SHIM: [[u8; 16]; PATH_MAX / 16] = [*b"<path of a shim>"; PATH_MAX / 16];
+static SHIM: [[u8; 16]; 64] = [*b"<path of a shim>"; 64];
 
 #[used]
 #[unsafe(link_section = ".init_array")]

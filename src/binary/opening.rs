@@ -13,6 +13,8 @@ use crate::arch::{self, Image, Kind, Target, Version};
 
 /// No stub or host-only source makes a cubin this large.
 const SURELY_CODE: u64 = 32 << 10;
+/// A cubin this large would need many thousands of kernels to be all stubs, and takes long to unpack.
+const SURELY_WORKING: u64 = 32 << 20;
 /// The ABI of every CUDA 13 cubin, and in CUDA 12 of sm_100 and later.
 const NEW_ABI: Version = Version(1, 8);
 
@@ -64,18 +66,27 @@ impl<'a> Opening<'a> {
         if picked.is_empty() {
             return self.tell_stub_from_code(has_runtime);
         }
+        let count = picked.len();
+        picked.retain(|&index| !self.surely_works(index));
+        let has_working_image = picked.len() < count;
         self.open_together(picked)?;
         let may_work = |code: &Code| {
             code.has_working_kernel()
                 || code.kernels.iter().all(|kernel| kernel.body == Body::Unknown) && !code.kernels.is_empty()
         };
         let mut others = self.unopened(Kind::Sass).into_iter().rev().chain(self.unopened(Kind::Ptx));
-        while !self.unit.opened().any(may_work)
+        while !has_working_image
+            && !self.unit.opened().any(may_work)
             && let Some(index) = others.next()
         {
             self.open(index)?;
         }
         Ok(())
+    }
+
+    fn surely_works(&self, index: usize) -> bool {
+        let entry = &self.entries[index];
+        entry.image.is_sass() && entry.payload.size() > SURELY_WORKING && self.unit.toolkit.is_some()
     }
 
     pub fn tell_stub_from_code(&mut self, has_runtime: bool) -> Result<(), Fault> {

@@ -8,11 +8,12 @@ use crate::toolkit::preload::SEPARATORS;
 
 static TEMPLATE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/intercept.so"));
 const PLACEHOLDER: &[u8] = b"<path of a shim>";
-const PATH_MAX: usize = 4096;
+/// The room that the placeholder leaves.
+const MAX_PATH: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum NoInterception {
-    #[error("LD_PRELOAD cannot hold a path with a space or a colon, such as '{0}'")]
+    #[error("LD_PRELOAD cannot hold a path with a space or a colon, or of over 1,000 bytes, such as '{0}'")]
     Path(String),
     #[error("it works only on x86-64 and 64-bit Arm")]
     Architecture,
@@ -21,7 +22,7 @@ pub enum NoInterception {
 /// The library that runs the shim in `root`.
 pub fn for_directory(root: &Path) -> Result<Vec<u8>, NoInterception> {
     let path = [path_bytes(&root.join(CATCHER)), b"\0"].concat();
-    if path.len() > PATH_MAX || path.iter().any(|byte| SEPARATORS.contains(byte)) {
+    if path.len() > MAX_PATH || path.iter().any(|byte| SEPARATORS.contains(byte)) {
         return Err(NoInterception::Path(crate::os::shown_path(root)));
     }
     let start = memchr::memmem::find(TEMPLATE, PLACEHOLDER).ok_or(NoInterception::Architecture)?;
