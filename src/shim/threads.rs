@@ -3,6 +3,7 @@
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::Call;
 use crate::arch::{Built, Image, Images, Kind};
@@ -11,6 +12,9 @@ use crate::os::Environment;
 use crate::os::supervise::Command;
 use crate::plan::Plan;
 use crate::policy::Threads;
+
+/// A parallel build starts its jobs together. Each must get a core of its own before any takes a second.
+const GRACE: Duration = Duration::from_millis(100);
 
 /// The cores that a call may use. They are given back when this is dropped.
 #[derive(Default)]
@@ -58,7 +62,11 @@ impl Share {
         // SAFETY: the descriptors that make names were inherited, and are checked to be pipes.
         let make = unsafe { jobserver::Client::from_env_ext(true) }.client.ok();
         // `make -j64` has more tokens than there are cores, so a token needs a slot as well.
-        let mut slots = free_slots(cores, environment).take(wanted).collect::<Vec<_>>();
+        let mut slots: Vec<_> = free_slots(cores, environment).take(1).collect();
+        if wanted > 1 && free_slots(cores, environment).next().is_some() {
+            std::thread::sleep(GRACE);
+            slots.extend(free_slots(cores, environment).take(wanted - slots.len()));
+        }
         let mut tokens = Vec::new();
         if let Some(make) = make {
             tokens.extend(std::iter::from_fn(|| make.try_acquire().ok()?).take(slots.len().saturating_sub(1)));
