@@ -5,6 +5,7 @@ Usage: builds.py NVCC_SHIM TOOLS_DIRECTORY
 
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -65,12 +66,13 @@ def under_library(program: str) -> float:
     subprocess.run(["gcc", "-O2", PROGRAMS, "-o", "timer"], check=True)
     libraries = ["", str(Path("intercepting/share/nvcc-shim/intercept.so").resolve())]
     times: dict[str, list[int]] = {library: [] for library in libraries}
-    for library in libraries * 60:
+    for library in libraries * 200:
         environment = {"PATH": "/usr/bin:/bin", "LD_PRELOAD": library}
         times[library].append(
-            int(subprocess.check_output(["./timer", "50", "/bin/bash", "-c", "true"], env=environment))
+            int(subprocess.check_output(["./timer", "10", "/bin/bash", "-c", "true"], env=environment))
         )
-    return min(times[libraries[1]]) / min(times[libraries[0]])
+    # The machine's speed drifts by more than what is looked for, so each run is compared with its neighbour.
+    return statistics.median(loaded / bare for bare, loaded in zip(*times.values()))
 
 
 def main() -> int:
