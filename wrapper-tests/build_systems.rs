@@ -95,6 +95,6 @@ fn a_makefile_that_calls_nvcc_under_cuda_home() {
         .under_run("make -f make/Makefile")
         .env("CUDA_HOME", &sandbox.toolkit.root)
         .env("XDG_DATA_HOME", sandbox.path("my data"))
-        .quietly();
+        .warns(&["a space"]);
     assert_eq!(sandbox.images("plain"), EXACT);
 }
