@@ -8,6 +8,8 @@ pub const MAX_ATTRIBUTES: u64 = 64 << 10;
 const MAX_MESSAGE: usize = 512;
 /// An empty kernel sets its stack pointer and exits.
 const FIRST_EXIT_OF_EMPTY: u32 = 0x10;
+/// Some toolkits put an exit behind a trap, where it is never reached.
+const FIRST_EXIT_OF_TRAP: u32 = 0x20;
 
 const WITH_LENGTH: u8 = 4;
 const EXTERNS: u8 = 0x0f;
@@ -71,7 +73,7 @@ impl Attributes {
     pub fn body(&self) -> Option<Body> {
         match self.first_exit {
             Some(..=FIRST_EXIT_OF_EMPTY) => Some(self.for_its_parameters(Body::Returns)),
-            Some(_) if self.system_calls == 0 => Some(Body::Works),
+            Some(exit) if exit > FIRST_EXIT_OF_TRAP && self.system_calls == 0 => Some(Body::Works),
             _ => None,
         }
     }
@@ -83,12 +85,14 @@ impl Attributes {
             return Body::Works;
         }
         let is_straight = with_opcode(&EXIT_AND_BRANCH).all(|start| start >> 12 == ALWAYS);
-        let traps = self.first_exit.is_none() && with_opcode(&[TRAP]).count() > 0;
+        let has_no_way_out =
+            self.first_exit.is_none() || (is_straight && with_opcode(&[TRAP]).all(|start| start >> 12 == ALWAYS));
+        let traps = has_no_way_out && with_opcode(&[TRAP]).count() > 0;
         let asserts = is_straight && self.asserts;
         if traps || asserts {
             self.for_its_parameters(Body::Traps)
         } else if self.system_calls == 0 {
-            // An honest endless loop.
+            // Such as an honest endless loop.
             Body::Works
         } else if text.len() <= MAX_MESSAGE {
             Body::Prints
@@ -143,6 +147,9 @@ mod tests {
             ("load loop", Body::Works),
             ("load store trap", Body::Works),
             ("load printf trap", Body::Traps),
+            ("load printf trap exit", Body::Traps),
+            ("load trap exit", Body::Traps),
+            ("load load @exit trap", Body::Works),
             ("load printf exit", Body::Prints),
             ("load printf store exit", Body::Works),
             ("load printf call exit", Body::Works),
