@@ -34,7 +34,7 @@ pub fn seal(data: &[u8]) {
     let _ = Seal::decode(data);
     for format in [1, 2] {
         let Ok(seal) = Seal::from_payload(format, data.get(32..).unwrap_or_default()) else { continue };
-        let _ = seal.settings.choices().map(|choice| choice.to_string()).count();
+        seal.settings.choices().for_each(|choice| drop(choice.to_string()));
         if let Ok(section) = seal.encode() {
             assert_eq!(Seal::decode(&section).unwrap().unwrap().encode().unwrap(), section);
         }
