@@ -72,7 +72,8 @@ def under_library(program: str) -> float:
             int(subprocess.check_output(["./timer", "10", "/bin/bash", "-c", "true"], env=environment))
         )
     # The machine's speed drifts by more than what is looked for, so each run is compared with its neighbour.
-    return statistics.median(loaded / bare for bare, loaded in zip(*times.values()))
+    bare_times, loaded_times = times.values()
+    return statistics.median(loaded / bare for bare, loaded in zip(bare_times, loaded_times))
 
 
 def main() -> int:
