@@ -18,6 +18,18 @@ const MAX_THREADS: usize = 8;
 pub const PATHS_HELP: &str =
     "Programs, libraries, objects, .fatbin, .cubin and .ptx files; wheels, .conda, tar, zip and deb files; directories";
 
+#[derive(clap::Args)]
+pub struct ScanOptions {
+    /// Leave out what matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub ignore: Vec<Glob>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[arg(required = true, value_name = "PATH", help = PATHS_HELP)]
+    pub paths: Vec<PathBuf>,
+}
+
 #[derive(Default, Serialize)]
 pub struct Unread {
     pub errors: Vec<BinaryError>,

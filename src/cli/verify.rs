@@ -1,13 +1,13 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::scan::{PATHS_HELP, scan};
+use super::scan::{ScanOptions, scan};
 use super::settings::SettingOptions;
 use super::verification::{Judged, Verification};
 use super::{Outcome, output};
 use crate::binary::{Binary, Depth};
 use crate::journal;
 use crate::os::{self, Environment, joined};
-use crate::policy::{Glob, Key, Layers, Settings};
+use crate::policy::{Key, Layers, Settings};
 use crate::shim::{InForce, ShimError};
 use crate::verdict::{Criteria, Recorded, Recording, Strictness, judge};
 
@@ -33,14 +33,8 @@ pub struct Verify {
     /// Only warn of missing PTX
     #[arg(long)]
     accept_missing_ptx: bool,
-    /// Leave out what matches; may be repeated
-    #[arg(long, value_name = "GLOB")]
-    ignore: Vec<Glob>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[arg(required = true, value_name = "PATH", help = PATHS_HELP)]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    scan: ScanOptions,
 }
 
 impl Verify {
@@ -67,12 +61,12 @@ impl Verify {
             let (findings, units) = judge(&binary, &criteria);
             (units > 0 || !findings.is_empty()).then(|| (Judged::new(&binary, units, &findings), findings))
         };
-        let (results, rest) = scan(&self.paths, &self.ignore, depth, digest)?;
+        let (results, rest) = scan(&self.scan.paths, &self.scan.ignore, depth, digest)?;
         let verification = Verification::new(&policy, results, rest);
-        output::show(&verification, self.json)?;
+        output::show(&verification, self.scan.json)?;
         verification.rest.errors.iter().for_each(os::say);
         if verification.found_nothing() {
-            let paths = joined(self.paths.iter().map(|path| path.display()), ", ");
+            let paths = joined(self.scan.paths.iter().map(|path| path.display()), ", ");
             os::say(format_args!("no device code in {paths}; name the files or directories that the build made"));
         }
         Ok(verification.exit_status())

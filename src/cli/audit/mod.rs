@@ -1,17 +1,14 @@
 mod rows;
 mod table;
 
-use std::path::PathBuf;
-
 use self::rows::{Audited, Grouping};
 use self::table::Table;
 use super::gpus::Gpus;
-use super::scan::{PATHS_HELP, scan};
+use super::scan::{ScanOptions, scan};
 use super::{Outcome, output};
 use crate::arch::{Driver, Target};
 use crate::binary::Depth;
 use crate::os::{self, Environment};
-use crate::policy::Glob;
 use crate::verdict::Support;
 
 const ONE_OF_EACH_GENERATION: [u16; 5] = [75, 80, 90, 100, 120];
@@ -33,14 +30,8 @@ pub struct Audit {
     /// Exit 1 also for what runs only partly
     #[arg(long)]
     strict: bool,
-    /// Leave out what matches; may be repeated
-    #[arg(long, value_name = "GLOB")]
-    ignore: Vec<Glob>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    #[arg(required = true, value_name = "PATH", help = PATHS_HELP)]
-    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    scan: ScanOptions,
 }
 
 impl Audit {
@@ -53,11 +44,12 @@ impl Audit {
             asked?
         };
         let depth = Depth::ForGpus(Vec::from_iter(machines.iter().map(|machine| machine.gpu)).leak());
-        let (files, rest) = scan(&self.paths, &self.ignore, depth, |binary| Audited::of(binary, &machines))?;
+        let (files, rest) = scan(&self.scan.paths, &self.scan.ignore, depth, |binary| Audited::of(binary, &machines))?;
         rest.errors.iter().for_each(os::say);
-        let grouping = self.depth.map_or(Grouping::Files, |depth| Grouping::Directories { depth, roots: &self.paths });
+        let grouping =
+            self.depth.map_or(Grouping::Files, |depth| Grouping::Directories { depth, roots: &self.scan.paths });
         let table = Table { rows: rows::of(files, grouping), machines, rest, is_survey, lists_all: self.all };
-        output::show(&table, self.json)?;
+        output::show(&table, self.scan.json)?;
 
         let worst_allowed = if self.strict { Support::Jit } else { Support::Partly };
         let fails = !is_survey && table.rows.iter().any(|row| row.worst() < worst_allowed);
