@@ -56,12 +56,8 @@ impl InForce {
     pub fn of_command(options: &Options, environment: &Environment) -> Result<Self, ShimError> {
         let own = Layers::gather(options, &Environment::default())?;
         let active = if own.names_targets() { None } else { Installed::active(environment)? };
-        let mut in_force = match active {
-            Some(installed) => Self::sealed(installed.seal, Some(installed.directory), own, environment)?,
-            None => Self::layered(Layers::gather(options, environment)?, environment)?,
-        };
-        in_force.warnings.extend(in_force.settings.doubtful_patterns());
-        Ok(in_force)
+        let layers = if active.is_some() { own } else { Layers::gather(options, environment)? };
+        Self::starting_from(active, layers, environment)
     }
 
     /// For `run` and `install`. They make a new shim, to which the variables speak as the options do.
@@ -69,6 +65,10 @@ impl InForce {
         let layers = Layers::gather(options, environment)?;
         // Installing again is the remedy for a damaged shim, so one must not stand in the way.
         let active = if layers.names_targets() { None } else { Installed::active(environment).ok().flatten() };
+        Self::starting_from(active, layers, environment)
+    }
+
+    fn starting_from(active: Option<Installed>, layers: Layers, environment: &Environment) -> Result<Self, ShimError> {
         let mut in_force = match active {
             Some(installed) => Self::sealed(installed.seal, Some(installed.directory), layers, environment)?,
             None => Self::layered(layers, environment)?,
