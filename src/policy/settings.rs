@@ -85,6 +85,10 @@ impl Settings {
         self.intercept == Some(Switch::On) || self.takes_any_nvcc()
     }
 
+    pub fn launches(&self, cache: &str) -> bool {
+        self.launcher.first().is_some_and(|name| Path::new(name).ends_with(cache))
+    }
+
     pub fn names_targets(&self) -> bool {
         self.choices().any(|choice| choice.has_lists())
     }

@@ -5,7 +5,6 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -18,13 +17,14 @@ use crate::os::{Word, as_path};
 use crate::plan::Plan;
 use crate::toolkit;
 
+const DISABLE: &str = "CCACHE_DISABLE";
 const NAMESPACE: &str = "CCACHE_NAMESPACE";
 
 /// ccache in front wants the text for nothing but its hash. It sets the variable for the compiler that it runs.
 pub fn is_ccaches_question(call: &Call) -> bool {
     call.invocation.phase == Phase::Preprocess
         && call.policy.is_some()
-        && call.context.environment.get("CCACHE_DISABLE").is_some()
+        && call.context.environment.get(DISABLE).is_some()
         && std::fs::read_link(format!("/proc/{}/exe", nix::unistd::getppid()))
             .is_ok_and(|parent| toolkit::is_cache(&parent))
 }
@@ -47,8 +47,10 @@ pub fn answer_for_every_target(call: &Call, plan: &Plan) -> Result<Infallible, S
 /// ccache behind the shim asks the real nvcc, so the other targets must reach its hash another way.
 pub fn needs_key(call: &Call) -> bool {
     let invocation = &call.invocation;
-    let is_ccache = call.context.settings.launcher.first().is_some_and(|name| Path::new(name).ends_with("ccache"));
-    is_ccache && invocation.phase == Phase::Compile && !invocation.writes_dependencies && !invocation.reads_stdin()
+    call.context.settings.launches("ccache")
+        && invocation.phase == Phase::Compile
+        && !invocation.writes_dependencies
+        && !invocation.reads_stdin()
 }
 
 pub fn add_key(call: &Call, plan: &Plan, supervisor: &Supervisor, command: &mut Command) {
@@ -61,7 +63,7 @@ pub fn add_key(call: &Call, plan: &Plan, supervisor: &Supervisor, command: &mut 
             namespace.push(format!("nvcc-shim-{:016x}", xxh3_64(&text)));
             command.environment.set(NAMESPACE, namespace);
         }
-        Err(_) => command.environment.set("CCACHE_DISABLE", "1"),
+        Err(_) => command.environment.set(DISABLE, "1"),
     }
 }
 
