@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::binary::{self, Binary, BinaryError, Depth, Met};
-use crate::os::{counted, shown_path};
+use crate::os::{cores, counted, shown_path};
 use crate::policy::{Glob, absolute};
 
 /// Each thread may hold a decompressor's window or a small image, so their number bounds the memory.
@@ -65,7 +65,7 @@ pub fn scan<T: Send>(
         Err(error) => (!is_left_out(&error.location.as_path(), &error.location.path)).then_some(Err(error)),
     };
 
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let threads = cores::count().min(MAX_THREADS);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build();
     let pool =
         pool.map_err(|cause| format!("cannot start threads: {cause}; raise the limit on processes or memory"))?;

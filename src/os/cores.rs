@@ -1,0 +1,56 @@
+//! Which cores the shims of one user have taken: a locked byte of one file for each. A lock ends with its process.
+
+use std::fs::{DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::PathBuf;
+
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc;
+use nix::sched::{CpuSet, sched_getaffinity};
+use nix::unistd::{Pid, geteuid};
+
+use super::Environment;
+
+pub fn count() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Those that this process has taken are given back when it is dropped.
+pub struct Cores {
+    locks: File,
+    not_taken: Vec<usize>,
+}
+
+impl Cores {
+    /// `None` if the user has no directory of their own for the file.
+    pub fn open(environment: &Environment) -> Option<Self> {
+        let user = geteuid().as_raw();
+        let runtime = environment.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|directory| directory.is_dir());
+        let directory = runtime.unwrap_or("/tmp".into()).join(format!("nvcc-shim-cores-{user}"));
+        let _ = DirBuilder::new().mode(0o700).create(&directory);
+        directory.symlink_metadata().ok().filter(|found| found.is_dir() && found.uid() == user)?;
+        let locks = File::create(directory.join("locks")).ok()?;
+        // Jobs that a scheduler has bound to other cores do not compete.
+        let allowed = sched_getaffinity(Pid::from_raw(0)).ok()?;
+        let numbers = (0..CpuSet::count()).filter(|&number| allowed.is_set(number) == Ok(true));
+        Some(Self { locks, not_taken: numbers.take(count()).collect() })
+    }
+
+    /// Takes up to `most` more, and returns how many it got.
+    pub fn take(&mut self, most: usize) -> usize {
+        let is_won = |number: &mut usize| fcntl(&self.locks, FcntlArg::F_SETLK(&lock_on(*number))).is_ok();
+        self.not_taken.extract_if(.., is_won).take(most).count()
+    }
+
+    /// Only looks, so that it gets in nobody's way.
+    pub fn any_is_idle(&self) -> bool {
+        self.not_taken.iter().any(|&number| {
+            let mut lock = lock_on(number);
+            fcntl(&self.locks, FcntlArg::F_GETLK(&mut lock)).is_ok() && i32::from(lock.l_type) == libc::F_UNLCK
+        })
+    }
+}
+
+fn lock_on(core: usize) -> libc::flock {
+    libc::flock { l_type: libc::F_WRLCK as _, l_whence: libc::SEEK_SET as _, l_start: core as _, l_len: 1, l_pid: 0 }
+}
