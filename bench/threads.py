@@ -9,14 +9,15 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
-from measure import verdict
+from measure import KERNELS, verdict
 
 CORES = len(os.sched_getaffinity(0))
 MIN_SPEEDUP = 2.5 if CORES >= 16 else 1.5
 MAX_SLOWDOWN = 1.03
-ROUNDS = 2
 COMPILERS = {"cicc", "ptxas", "cc1plus", "cudafe++"}
 SOURCE = """#include <cub/device/device_radix_sort.cuh>
 template <class T> void sort(void *scratch, size_t bytes, T *keys, int count) {
@@ -35,8 +36,21 @@ def running_compilers() -> int:
     return count
 
 
-def measured(command: list[str]) -> tuple[float, int]:
-    """The time, and the most compilers that were seen at once."""
+@dataclass
+class Build:
+    name: str
+    command: list[str]
+    pairs: int
+    least_speedup: float
+
+
+@dataclass
+class Run:
+    seconds: float
+    most_compilers: int
+
+
+def measured(command: list[str]) -> Run:
     start, most = time.perf_counter(), 0
     with subprocess.Popen(command) as process:
         while process.poll() is None:
@@ -44,30 +58,47 @@ def measured(command: list[str]) -> tuple[float, int]:
             time.sleep(0.05)
     if process.returncode:
         sys.exit(f"{command} exited with {process.returncode}")
-    return time.perf_counter() - start, most
+    return Run(time.perf_counter() - start, most)
+
+
+def compare(run: list[str], build: Build) -> list[str]:
+    """Prints the build's row, and returns its misses."""
+    unset: list[Run] = []
+    auto: list[Run] = []
+    turns = [(unset, [*run, *build.command]), (auto, [*run, "--threads=auto", *build.command])]
+    # A shared machine's speed drifts by far more than 3%, so neighbours are compared, and take turns to go first.
+    for _ in range(build.pairs):
+        for runs, command in turns:
+            runs.append(measured(command))
+        turns.reverse()
+    speedups = [before.seconds / after.seconds for before, after in zip(unset, auto)]
+    speedup, most = median(speedups), max(each.most_compilers for each in auto)
+    times = " | ".join(f"{median(each.seconds for each in runs):.1f} s" for runs in (unset, auto))
+    spread = f"{build.pairs}: {min(speedups):.2f}x to {max(speedups):.2f}x"
+    print(f"| {build.name} | {times} | {speedup:.2f}x | {spread} | {most} |", flush=True)
+    misses = [f"{build.name}: under {build.least_speedup:.2f}x"] if speedup < build.least_speedup else []
+    return misses + ([f"{build.name}: over {2 * CORES} compilers"] if most > 2 * CORES else [])
 
 
 def main() -> int:
     program, nvcc = str(Path(sys.argv[1]).resolve()), Path(sys.argv[2], "cuda-13/bin/nvcc").resolve()
     run = [program, "run", "--quiet", f"--nvcc={nvcc}", "--cuda-compute-capabilities=7.5,8.0,8.9,9.0"]
-    objects, misses = [f"{index}.o" for index in range(2 * CORES)], []
+    objects = [f"{index}.o" for index in range(2 * CORES)]
+    with_jobserver = ["make", "-rB", f"-j{CORES}", *objects]
+    without_jobserver = ["xargs", "-a", "objects", f"-P{CORES}", "-n1", "nvcc", "-c", str(KERNELS / "plain.cu"), "-o"]
+    builds = [
+        Build("one CUB file", ["nvcc", "-c", "k.cu"], 3, MIN_SPEEDUP),
+        Build(f"{len(objects)} CUB files, make -j{CORES}", with_jobserver, 3, 1 / MAX_SLOWDOWN),
+        Build(f"{len(objects)} one-line kernels, xargs -P{CORES}", without_jobserver, 11, 1 / MAX_SLOWDOWN),
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["XDG_DATA_HOME"] = scratch
         Path("k.cu").write_text(SOURCE)
         Path("Makefile").write_text("%.o:\n\t@nvcc -c k.cu -o $@\n")
-        print(f"| On {CORES} cores | Unset | auto | Speed-up | Most compilers |\n|---|---|---|---|---|")
-        for name, build, least in [
-            ("one file, four targets", ["nvcc", "-c", "k.cu"], MIN_SPEEDUP),
-            (f"{len(objects)} such files, make -j{CORES}", ["make", "-rB", f"-j{CORES}", *objects], 1 / MAX_SLOWDOWN),
-        ]:
-            rounds = [[measured([*run, *auto, *build]) for auto in ([], ["--threads=auto"])] for _ in range(ROUNDS)]
-            unset, auto = (min(taken for taken, _ in column) for column in zip(*rounds))
-            most = max(compilers for _, (_, compilers) in rounds)
-            print(f"| {name} | {unset:.1f} s | {auto:.1f} s | {unset / auto:.2f}x | {most} |", flush=True)
-            misses += [f"{name}: under {least:.2f}x"] if unset / auto < least else []
-            misses += [f"{name}: over {2 * CORES} compilers"] if most > 2 * CORES else []
-    return verdict(misses)
+        Path("objects").write_text("\n".join(objects))
+        print(f"| On {CORES} cores | Unset | auto | Speed-up | Pairs | Most compilers |\n|---|---|---|---|---|---|")
+        return verdict([miss for build in builds for miss in compare(run, build)])
 
 
 if __name__ == "__main__":
