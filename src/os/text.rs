@@ -1,0 +1,56 @@
+//! Bytes, counts and lists as they appear in messages.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use super::path_bytes;
+
+/// Bytes as text for a message, with control characters escaped so that one message stays one line.
+pub fn shown(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for character in String::from_utf8_lossy(bytes).chars() {
+        if character.is_control() {
+            text.extend(character.escape_default());
+        } else {
+            text.push(character);
+        }
+    }
+    text
+}
+
+pub fn shown_path(path: &Path) -> String {
+    shown(path_bytes(path))
+}
+
+/// A word for a shell. `shlex` would quote every `=` and `,`, which are most of an nvcc line and need none after its first word.
+pub fn for_shell(word: &[u8]) -> String {
+    let is_plain =
+        !word.is_empty() && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"=,-+./_:@".contains(byte));
+    let quoted = if is_plain { word.into() } else { shlex::bytes::try_quote(word).unwrap_or_default() };
+    String::from_utf8_lossy(&quoted).into_owned()
+}
+
+pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// A kernel's name, cut to fit a line.
+pub fn shortened(name: &str) -> String {
+    const WIDTH: usize = 80;
+    format!("{name:.WIDTH$}{}", if name.chars().count() > WIDTH { "..." } else { "" })
+}
+
+/// `a, b, c and 7 more`.
+pub fn few_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let named = joined(items.by_ref().take(3), ", ");
+    match items.count() {
+        0 => named,
+        rest => format!("{named} and {rest} more"),
+    }
+}
