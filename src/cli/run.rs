@@ -7,7 +7,7 @@ use crate::install::{Activation, can_intercept, ensure_installed};
 use crate::journal::Build;
 use crate::journal::runs::RunJournal;
 use crate::os::supervise::{Command, Streams, Supervisor};
-use crate::os::{self, Environment, counted, os_word, variables};
+use crate::os::{self, Environment, colon_list, counted, os_word, variables};
 use crate::policy::{Key, Layers, Settings, Switch};
 use crate::shim::InForce;
 use crate::toolkit::{ANY, FindError, Nvcc};
@@ -106,8 +106,7 @@ fn start_journal(environment: &mut Environment) -> Option<RunJournal> {
     };
     let journal = RunJournal::start(environment).inspect_err(warn).ok()?;
     let outer = environment.get(variables::RUN_JOURNALS).into_iter().map(OsString::from);
-    let all: Vec<_> = outer.chain([journal.path.clone().into()]).collect();
-    environment.set(variables::RUN_JOURNALS, all.join(":".as_ref()));
+    environment.set(variables::RUN_JOURNALS, colon_list(outer.chain([journal.path.clone().into()])));
     Some(journal)
 }
 

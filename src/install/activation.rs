@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::Installed;
-use crate::os::Environment;
+use crate::os::{Environment, colon_list};
 use crate::policy::torch;
 use crate::toolkit::directory::{HEADER, LIBRARY};
 use crate::toolkit::preload;
@@ -70,7 +70,7 @@ impl Activation {
             // An unset PATH means the system's default, which must stay within reach.
             let old = environment.get(name).or((*name == "PATH").then_some("/usr/bin:/bin".as_ref()));
             let rest = old.into_iter().flat_map(split_paths).map(OsString::from).filter(|old| old != item);
-            (*name, Vec::from_iter([item.clone()].into_iter().chain(rest)).join(":".as_ref()))
+            (*name, colon_list([item.clone()].into_iter().chain(rest)))
         };
         self.items.iter().map(list).chain(self.variables.iter().cloned()).collect()
     }
@@ -119,8 +119,7 @@ fn deactivate(environment: &mut Environment) {
 
 fn edit_list(environment: &mut Environment, name: &str, edit: impl Fn(PathBuf) -> Option<PathBuf>) {
     if let Some(list) = environment.get(name) {
-        environment
-            .set(name, Vec::from_iter(split_paths(list).filter_map(edit).map(OsString::from)).join(":".as_ref()));
+        environment.set(name, colon_list(split_paths(list).filter_map(edit)));
     }
 }
 

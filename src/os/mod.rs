@@ -12,7 +12,7 @@ mod text;
 pub mod variables;
 mod witness;
 
-use std::ffi::{CStr, CString, OsStr};
+use std::ffi::{CStr, CString, OsStr, OsString};
 use std::fmt::Display;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -45,6 +45,11 @@ pub fn as_path(bytes: &[u8]) -> &Path {
 
 pub fn path_bytes(path: &Path) -> &[u8] {
     path.as_os_str().as_bytes()
+}
+
+/// The value of a variable such as `PATH`.
+pub fn colon_list(items: impl IntoIterator<Item = impl Into<OsString>>) -> OsString {
+    Vec::from_iter(items.into_iter().map(Into::into)).join(OsStr::new(":"))
 }
 
 /// Writes one line to standard error, in one write. A closed, full or broken stderr never stops a compile.

@@ -1,11 +1,10 @@
 //! The intercepting library's place in `LD_PRELOAD`, among the user's own.
 
-use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::directory::LIBRARY;
-use crate::os::{Environment, as_path};
+use crate::os::{Environment, as_path, colon_list};
 
 pub const VARIABLE: &str = "LD_PRELOAD";
 /// The loader splits the list at these, and knows no quoting.
@@ -27,9 +26,9 @@ pub fn remove(environment: &mut Environment) {
     if active(environment).is_none() {
         return;
     }
-    let others: Vec<_> = items(environment).filter(|item| !item.ends_with(LIBRARY)).map(Path::as_os_str).collect();
+    let others: Vec<_> = items(environment).filter(|item| !item.ends_with(LIBRARY)).collect();
     environment.unset(VARIABLE);
     if !others.is_empty() {
-        environment.set(VARIABLE, others.join(OsStr::new(":")));
+        environment.set(VARIABLE, colon_list(others));
     }
 }
