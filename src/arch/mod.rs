@@ -5,6 +5,7 @@ mod image;
 mod images;
 pub mod list;
 mod release;
+mod spelling;
 mod target;
 
 pub use driver::Driver;
