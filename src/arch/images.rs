@@ -3,7 +3,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Image, Kind, Suffix, Target};
+use super::{Image, Kind, Suffix, Target, ascending};
 use crate::os::joined;
 
 /// A set of images that keeps itself in order: SASS, LTO IR, PTX, each ascending.
@@ -45,6 +45,11 @@ impl Images {
         let mut gpus: Vec<_> = self.of_kind(Kind::Sass).map(|image| image.target.gpu()).collect();
         gpus.dedup();
         gpus
+    }
+
+    /// The GPUs that any image is meant for. PTX names one too: compiled just in time there, it would meet the guards.
+    pub fn meant_gpus(&self) -> Vec<Target> {
+        ascending(self.iter().flat_map(|image| image.target.gpus()))
     }
 
     pub fn runs_on(&self, gpu: Target) -> bool {

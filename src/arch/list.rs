@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::spelling::target;
-use super::{Image, Images, Kind, Target};
+use super::{Image, Images, Kind, Target, ascending};
 
 /// `cuda-compute-capabilities`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -66,8 +66,7 @@ impl FromStr for Capabilities {
             Ok(())
         })?;
         list.add(&[]);
-        sort(&mut list.ptx);
-        Ok(list)
+        Ok(Self { ptx: ascending(list.ptx), ..list })
     }
 }
 
@@ -95,8 +94,7 @@ impl FromStr for PtxList {
                 Ok(())
             }
         })?;
-        sort(&mut list.targets);
-        Ok(list)
+        Ok(Self { targets: ascending(list.targets), ..list })
     }
 }
 
@@ -112,13 +110,7 @@ pub fn gpu(text: &str) -> Result<Target, ListError> {
 pub fn gpus(text: &str) -> Result<Vec<Target>, ListError> {
     let mut gpus = Vec::new();
     each_item(text, |item| target(item).map(|target| gpus.push(target.gpu())))?;
-    sort(&mut gpus);
-    Ok(gpus)
-}
-
-fn sort(targets: &mut Vec<Target>) {
-    targets.sort_unstable();
-    targets.dedup();
+    Ok(ascending(gpus))
 }
 
 /// Calls `take` with each item in lower case. Quotes and brackets separate too, so a pasted Python list reads.

@@ -12,4 +12,4 @@ pub use driver::Driver;
 pub use image::{Image, Kind, pick};
 pub use images::{Built, Images};
 pub use release::{Release, Version};
-pub use target::{Suffix, Target, dotted};
+pub use target::{Suffix, Target, ascending, dotted};

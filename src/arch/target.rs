@@ -99,6 +99,14 @@ impl Target {
     }
 }
 
+/// Each once, the lowest first.
+pub fn ascending(targets: impl IntoIterator<Item = Target>) -> Vec<Target> {
+    let mut targets = Vec::from_iter(targets);
+    targets.sort_unstable();
+    targets.dedup();
+    targets
+}
+
 /// A list as the settings spell it: `8.0,9.0a`, or `none`.
 pub fn dotted(targets: &[Target]) -> String {
     if targets.is_empty() { "none".into() } else { joined(targets.iter().map(|target| target.dotted()), ",") }

@@ -145,15 +145,8 @@ impl Unit {
     }
 
     pub fn targets(&self, kinds: &[Kind]) -> Vec<Target> {
-        let mut targets: Vec<_> = self
-            .stored
-            .iter()
-            .filter(|stored| kinds.contains(&stored.image.kind))
-            .map(|stored| stored.image.target)
-            .collect();
-        targets.sort_unstable();
-        targets.dedup();
-        targets
+        let images = self.stored.iter().map(|stored| stored.image);
+        arch::ascending(images.filter(|image| kinds.contains(&image.kind)).map(|image| image.target))
     }
 
     /// The image that the driver loads on a GPU.

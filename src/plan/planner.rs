@@ -98,11 +98,6 @@ impl<'a> Planner<'a> {
     pub fn keeps_symbolic_arch(&self) -> bool {
         self.policy.sass == Sass::TheBuilds && self.call.request.symbolic.is_some()
     }
-
-    /// PTX names a GPU too: compiled just in time there, it would meet the guards.
-    pub fn policy_gpus(&self) -> impl Iterator<Item = Target> {
-        self.wanted.iter().flat_map(|image| image.target.gpus())
-    }
 }
 
 /// An image of the request as a plan would build it. LTO IR counts as SASS. An `a` or `f` image comes from its own

@@ -12,7 +12,8 @@ impl Planner<'_> {
         if special.is_empty() {
             return Ok(Decision::Chosen(images));
         }
-        special.retain(|image| self.policy_gpus().any(|gpu| image.runs_on(gpu)));
+        let gpus = self.wanted.meant_gpus();
+        special.retain(|image| gpus.iter().any(|&gpu| image.runs_on(gpu)));
         let special = special.without_clashes();
         if plain.is_empty() {
             self.specialised(special)
@@ -26,7 +27,7 @@ impl Planner<'_> {
         if kept.is_empty() && self.policy.mode != Mode::Merge {
             return self.leave_unchanged(Reason::SpecialisedElsewhere);
         }
-        let unserved: Vec<_> = self.policy_gpus().filter(|&gpu| !kept.runs_on(gpu)).collect();
+        let unserved: Vec<_> = self.wanted.meant_gpus().into_iter().filter(|&gpu| !kept.runs_on(gpu)).collect();
         for implied in self.call.request.all().filter(|image| image.target.is_plain()) {
             let ptx = implied.as_kind(Kind::Ptx);
             if unserved.iter().any(|&gpu| ptx.runs_on(gpu)) {

@@ -3,7 +3,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::arch::list::{Capabilities, PtxList};
-use crate::arch::{Image, Images, Release, Target, dotted};
+use crate::arch::{Image, Images, Release, Target, ascending, dotted};
 
 /// `on-conflict`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -101,10 +101,7 @@ impl Policy {
     /// The PTX targets beside `sass`, on which `highest` depends.
     pub fn ptx_beside(&self, sass: impl IntoIterator<Item = Target>) -> Vec<Target> {
         let highest = sass.into_iter().max().filter(|_| self.ptx.highest).map(Target::gpu);
-        let mut targets: Vec<_> = self.ptx.targets.iter().copied().chain(highest).collect();
-        targets.sort_unstable();
-        targets.dedup();
-        targets
+        ascending(self.ptx.targets.iter().copied().chain(highest))
     }
 
     pub fn ptx_targets(&self) -> Vec<Target> {
@@ -117,9 +114,7 @@ impl Policy {
         if let Sass::Listed(sass) = &mut self.sass {
             lacking.extend(sass.extract_if(.., |target| !release.builds(*target)));
         }
-        lacking.sort_unstable();
-        lacking.dedup();
-        lacking
+        ascending(lacking)
     }
 
     pub fn images(&self) -> Images {

@@ -2,7 +2,7 @@
 
 use super::{Policy, Sass};
 use crate::arch::list::Capabilities;
-use crate::arch::{Image, Images, Suffix, Target};
+use crate::arch::{Image, Images, Suffix, Target, ascending};
 use crate::os::variables::TORCH_LISTS;
 use crate::os::{Environment, joined};
 
@@ -67,8 +67,7 @@ fn list(policy: &Policy) -> Option<String> {
             *target = known(*target);
         }
     }
-    targets.sort_unstable();
-    targets.dedup();
+    let targets = ascending(targets);
     let item =
         |target: &Target| target.dotted() + if ptx.iter().any(|&ptx| known(ptx) == *target) { "+PTX" } else { "" };
     (!targets.is_empty()).then(|| joined(targets.iter().map(item), ";"))

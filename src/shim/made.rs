@@ -33,9 +33,7 @@ pub fn read(call: &Call, plan: &Plan, supervisor: &Supervisor) -> Made {
     if plan.unchanged || call.invocation.sources.is_empty() {
         return made;
     }
-    let mut gpus: Vec<_> = plan.wanted.iter().flat_map(|image| image.target.gpus()).collect();
-    gpus.sort_unstable();
-    gpus.dedup();
+    let gpus = plan.wanted.meant_gpus();
     let asked = asked(call, &gpus);
     let compiled: Vec<_> = units.iter().filter(|unit| unit.role != Role::DeviceLink).collect();
     for (index, unit) in compiled.iter().enumerate() {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::nvcc::output_of;
-use crate::arch::{Driver, Target, list};
+use crate::arch::{Driver, Target, ascending, list};
 
 #[derive(Debug, thiserror::Error)]
 #[error("native was asked for, but no GPU is visible{0}; run on a machine with one, or list the GPUs, such as 8.0,9.0")]
@@ -20,9 +20,7 @@ pub fn visible_gpus(nvcc: Option<&Path>) -> Result<Vec<Target>, NoGpu> {
     if gpus.is_empty() {
         return Err(NoGpu(visible.map(|list| format!(" (CUDA_VISIBLE_DEVICES is '{list}')")).unwrap_or_default()));
     }
-    gpus.sort_unstable();
-    gpus.dedup();
-    Ok(gpus)
+    Ok(ascending(gpus))
 }
 
 pub fn installed_driver() -> Option<Driver> {
