@@ -4,7 +4,6 @@ use memchr::memmem;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::bytes::slice;
-use super::container::Found;
 use super::error::Fault;
 use super::opening::built_from;
 use super::payload::Payload;
@@ -32,14 +31,10 @@ pub fn ptx(data: &[u8]) -> Result<Unit, Fault> {
     Ok(unit(Image::ptx(ptx.target), data, Some(ptx.isa), ptx.code))
 }
 
-/// Those with kernels, between the containers of a data section. What does not parse is a compiler's template or chance.
-pub fn search(data: &[u8], containers: &[Found]) -> Vec<Unit> {
-    let (mut units, mut start) = (Vec::new(), 0);
-    let spans = containers.iter().map(|found| (found.offset, found.bytes.len()));
-    for (offset, length) in spans.chain([(data.len(), 0)]) {
-        search_cubins(&data[start..offset], &mut units);
-        start = offset + length;
-    }
+/// Those with kernels, in data that holds no container. What does not parse is a compiler's template or chance.
+pub fn search(data: &[u8]) -> Vec<Unit> {
+    let mut units = Vec::new();
+    search_cubins(data, &mut units);
     units.retain(|unit| unit.kernel().is_some());
     units.into_iter().map(|unit| Unit { role: Role::Bare, ..unit }).collect()
 }

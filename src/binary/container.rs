@@ -50,6 +50,13 @@ pub fn search(data: &[u8]) -> Result<Vec<Found<'_>>, Fault> {
     Ok(found)
 }
 
+/// The parts of a section that lie outside its containers.
+pub fn between<'a>(data: &'a [u8], containers: &[Found]) -> Vec<&'a [u8]> {
+    let starts = [0].into_iter().chain(containers.iter().map(|found| found.offset + found.bytes.len()));
+    let ends = containers.iter().map(|found| found.offset).chain([data.len()]);
+    starts.zip(ends).map(|(start, end)| &data[start..end]).collect()
+}
+
 /// `modules` names the relocatable modules of the file, and tells whether cudadevrt is among them.
 pub fn units(found: Vec<Found>, modules: &[u8], depth: Depth) -> Result<Vec<Unit>, Fault> {
     let has_runtime = memchr::memmem::find(modules, RUNTIME_MARK.as_bytes()).is_some();

@@ -1,0 +1,117 @@
+//! The containers in a host file, ELF or Windows and of any architecture, and what the file says about them.
+
+mod launches;
+mod origins;
+
+use memchr::memmem;
+use object::read::elf::{ElfFile, FileHeader};
+use object::{File, Object, ObjectKind, ObjectSection, elf};
+
+use super::container::{self, Found};
+use super::error::Fault;
+use super::mapped::Peek;
+use super::unit::{Binary, Cudart, Form, Role};
+use super::{Depth, bare, offload};
+use crate::os::shown;
+
+/// In cudart's table of errors, and so in every program that links it statically.
+const CUDART_MARK: &[u8] = b"cudaErrorNoKernelImageForDevice";
+
+pub const HIDDEN_BY_LTO: &str =
+    "the host compiler's -flto hides its device code until the link; name the linked program or library instead";
+const DATA_SECTIONS: [&[u8]; 5] = [b".rodata", b".data", b".lrodata", b".ldata", b".rdata"];
+
+pub fn read(data: &[u8], depth: Depth, peek: Peek) -> Result<Binary, Fault> {
+    let file = File::parse(data)?;
+    let mut binary = Binary {
+        form: if file.kind() == ObjectKind::Relocatable { Form::Object } else { Form::Linked },
+        ..Binary::default()
+    };
+    let (mut placed, mut modules, mut constants) = (Vec::new(), &[][..], Vec::new());
+    let mut has_host_lto = false;
+    for section in file.sections() {
+        // A Windows program keeps eight letters of each name.
+        let found = match section.name_bytes()? {
+            b"__nv_relfatbin" | b"__nv_rel" => container::back_to_back(section.data()?, Role::Relocatable, peek)?,
+            b"__nv_module_id" | b"__nv_mod" => {
+                modules = section.data()?;
+                continue;
+            }
+            _ if depth == Depth::LinkInputs => continue,
+            b".nv_fatbin" | b".nv_fatb" => container::back_to_back(section.data()?, Role::Whole, peek)?,
+            b".llvm.offloading" => offload::containers(section.data()?)?,
+            name if DATA_SECTIONS.iter().any(|prefix| name.starts_with(prefix)) => {
+                let found = container::search(section.data()?)?;
+                constants.extend(container::between(section.data()?, &found));
+                found
+            }
+            name => {
+                has_host_lto |= name.starts_with(b".gnu.lto_");
+                continue;
+            }
+        };
+        placed.extend(
+            found
+                .into_iter()
+                .map(|found| ((section.index(), section.address().wrapping_add(found.offset as u64)), found)),
+        );
+    }
+    let found = if file.sections().next().is_none() {
+        without_sections(&file, data)?
+    } else {
+        origins::described(&file, placed)?
+    };
+    if has_host_lto && found.is_empty() && registers_device_code(data) {
+        return Err(Fault::Hidden(HIDDEN_BY_LTO));
+    }
+    binary.units = container::units(found, modules, depth)?;
+    if binary.units.iter().any(|unit| unit.stored.is_empty())
+        && !has_text(data, b"__cudaRegisterFunction")
+        && binary.form == Form::Object
+    {
+        // nvprune also empties the container of a host-only source.
+        binary.units.retain(|unit| !unit.stored.is_empty());
+    }
+    if depth.opens_all() && launches::has_host_code(&file) {
+        launches::mark_unlaunched(&mut binary.units, &constants);
+    }
+    binary.units.extend(constants.iter().flat_map(|data| bare::search(data)));
+    let has_cudart = constants.iter().any(|data| has_text(data, CUDART_MARK));
+    binary.cudart = (has_cudart && binary.form == Form::Linked).then_some(Cudart::Static);
+    match &file {
+        File::Elf32(elf) => read_dynamic(elf, &mut binary)?,
+        File::Elf64(elf) => read_dynamic(elf, &mut binary)?,
+        _ => {}
+    }
+    Ok(binary)
+}
+
+fn has_text(data: &[u8], text: &[u8]) -> bool {
+    memmem::find(data, text).is_some()
+}
+
+pub fn registers_device_code(data: &[u8]) -> bool {
+    has_text(data, b"__cudaRegisterFatBinary") || has_text(data, b"__cudaRegisterLinkedBinary")
+}
+
+/// With no section table to be cut off, only the segments show that the file is whole.
+fn without_sections<'a>(file: &File<'a>, data: &'a [u8]) -> Result<Vec<Found<'a>>, Fault> {
+    file.segments().try_for_each(|segment| object::ObjectSegment::data(&segment).map(drop))?;
+    container::search(data)
+}
+
+fn read_dynamic<Elf: FileHeader>(file: &ElfFile<Elf>, binary: &mut Binary) -> Result<(), Fault> {
+    let table = file.elf_dynamic_table()?;
+    for entry in table.iter() {
+        match entry.tag {
+            elf::DT_NEEDED if table.string(entry)?.starts_with(b"libcudart") => {
+                binary.cudart = Some(Cudart::Shared(shown(table.string(entry)?)))
+            }
+            elf::DT_RUNPATH | elf::DT_RPATH => {
+                binary.runpaths.extend(table.string(entry)?.split(|&byte| byte == b':').map(shown))
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,88 @@
+//! Where each container came from: a device link, or which source.
+
+use std::collections::{HashMap, HashSet};
+
+use object::{
+    Endian, File, Object, ObjectKind, ObjectSection, ObjectSymbol, RelocationTarget, Section, SectionIndex, SymbolKind,
+};
+
+use crate::binary::Role;
+use crate::binary::container::Found;
+use crate::binary::error::Fault;
+use crate::os::shown;
+
+/// `.nvFatBinSegment` is an array of `{u32 magic, u32 version, pointer to the container, pointer}`.
+const WRAPPER_SIZE: usize = 24;
+const DEVICE_LINK_VERSION: u32 = 2;
+
+/// A section and an address in it. In an object file, every section starts at 0.
+type Place = (SectionIndex, u64);
+
+pub fn described<'a>(file: &File, placed: Vec<(Place, Found<'a>)>) -> Result<Vec<Found<'a>>, Fault> {
+    if placed.is_empty() {
+        return Ok(Vec::new());
+    }
+    let links = file
+        .section_by_name(".nvFatBinSegment")
+        .or_else(|| file.section_by_name(".nvFatBi"))
+        .map(|wrappers| device_links(file, &wrappers))
+        .transpose()?
+        .unwrap_or_default();
+    let mut sources = sources(file);
+    let describe = |(place, found): (Place, Found<'a>)| {
+        let role = if found.role == Role::Whole && links.contains(&place.1) { Role::DeviceLink } else { found.role };
+        Found { role, source: sources.remove(&place), ..found }
+    };
+    Ok(placed.into_iter().map(describe).collect())
+}
+
+/// The addresses of the containers that nvlink made.
+fn device_links(file: &File, wrappers: &Section) -> Result<HashSet<u64>, Fault> {
+    let endian = file.endianness();
+    let (mut addresses, mut unresolved) = (HashSet::new(), HashSet::new());
+    for (index, wrapper) in wrappers.data()?.as_chunks::<WRAPPER_SIZE>().0.iter().enumerate() {
+        let (words, pointers) = (wrapper.as_chunks::<4>().0, wrapper.as_chunks::<8>().0);
+        if endian.read_u32(words[1]) == DEVICE_LINK_VERSION {
+            match endian.read_u64(pointers[1]) {
+                0 => unresolved.insert(wrappers.address().wrapping_add((index * WRAPPER_SIZE + 8) as u64)),
+                address => addresses.insert(address),
+            };
+        }
+    }
+    // An object file, and some linkers' output, leave the pointer to a relocation.
+    let dynamic = (!unresolved.is_empty()).then(|| file.dynamic_relocations()).flatten();
+    for (_, relocation) in
+        wrappers.relocations().chain(dynamic.into_iter().flatten()).filter(|(at, _)| unresolved.contains(at))
+    {
+        let base = match relocation.target() {
+            RelocationTarget::Symbol(index) if file.kind() == ObjectKind::Relocatable => {
+                file.symbol_by_index(index)?.address()
+            }
+            _ => 0,
+        };
+        addresses.insert(base.wrapping_add_signed(relocation.addend()));
+    }
+    Ok(addresses)
+}
+
+/// Each container has a local symbol `fatbinData`, listed behind the name of the file that it came from.
+fn sources(file: &File) -> HashMap<Place, String> {
+    let (mut sources, mut current) = (HashMap::new(), None);
+    for symbol in file.symbols().take_while(ObjectSymbol::is_local) {
+        match symbol.kind() {
+            SymbolKind::File => current = symbol.name_bytes().ok().and_then(source_name),
+            _ if current.is_some() && symbol.name_bytes() == Ok(b"fatbinData") => {
+                sources.extend(symbol.section_index().map(|section| (section, symbol.address())).zip(current.clone()));
+            }
+            _ => {}
+        }
+    }
+    sources
+}
+
+/// `tmpxft_00002c7f_00000000-6_k.compute_90.cudafe1.cpp` comes from `k.cu`, though the extension is not recorded.
+fn source_name(intermediate: &[u8]) -> Option<String> {
+    let name = shown(intermediate.strip_suffix(b".cudafe1.cpp")?);
+    let name = name.strip_prefix("tmpxft_").and_then(|rest| rest.splitn(3, '_').nth(2)).unwrap_or(&name);
+    Some(format!("{}.cu", name.rsplit_once(".compute_").map_or(name, |(stem, _)| stem)))
+}
