@@ -72,8 +72,7 @@ impl Binary {
             return None;
         }
         let linked: Vec<_> = links.iter().flat_map(|link| link.targets(&[Kind::Sass])).collect();
-        let serves = |input: &Unit, target| input.stored.iter().any(|stored| stored.image.links_into(target));
-        let is_lost = |input: &&Unit| linked.is_empty() || !linked.iter().all(|&target| serves(input, target));
+        let is_lost = |input: &&Unit| linked.is_empty() || !linked.iter().all(|&target| input.links_into(target));
         self.with_role(Role::Relocatable).filter(|input| input.kernel().is_some()).find(is_lost)
     }
 }
@@ -152,6 +151,11 @@ impl Unit {
     /// The image that the driver loads on a GPU.
     pub fn picked(&self, gpu: Target) -> Option<&Stored> {
         arch::pick(self.stored.iter().map(|stored| stored.image), gpu).map(|index| &self.stored[index])
+    }
+
+    /// Whether nvlink finds an image in it for the SASS `linked`.
+    pub fn links_into(&self, linked: Target) -> bool {
+        self.stored.iter().any(|stored| stored.image.links_into(linked))
     }
 
     /// Whether all of its SASS, or with none its PTX, is for `a` or `f` targets.

@@ -22,10 +22,7 @@ pub(super) fn problems(binary: &Binary, excused: &HashSet<&str>) -> Vec<(Problem
             let mut absent =
                 expected.iter().copied().filter(|name| !excused.contains(name) && !stored.has_kernel(name));
             let templates = std::cell::LazyCell::new(|| templates(stored));
-            let serves = |input: &&Unit| {
-                input.role == Role::Runtime
-                    || input.stored.iter().any(|held| held.image.links_into(stored.image.target))
-            };
+            let serves = |input: &&Unit| input.role == Role::Runtime || input.links_into(stored.image.target);
             // With the inputs not at hand: a link loses whole files, and a source mostly some instances of a template.
             let is_lost = |name: &&str| match inputs.get(name) {
                 Some(holders) => !holders.iter().any(serves),
