@@ -6,17 +6,13 @@ use std::path::{Path, PathBuf};
 
 use super::context::Route;
 use super::{Context, ShimError, link_inputs};
-use crate::arch::{Target, dotted};
-use crate::journal::{Remark, Topic};
+use crate::arch::Target;
 use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
 use crate::os::supervise::Command;
-use crate::os::{Bytes, Word, as_path, os_word, shown, shown_path, word};
+use crate::os::{Bytes, Word, as_path, os_word, word};
 use crate::plan::{self, Attempt, Facts, LinkInput, Plan, Stop};
 use crate::policy::{Choice, Mode, Policy, absolute};
 use crate::toolkit;
-
-/// conda-forge sets it to a list with `a` and `f` targets, which CMake then asks for in every file.
-pub const CMAKE_ARCHITECTURES: &str = "CUDAARCHS";
 
 pub struct Call<'a> {
     pub context: &'a Context,
@@ -26,9 +22,9 @@ pub struct Call<'a> {
     pub rule: Option<usize>,
     link_inputs: Vec<LinkInput>,
     /// The targets of the policy that an intercepted nvcc cannot build.
-    lacking: Vec<Target>,
+    pub(super) lacking: Vec<Target>,
     additions: Vec<Word>,
-    warnings: Vec<String>,
+    pub(super) warnings: Vec<String>,
     directory: OnceCell<PathBuf>,
 }
 
@@ -124,49 +120,6 @@ impl<'a> Call<'a> {
 
     pub fn is_retried(&self) -> bool {
         self.policy.as_ref().is_some_and(|policy| policy.mode == Mode::Try) && self.invocation.is_repeatable()
-    }
-
-    /// What is worth telling of a plan. A rule that leaves its files to the build has said all there is to say.
-    pub(super) fn remarks(&self, plan: &Plan) -> Vec<Remark> {
-        let rule_mode = self.rule.and_then(|index| self.context.settings.rules[index].choice.mode);
-        let mut remarks = plan.remarks.clone();
-        remarks.retain(|remark| remark.topic != Topic::OtherTargets || !rule_mode.is_some_and(Mode::defers_to_build));
-        for remark in remarks.iter_mut().filter(|remark| remark.topic == Topic::OtherTargets) {
-            let list = self.context.environment.get(CMAKE_ARCHITECTURES).unwrap_or_default().to_string_lossy();
-            let mut special = plan.built.known().iter().filter(|image| !image.target.is_plain());
-            if special.any(|image| list.contains(&image.target.to_string())) {
-                remark.remedy =
-                    format!("{CMAKE_ARCHITECTURES} asks for that in every file: unset it, or list plain targets.");
-            }
-        }
-        remarks.extend(self.toolkit_remark());
-        remarks
-    }
-
-    fn toolkit_remark(&self) -> Option<Remark> {
-        let (nvcc, &target) =
-            (&self.context.nvcc, self.lacking.first().filter(|_| self.invocation.makes_device_code())?);
-        let release = nvcc.release(&self.context.environment).ok()?;
-        let (lacking, path) = (dotted(&self.lacking), shown_path(&nvcc.path));
-        Some(Remark {
-            topic: Topic::ToolkitLacksTarget,
-            what: format!("does not get {lacking}, as the build calls {path}, which is CUDA {}", release.version),
-            remedy: format!("For {}, {}.", target.dotted(), release.way_out(target)),
-        })
-    }
-
-    /// The lines for standard error.
-    pub fn warnings(&self, plan: &Plan) -> Vec<String> {
-        self.warnings_with(&self.remarks(plan))
-    }
-
-    pub(super) fn warnings_with(&self, remarks: &[Remark]) -> Vec<String> {
-        let told = remarks.iter().filter(|remark| remark.topic != Topic::BelowLowest);
-        let file = |remark: &Remark| match remark.topic {
-            Topic::LostInLink => shown(self.invocation.link_output()),
-            _ => self.invocation.name(),
-        };
-        self.warnings.iter().cloned().chain(told.map(|remark| remark.about(&file(remark)))).collect()
     }
 
     pub fn command(&self, arguments: Vec<Word>) -> Result<Command, ShimError> {

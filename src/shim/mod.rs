@@ -13,13 +13,15 @@ mod reference;
 mod retry;
 mod threads;
 mod waiting;
+mod warnings;
 
 use std::convert::Infallible;
 
-pub use call::{CMAKE_ARCHITECTURES, Call};
+pub use call::Call;
 pub use context::Context;
 pub use error::ShimError;
 pub use in_force::InForce;
+pub use warnings::CMAKE_ARCHITECTURES;
 
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, as_path};
