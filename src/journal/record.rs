@@ -68,6 +68,10 @@ impl Record {
         text
     }
 
+    pub fn set_digests(&mut self, digests: impl Iterator<Item = Digest>) {
+        self.units = Some(digests.map(|digest| format!("{digest:016x}")).collect());
+    }
+
     pub fn digests(&self) -> impl Iterator<Item = Digest> {
         self.units.iter().flatten().filter_map(|text| Digest::from_str_radix(text, 16).ok())
     }

@@ -6,6 +6,7 @@ mod context;
 mod error;
 mod in_force;
 mod link_inputs;
+mod lost_kernels;
 mod made;
 mod pipes;
 mod record;

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use super::{Call, ShimError, caches, made, record, retry, threads};
+use super::{Call, ShimError, caches, lost_kernels, made, record, retry, threads};
 use crate::journal::{Record, Topic};
 use crate::os;
 use crate::os::supervise::{Streams, Supervisor};
@@ -31,18 +31,21 @@ pub fn run(call: &Call, plan: Plan) -> Result<Infallible, ShimError> {
     drop(cores);
 
     let mut record = Record { failed: !outcome.status.success(), first_error, ..record::of(call, &plan) };
-    if let Some(error) = &record.first_error {
-        let fallback = record.remarks.iter_mut().find(|remark| remark.topic == Topic::OtherTargets);
-        fallback.into_iter().for_each(|remark| remark.what += &format!(" ({error})"));
+    if let Some(error) = &record.first_error
+        && let Some(fallback) = record.remarks.iter_mut().find(|remark| remark.topic == Topic::OtherTargets)
+    {
+        fallback.what += &format!(" ({error})");
     }
     if call.is_retried() && !record.failed {
         call.warnings_with(&record.remarks).into_iter().for_each(os::warn);
     }
-    if record.lasts() && !call.invocation.is_dry_run && !record::journals(call).is_empty() {
-        let made = made::read(call, &plan, &supervisor);
-        made.remarks.iter().for_each(|remark| os::warn(remark.about(&call.invocation.name())));
-        record.units = made.digests.map(|digests| digests.iter().map(|digest| format!("{digest:016x}")).collect());
-        record.remarks.extend(made.remarks);
+    let is_worth_reading = record.lasts() && !call.invocation.is_dry_run && !record::journals(call).is_empty();
+    if is_worth_reading && let Some(units) = made::units(call) {
+        record.set_digests(units.iter().filter_map(|unit| unit.digest));
+        for remark in lost_kernels::remarks(call, &plan, &units, &supervisor) {
+            os::warn(remark.about(&call.invocation.name()));
+            record.remarks.push(remark);
+        }
     }
     record::append(call, || record);
     supervisor.finish(outcome.status)
