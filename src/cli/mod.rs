@@ -15,7 +15,6 @@ mod report;
 mod run;
 mod scan;
 mod settings;
-mod verification;
 mod verify;
 
 use clap::{Parser, Subcommand};

@@ -5,10 +5,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::output::some_of;
-use super::scan::Unread;
 use crate::arch::Images;
 use crate::binary::Binary;
+use crate::cli::output::some_of;
+use crate::cli::scan::Unread;
 use crate::os::counted;
 use crate::policy::Policy;
 use crate::verdict::{Finding, Severity};

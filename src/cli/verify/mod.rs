@@ -1,8 +1,9 @@
+mod verification;
+
 use std::path::Path;
 
 use super::scan::{ScanOptions, scan};
 use super::settings::SettingOptions;
-use super::verification::{Judged, Verification};
 use super::{Outcome, output};
 use crate::binary::{Binary, Depth};
 use crate::journal;
@@ -10,6 +11,7 @@ use crate::os::{self, Environment, joined};
 use crate::policy::{Key, Layers, Settings};
 use crate::shim::{InForce, ShimError};
 use crate::verdict::{Criteria, Recorded, Recording, Strictness, judge};
+use verification::{Judged, Verification};
 
 const NO_POLICY: &str = "there is no policy to verify against; give --cuda-compute-capabilities or --config. \
      To ask only whether files run, use nvcc-shim audit";

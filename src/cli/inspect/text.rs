@@ -1,0 +1,94 @@
+//! What `inspect` prints without `--json`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use bytesize::ByteSize;
+
+use super::inspection::{FileReport, Floor, Inspection};
+use crate::arch::Image;
+use crate::cli::output::{self, some_of};
+use crate::os::{counted, joined};
+use crate::verdict;
+
+/// For each outcome, how many different reasons are spelled out.
+const REASONS_SHOWN: usize = 3;
+
+impl fmt::Display for Inspection {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.files.is_empty() && self.rest.errors.is_empty() {
+            writeln!(formatter, "No device code found.")?;
+        }
+        self.files.iter().try_for_each(|file| write!(formatter, "{file}"))?;
+        self.rest.fmt(formatter)
+    }
+}
+
+impl fmt::Display for FileReport {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ignored = if self.ignored_units > 0 {
+            format!(" ({} more ignored: link stubs, host-only sources, cudadevrt)", self.ignored_units)
+        } else {
+            String::new()
+        };
+        writeln!(formatter, "{}: {}{ignored}", self.file, counted(self.units.len(), "unit"))?;
+        let sized = |images: &[Image]| {
+            joined(images.iter().map(|image| format!("{image} ({})", ByteSize(self.bytes[image]))), ", ")
+        };
+        let floor = |floor: &Option<Floor>, purpose| {
+            floor.as_ref().map(|floor| {
+                format!(
+                    "{} or later for {purpose}{}",
+                    floor.needs,
+                    if floor.met == Some(false) { " (yours is too old)" } else { "" }
+                )
+            })
+        };
+        let drivers = joined(floor(&self.sass_driver, "SASS").into_iter().chain(floor(&self.jit_driver, "JIT")), ", ");
+        let rows = [
+            ("SASS", sized(&self.sass)),
+            ("PTX", sized(&self.ptx)),
+            ("LTO", sized(&self.lto)),
+            ("cudart", self.cudart.clone().unwrap_or_default()),
+            ("driver", drivers),
+        ];
+        formatter.write_str(&output::table(
+            rows.into_iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| [name.into(), text]),
+        ))?;
+
+        self.write_predictions(formatter)
+    }
+}
+
+impl FileReport {
+    fn write_predictions(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut outcomes: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
+        for (prediction, place) in self.units.iter().filter_map(|unit| Some((unit.on_gpu.as_ref()?, &unit.place))) {
+            let reasons = outcomes.entry(prediction.outcome).or_default();
+            reasons
+                .entry((prediction.empty_kernels.is_empty(), &prediction.why, &prediction.remedy))
+                .or_default()
+                .push(place);
+        }
+        for (outcome, reasons) in outcomes {
+            let outcome = match outcome {
+                verdict::Outcome::Fails => "FAILS",
+                verdict::Outcome::NotGuaranteed => "not guaranteed",
+                verdict::Outcome::Jit => "JIT",
+                verdict::Outcome::Runs => "runs",
+            };
+            for ((_, why, remedy), places) in reasons.iter().take(REASONS_SHOWN) {
+                let units = counted(places.len(), "unit");
+                write!(formatter, "  {outcome} ({units}): {why}\n{}", some_of(places.iter(), "    "))?;
+                if let Some(remedy) = remedy {
+                    writeln!(formatter, "    Remedy: {remedy}")?;
+                }
+            }
+            let others: usize = reasons.values().skip(REASONS_SHOWN).map(Vec::len).sum();
+            if others > 0 {
+                writeln!(formatter, "  {outcome} ({}): --json lists all", counted(others, "other unit"))?;
+            }
+        }
+        Ok(())
+    }
+}
