@@ -7,14 +7,13 @@ use console::{Style, pad_str};
 use serde::{Serialize, Serializer};
 
 use super::rows::{Row, RowCell};
+use crate::cli::output::some_of;
 use crate::cli::scan::Unread;
 use crate::os::{counted, joined};
 use crate::verdict::{Cell, Machine, Obstacle, Support};
 
 /// Up to this many rows are all listed.
 const FEW_ROWS: usize = 12;
-/// How many files are named for one GPU and one reason.
-const FILES_NAMED: usize = 3;
 const ALL_OUTCOMES: [Support; 5] = [Support::No, Support::Partly, Support::Jit, Support::Selects, Support::Runs];
 
 pub struct Table {
@@ -85,13 +84,11 @@ impl Table {
             files.sort();
             let (why, remedy) = self.machines[column].explain(obstacle);
             writeln!(out, "  Why: {why}")?;
-            for (outcome, name, images) in files.iter().take(FILES_NAMED) {
+            let named = files.iter().map(|(outcome, name, images)| {
                 let part = if *outcome == Support::Partly { "some kernels of " } else { "" };
-                writeln!(out, "    {part}{name} (holds {images})")?;
-            }
-            if files.len() > FILES_NAMED {
-                writeln!(out, "    and {} more (--json lists all)", files.len() - FILES_NAMED)?;
-            }
+                format!("{part}{name} (holds {images})")
+            });
+            out.write_str(&some_of(named, "    "))?;
             let is_all_partial = files.iter().all(|(outcome, ..)| *outcome == Support::Partly);
             let caveat = if is_all_partial { "none if the program never launches those here; else " } else { "" };
             writeln!(out, "  Remedy: {caveat}{remedy}")?;
