@@ -33,11 +33,9 @@ impl Run {
     pub fn execute(self, mut environment: Environment) -> Outcome {
         let (mut settings, nvcc) = settle(self.settings.for_install(&environment)?, &environment)?;
         // By its variable, so that it makes no new directory, which a cache would take for a new compiler.
-        settings
-            .threads
-            .take()
-            .into_iter()
-            .for_each(|threads| environment.set(variables::THREADS, threads.to_string()));
+        if let Some(threads) = settings.threads.take() {
+            environment.set(variables::THREADS, threads.to_string());
+        }
         let installed = ensure_installed(&settings, nvcc.as_ref(), &environment)?;
         Activation::of(&installed, &environment).apply(&mut environment);
         announce_targets(&settings, &mut environment);
@@ -58,7 +56,11 @@ impl Run {
         let supervisor = Supervisor::start()?;
         let outcome = supervisor.run(&command, Streams::default())?;
         match Build::read(&journal.path) {
-            Ok(build) => summary(&build, &settings, outcome.status.success()).into_iter().for_each(os::say),
+            Ok(build) => {
+                if let Some(summary) = summary(&build, &settings, outcome.status.success()) {
+                    os::say(summary);
+                }
+            }
             Err(error) => os::warn(error),
         }
         supervisor.finish(outcome.status)

@@ -22,7 +22,13 @@ pub struct Section {
     pub given: Vec<Given>,
     pub rules: Vec<Rule>,
     /// Patterns for an easyconfig's `NAME-VERSION`.
-    pub names: Vec<String>,
+    names: Vec<String>,
+}
+
+impl Section {
+    pub fn is_for(&self, easyconfig: &str) -> bool {
+        self.names.iter().any(|name| fast_glob::glob_match(name.to_lowercase(), easyconfig.to_lowercase()))
+    }
 }
 
 /// The top of the file, and its `[[easyconfig]]` sections. `named_by` is the option or variable that named it.

@@ -41,12 +41,9 @@ impl Layers {
         }
         given.extend_from_slice(&options.given);
         // Like a rule, the first that matches wins over options and variables.
-        let matches = |section: &Section| {
-            let wanted = options.easyconfig.as_deref().unwrap_or_default().to_lowercase();
-            options.easyconfig.is_some()
-                && section.names.iter().any(|name| fast_glob::glob_match(name.to_lowercase(), &wanted))
-        };
-        if let Some(section) = easyconfigs.into_iter().find(matches) {
+        if let Some(wanted) = &options.easyconfig
+            && let Some(section) = easyconfigs.into_iter().find(|section| section.is_for(wanted))
+        {
             given.extend(section.given);
             rules.splice(..0, section.rules);
         }

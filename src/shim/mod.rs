@@ -57,11 +57,9 @@ fn become_nvcc(
         tracing::debug!("no settings, so the call passes through");
         let mut command = context.direct(arguments);
         // A run around this shim must still catch the call.
-        context
-            .environment
-            .get(preload::VARIABLE)
-            .into_iter()
-            .for_each(|list| command.environment.set(preload::VARIABLE, list));
+        if let Some(list) = context.environment.get(preload::VARIABLE) {
+            command.environment.set(preload::VARIABLE, list);
+        }
         return Err(command.exec().into());
     }
     let call = Call::read(&context, arguments)?;

@@ -51,7 +51,9 @@ fn has_guarded_kernel(source: &str) -> bool {
         match line.trim_start().strip_prefix('#').map(str::trim_start) {
             Some(directive) if directive.starts_with("if") => asks_for_target.push(asks),
             Some(directive) if directive.starts_with("elif") => {
-                asks_for_target.last_mut().into_iter().for_each(|open| *open |= asks)
+                if let Some(open) = asks_for_target.last_mut() {
+                    *open |= asks;
+                }
             }
             Some(directive) if directive.starts_with("endif") => drop(asks_for_target.pop()),
             _ if line.contains("__global__") && asks_for_target.contains(&true) => return true,

@@ -4,7 +4,7 @@ use crate::arch::Images;
 use crate::binary::{Binary, Unit, demangled};
 use crate::os::shortened;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Fail,
@@ -40,9 +40,16 @@ impl Place {
 impl std::fmt::Display for Place {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&self.file)?;
-        self.member.iter().try_for_each(|member| write!(formatter, "({member})"))?;
-        self.source.iter().try_for_each(|source| write!(formatter, ", from {source}"))?;
-        self.kernel.iter().try_for_each(|kernel| write!(formatter, ", kernel {}", shortened(kernel)))
+        if let Some(member) = &self.member {
+            write!(formatter, "({member})")?;
+        }
+        if let Some(source) = &self.source {
+            write!(formatter, ", from {source}")?;
+        }
+        if let Some(kernel) = &self.kernel {
+            write!(formatter, ", kernel {}", shortened(kernel))?;
+        }
+        Ok(())
     }
 }
 
@@ -67,7 +74,7 @@ impl Finding {
         for finding in findings {
             // Each count is one file's.
             let file = finding.count.and(finding.places.first()).map(|place| place.file.clone());
-            match *index_of.entry((finding.severity as u8, finding.message.clone(), file)).or_insert(groups.len()) {
+            match *index_of.entry((finding.severity, finding.message.clone(), file)).or_insert(groups.len()) {
                 index if index < groups.len() => groups[index].places.extend(finding.places),
                 _ => groups.push(finding),
             }

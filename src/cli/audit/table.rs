@@ -78,7 +78,9 @@ impl Table {
     fn write_reasons(&self, column: usize, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut reasons: BTreeMap<Obstacle, Vec<_>> = BTreeMap::new();
         for RowCell { cell, files } in self.rows.iter().map(|row| &row.cells[column]) {
-            cell.obstacle.into_iter().for_each(|obstacle| reasons.entry(obstacle).or_default().extend(files));
+            if let Some(obstacle) = cell.obstacle {
+                reasons.entry(obstacle).or_default().extend(files);
+            }
         }
         for (obstacle, mut files) in reasons {
             files.sort();
