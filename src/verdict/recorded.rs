@@ -18,8 +18,12 @@ pub struct Maker {
     built: Built,
 }
 
-/// Whether a link made it, and the GPUs that its SASS names.
-type Shape = (bool, BTreeSet<u16>);
+/// All that a unit without a name or a digest can be known by.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct Shape {
+    is_link: bool,
+    sass_gpus: BTreeSet<u16>,
+}
 
 #[derive(Debug, Default)]
 pub struct Recorded {
@@ -65,10 +69,11 @@ impl Recording {
                 recorded.by_stem.entry(stem).or_default().push(index);
             }
             if let Built::Images(images) = &record.built {
-                let made = record.sources.iter().map(|_| false).chain(record.phase.is_link().then_some(true));
-                made.for_each(|is_link| {
-                    recorded.by_shape.entry((is_link, gpus(images, Kind::Sass))).or_default().push(index)
-                });
+                let shape = |is_link| Shape { is_link, sass_gpus: gpus(images, Kind::Sass) };
+                let compiled = record.sources.iter().map(|_| shape(false));
+                for made in compiled.chain(record.phase.is_link().then(|| shape(true))) {
+                    recorded.by_shape.entry(made).or_default().push(index);
+                }
             }
             recorded.makers.push(Maker::of(record));
         }
@@ -117,7 +122,7 @@ impl Recorded {
 
     /// A compile made one unit, so each record excuses only one.
     pub(super) fn by_targets(&self, unit: &Unit, excused: &mut Excused) -> Option<&Maker> {
-        let shape = (unit.role == Role::DeviceLink, gpus(&unit.images(), Kind::Sass));
+        let shape = Shape { is_link: unit.role == Role::DeviceLink, sass_gpus: gpus(&unit.images(), Kind::Sass) };
         let makers = self.by_shape.get(&shape)?;
         let used = excused.entry(shape).or_default();
         let maker = Some(&self.makers[*makers.get(*used)?]).filter(|maker| maker.could_have_made(unit))?;
