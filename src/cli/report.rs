@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Outcome;
 use super::output::{self, some_of};
 use crate::arch::{Built, Image};
-use crate::journal::{Build, Remark, Topic, runs};
+use crate::journal::{Build, FALLBACK_REASON, Remark, Topic, runs};
 use crate::os::{Environment, counted, joined, shown};
 
 #[derive(clap::Args)]
@@ -35,7 +35,7 @@ impl fmt::Display for Build {
             writeln!(formatter, "{heading}  {}", shown(line.as_bytes()))?;
         }
         // The exceptions have told of other targets, except for the error behind a fallback.
-        let is_new = |remark: &Remark| remark.topic != Topic::OtherTargets || remark.what.contains("nvcc failed");
+        let is_new = |remark: &Remark| remark.topic != Topic::OtherTargets || remark.what.contains(FALLBACK_REASON);
         for (index, remarked) in self.remarks().filter(|remarked| is_new(remarked.remark)).enumerate() {
             let heading = if index == 0 { "\nWarnings:\n" } else { "" };
             writeln!(formatter, "{heading}  {}", shown(remarked.remark.about(&remarked.file).as_bytes()))?;

@@ -14,5 +14,5 @@ mod tests;
 
 pub use build::Build;
 pub use file::{IfMissing, JournalError, append, read};
-pub use record::Record;
+pub use record::{FALLBACK_REASON, Record};
 pub use remark::{Remark, Topic};

@@ -11,6 +11,9 @@ use crate::nvcc::Phase;
 use crate::os::path_bytes;
 use crate::policy::Mode;
 
+/// How the reason of a fallback under `try` starts. The first release recorded nothing else of one.
+pub const FALLBACK_REASON: &str = "nvcc failed with the policy's targets";
+
 /// One line of the journal. Paths are absolute.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -76,9 +79,9 @@ impl Record {
         self.units.iter().flatten().filter_map(|text| Digest::from_str_radix(text, 16).ok())
     }
 
-    /// Whether `try` gave up the policy. The first release said so only in words.
+    /// Whether `try` gave up the policy.
     pub fn is_fallback(&self) -> bool {
-        self.first_error.is_some() || self.exception.as_ref().is_some_and(|why| why.starts_with("nvcc failed"))
+        self.first_error.is_some() || self.exception.as_ref().is_some_and(|why| why.starts_with(FALLBACK_REASON))
     }
 
     /// Whether the call's output is a part of the build.

@@ -1,6 +1,7 @@
 use std::fmt;
 
 use crate::arch::{Image, Target};
+use crate::journal::FALLBACK_REASON;
 
 /// Why a call does not simply get the policy.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +57,7 @@ impl fmt::Display for Reason {
                 write!(formatter, "the policy has no SASS at or above the build's compute_{floor}")
             }
             Self::NothingLeft => write!(formatter, "the policy would leave it no target"),
-            Self::PolicyFailed => write!(formatter, "nvcc failed with the policy's targets"),
+            Self::PolicyFailed => formatter.write_str(FALLBACK_REASON),
             Self::NarrowedFailed => write!(formatter, "its flags were left unchanged"),
             Self::Probe { target } => {
                 write!(formatter, "a configure probe must learn that this toolkit cannot build sm_{target}")
