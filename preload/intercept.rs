@@ -6,7 +6,9 @@
 use core::{arch::asm, ffi::c_char, mem::MaybeUninit, ptr};
 
 const PATH_MAX: usize = 4096;
+/// `AT_FDCWD` and `PR_GET_NAME`.
 const HERE: usize = -100isize as usize;
+const GET_NAME: usize = 16;
 /// prctl, readlinkat, faccessat, execve, write.
 const CALLS: [usize; 5] = if cfg!(target_arch = "x86_64") { [157, 267, 269, 59, 1] } else { [167, 78, 48, 221, 64] };
 const FAILED: &str =
@@ -32,7 +34,7 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: usize) {
     let (program, profile) = (paths.as_mut_ptr().cast::<u8>(), paths.as_mut_ptr().cast::<u8>().wrapping_add(PATH_MAX));
     // SAFETY: each path has room for what the kernel writes and for the 13 bytes that are added.
     unsafe {
-        call(prctl, [16, name.as_mut_ptr() as usize, 0, 0]);
+        call(prctl, [GET_NAME, name.as_mut_ptr() as usize, 0, 0]);
         let read =
             |path: *mut u8| call(readlinkat, [HERE, c"/proc/self/exe".as_ptr() as usize, path as usize, PATH_MAX - 16]);
         let [b'n', b'v', b'c', b'c', ..] = name else { return };

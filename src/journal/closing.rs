@@ -23,7 +23,7 @@ fn heading(topic: Topic) -> &'static str {
         Topic::LostInLink => "Kernels lost in a link",
         Topic::ToolkitLacksTarget => "Targets that nvcc lacks",
         Topic::OtherTargets => "Not the policy's targets",
-        Topic::NearMiss => "Perhaps a missing a target",
+        Topic::NearMiss => "May need a target that ends in a",
         Topic::BelowLowest => "Below the build's lowest target",
         Topic::Other => "Other",
     }

@@ -42,6 +42,7 @@ impl RunJournal {
         }
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let path = directory.join(format!("{:017}-{}.jsonl", now.as_micros(), std::process::id()));
+        // The clone has a number above 2, so it cannot stand in for a closed standard stream.
         let file = File::options().read(true).append(true).create(true).open(&path)?.try_clone()?;
         // Some cluster file systems have no locks; then nothing is pruned either.
         let _ = file.try_lock_shared();

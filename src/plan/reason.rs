@@ -71,9 +71,9 @@ impl fmt::Display for Reason {
             Self::GuardedPtx { wanted, instead: None } => {
                 write!(formatter, "the kernels of compute_{wanted} could be empty")
             }
-            Self::Specialised => write!(formatter, "the build asks only for a or f targets"),
+            Self::Specialised => write!(formatter, "the build asks only for targets that end in a or f"),
             Self::SpecialisedElsewhere => {
-                write!(formatter, "the build asks only for a or f targets, which none of your GPUs can run")
+                write!(formatter, "the build asks only for targets that end in a or f, which none of your GPUs can run")
             }
             Self::SingleTarget => write!(formatter, "this output takes one target"),
             Self::PrebuiltInput => write!(formatter, "a .ptx or .cubin input has its own target"),

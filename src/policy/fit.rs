@@ -38,8 +38,10 @@ pub fn check_version(settings: &Settings, nvcc: &Path, version: Version) -> Resu
     }
     let has_ptx =
         settings.choices().any(|choice| choice.policy().is_none_or(|policy| !policy.ptx_targets().is_empty()));
-    let problem =
-        format!("whose PTX needs driver {for_ptx} or later, but min-driver is {driver}; there, only the SASS will run");
+    let problem = format!(
+        "whose PTX needs driver {for_ptx} or later, but min-driver is {driver}. \
+         Use an older toolkit if that driver must run more than the SASS."
+    );
     let mut warnings = Vec::from_iter((has_ptx && !driver.meets(for_ptx)).then(|| misfit(nvcc, version, problem)));
 
     // A mixed cluster may well keep an old driver on its old GPUs.

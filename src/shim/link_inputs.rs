@@ -46,7 +46,9 @@ pub fn read(call: &Invocation, environment: &Environment, warnings: &mut Vec<Str
                     inputs.extend(units.map(|unit| LinkInput { name: binary.name_of(unit), images: unit.images() }));
                 }
                 Err(error) if error.is_passed_over || !path.exists() => {}
-                Err(error) => warnings.push(format!("the targets of a link input are unchecked: {error}")),
+                Err(error) => {
+                    warnings.push(format!("the link may drop the kernels of an input that cannot be read. {error}"))
+                }
             }
         }
     }

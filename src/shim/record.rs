@@ -54,9 +54,12 @@ pub fn append(call: &Call, record: impl FnOnce() -> Record) {
     let record = std::cell::LazyCell::new(record);
     for (path, if_missing) in journals(call) {
         match journal::append(&path, &record, if_missing) {
-            Err(cause) if if_missing == IfMissing::Create || cause.kind() != ErrorKind::NotFound => os::warn(
-                format_args!("cannot write the journal '{}': {cause}; the compile goes on without it", path.display()),
-            ),
+            Err(cause) if if_missing == IfMissing::Create || cause.kind() != ErrorKind::NotFound => {
+                os::warn(format_args!(
+                    "cannot write the journal '{}', so it lacks this call: {cause}. Check its directory and the free space.",
+                    path.display()
+                ))
+            }
             _ => {}
         }
     }

@@ -123,8 +123,8 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
     let architectures = context.environment.get(CMAKE_ARCHITECTURES).unwrap_or_default().to_string_lossy();
     if architectures.parse::<Capabilities>().is_ok_and(|list| list.sass.iter().any(|target| !target.is_plain())) {
         problems.push(format!(
-            "{CMAKE_ARCHITECTURES} has a or f targets, so CMake asks for them in every file, and the shim keeps them; \
-             unset it, or list plain targets"
+            "{CMAKE_ARCHITECTURES} has targets that end in a or f, so CMake asks for them in every file, \
+             and the shim keeps them; unset it, or list plain targets"
         ));
     }
     // An empty compile shows what the two variables and the environment would do to every call.
