@@ -66,9 +66,13 @@ def _is_wanted(easyblock: Any) -> bool:
     return bool(has_cuda and _capabilities(easyblock)) and not is_exempt
 
 
+def _easyconfig_option(easyblock: Any) -> str:
+    return f"--easyconfig={easyblock.name}-{easyblock.version}"
+
+
 def _given(easyblock: Any) -> Dict[str, str]:
     """What the variables and the policy file say. A fault in them shows when they are used."""
-    settings = _json("doctor", f"--easyconfig={easyblock.name}-{easyblock.version}")["settings"]
+    settings = _json("doctor", _easyconfig_option(easyblock))["settings"]
     return {name: setting["value"] for name, setting in settings.items()}
 
 
@@ -80,11 +84,7 @@ def _options(easyblock: Any) -> List[str]:
     ptx = "highest" if highest[-1].isdigit() else "highest," + highest
     defaults = {"cuda-ptx-architectures": ptx, "on-conflict": "try", "nvcc": "any", "intercept": "on"}
     options = [f"--{name}={value}" for name, value in defaults.items() if name not in given]
-    own = [
-        f"--easyconfig={easyblock.name}-{easyblock.version}",
-        "--cuda-compute-capabilities=" + ",".join(capabilities),
-    ]
-    return own + options
+    return [_easyconfig_option(easyblock), "--cuda-compute-capabilities=" + ",".join(capabilities), *options]
 
 
 def _kept_journal(easyblock: Any) -> str:
@@ -173,10 +173,8 @@ class _Build:
         if installed.stderr:
             print_warning("%s", installed.stderr.strip(), log=easyblock.log)
 
-        variables = {"NVCC_SHIM_RUN_JOURNALS": self.journal}
-        variables["NVCC_SHIM_CUDA_COMPUTE_CAPABILITIES"] = _json("doctor", *self.options)["settings"][
-            "cuda-compute-capabilities"
-        ]["value"]
+        capabilities = _json("doctor", *self.options)["settings"]["cuda-compute-capabilities"]["value"]
+        variables = {"NVCC_SHIM_RUN_JOURNALS": self.journal, "NVCC_SHIM_CUDA_COMPUTE_CAPABILITIES": capabilities}
         exports = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
         if self.has_mirror:
             # The mirror's libraries stay out of RPATHs, and the toolkit's own get there through this variable.
