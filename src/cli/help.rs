@@ -11,7 +11,7 @@ Through a link or a copy named nvcc, this program is the shim itself.";
 
 pub const RUN: &str = "\
 Examples:
-  nvcc-shim run --cuda-compute-capabilities=8.0,9.0 --cuda-ptx-architectures=9.0 -- cmake -B build
+  nvcc-shim run --cuda-compute-capabilities=8.0,9.0+PTX -- cmake -B build
   nvcc-shim run --cuda-compute-capabilities=native --threads=auto -- make
   nvcc-shim run --config=policy.toml --nvcc=any -- pip install .";
 

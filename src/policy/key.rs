@@ -84,14 +84,16 @@ impl Key {
     pub const ON_CONFLICT: Self = Self {
         name: "on-conflict",
         value_name: "MODE",
-        help: "If the build names other targets [default: replace]\n\n\
-               replace  yours, but keep the a and f targets that its kernels may need\n\
-               narrow   the same, without those below the build's lowest\n\
-               merge    yours and the build's\n\
-               keep     the build's; yours if it names none\n\
-               try      replace; if nvcc fails, narrow; then the build's\n\
-               error    fail if the build names a target that is not yours\n\
-               force    exactly yours, even if that empties a kernel",
+        // A man page joins the lines that are not indented.
+        help: "If the build names other targets [default: replace]
+
+  replace  yours, keeping those such as 9.0a that kernels may need
+  narrow   the same, without those below the build's lowest
+  merge    yours and the build's
+  keep     the build's; yours if it names none
+  try      replace; if nvcc fails, narrow; then the build's
+  error    fail if the build names a target that is not yours
+  force    exactly yours, even if that empties a kernel",
         set: |settings, value| value.one_of(&Mode::ALL).map(|mode| settings.general.mode = Some(mode)),
         get: |settings| settings.general.mode.map(text),
     };

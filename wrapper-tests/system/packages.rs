@@ -35,7 +35,10 @@ fn the_wheel_holds_the_static_program_for_an_old_linux() {
 fn make_install_adds_completions_and_a_man_page() {
     let sandbox = Sandbox::new();
     outside(&sandbox, "make -C \"$CHECKOUT\" install DESTDIR=\"$PWD\" PREFIX='/my prefix'").ok();
-    assert!(sandbox.read("my prefix/share/man/man1/nvcc-shim-verify.1").contains("strict"));
+    let page = sandbox.line("groff -man -Tascii -P-cbu 'my prefix/share/man/man1/nvcc-shim-run.1'").ok().stdout;
+    for start in ["replace ", "narrow ", "merge ", "keep ", "try ", "error ", "force ", "Examples:"] {
+        assert!(page.lines().any(|line| line.trim_start().starts_with(start)), "{start} in {page}");
+    }
     let complete = ". 'my prefix/share/bash-completion/completions/nvcc-shim'; COMP_WORDS=(nvcc-shim ver) COMP_CWORD=1; $(complete -p nvcc-shim | grep -o '_nvcc[_a-z-]*') nvcc-shim ver nvcc-shim; echo ${COMPREPLY[@]}";
     assert_eq!(sandbox.shell(complete).ok().stdout, "verify\n");
     sandbox.link("my prefix", "prefix");
