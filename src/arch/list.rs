@@ -134,7 +134,7 @@ impl fmt::Display for Capabilities {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sass = self.sass.iter().map(|target| target.dotted() + if self.ptx.contains(target) { "+PTX" } else { "" });
         let ptx_only =
-            self.ptx.iter().filter(|target| !self.sass.contains(target)).map(|target| format!("{target}-virtual"));
+            self.ptx.iter().filter(|target| !self.sass.contains(target)).map(|target| target.dotted() + "-virtual");
         let unresolved = (self.native && self.sass.is_empty()).then(|| "native".into());
         formatter.write_str(&sass.chain(ptx_only).chain(unresolved).collect::<Vec<_>>().join(","))
     }
@@ -169,9 +169,19 @@ mod tests {
         }
         assert_eq!(
             "8.0+ptx;90-virtual;10.0,10.0f".parse::<Capabilities>().unwrap().to_string(),
-            "8.0+PTX,10.0f,90-virtual"
+            "8.0+PTX,10.0f,9.0-virtual"
         );
         assert_eq!("HIGHEST compute_80 90-virtual".parse::<PtxList>().unwrap().to_string(), "8.0,9.0,highest");
+    }
+
+    #[test]
+    fn every_target_reads_back_from_a_lists_own_spelling() {
+        for target in (30..1000).map(Target::plain) {
+            for (sass, ptx) in [(vec![target], vec![]), (vec![], vec![target]), (vec![target], vec![target])] {
+                let list = Capabilities { sass, ptx, native: false };
+                assert_eq!(list.as_setting().parse(), Ok(list));
+            }
+        }
     }
 
     #[test]

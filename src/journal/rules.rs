@@ -6,6 +6,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::build::{Build, Treatment};
 use super::paths::{Node, Paths, ROOT};
+use crate::arch::list::Capabilities;
 use crate::arch::{Built, Images, Kind, dotted};
 use crate::os::joined;
 use crate::policy::{Glob, Key};
@@ -124,8 +125,9 @@ fn settings_for(treatment: &Treatment) -> String {
         _ => return format!("{} = \"keep\"\n", Key::ON_CONFLICT.name),
     };
     let (sass, ptx) = (built.targets(Kind::Sass), built.targets(Kind::Ptx));
+    // The list cannot be empty, and a rule without it would inherit the general one.
     let capabilities =
-        if sass.is_empty() { joined(ptx.iter().map(|target| format!("{target}-virtual")), ",") } else { dotted(&sass) };
+        Capabilities { ptx: if sass.is_empty() { ptx.clone() } else { Vec::new() }, sass, native: false };
     format!("{} = \"{capabilities}\"\n{} = \"{}\"\n", Key::CAPABILITIES.name, Key::PTX.name, dotted(&ptx))
 }
 
