@@ -1,6 +1,6 @@
 //! Real compiles through the bare shim, checked with cuobjdump.
 
-use crate::support::{EXACT, Sandbox};
+use crate::support::{EXACT, POLICY, Sandbox};
 
 #[test]
 fn whatever_the_build_asks_it_gets_the_policy_on_each_toolkit() {
@@ -127,4 +127,30 @@ fn stdin_stdout_and_errors_are_nvccs_own() {
     );
     assert_eq!((direct.status, direct.stderr), (shimmed.status, shimmed.stderr));
     assert_eq!(sandbox.real("--version").ok().stdout, sandbox.shim("--version").quietly().stdout);
+}
+
+#[test]
+fn a_source_that_is_a_pipe_is_read_once() {
+    let sandbox = Sandbox::new();
+    sandbox.shell(&format!("bare/nvcc {POLICY} -x cu -c <(cat plain.cu) -o k.o")).quietly();
+    assert_eq!(sandbox.line("cuobjdump -sass k.o").ok().stdout.matches("_Z5scalePff").count(), 2);
+    sandbox
+        .shell(&format!("bare/nvcc {POLICY} -arch=sm_86 -x cu -c <(echo oops) -o k.o"))
+        .setting("ON_CONFLICT", "try")
+        .fails();
+    sandbox.line("mkfifo named.cu").ok();
+    sandbox.shim("-c named.cu").refuses(&["named.cu", "is a pipe"]);
+}
+
+#[test]
+fn a_loop_over_targets_in_cmakes_scratch_directory_learns_the_truth() {
+    let sandbox = Sandbox::new();
+    let probe = |number: u32, output: &str| {
+        let call = format!(
+            "../../bare/nvcc {POLICY} -c ../../plain.cu -gencode arch=compute_{number},code=sm_{number} {output}"
+        );
+        sandbox.shell(&format!("mkdir -p CMakeFiles/CMakeTmp; cd CMakeFiles/CMakeTmp; {call}")).run().status.success()
+    };
+    assert_eq!([20, 80, 990].map(|number| probe(number, "")), [false, true, false]);
+    assert!(probe(52, "-o cmTC_1234.o"));
 }

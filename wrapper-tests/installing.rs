@@ -1,4 +1,4 @@
-//! `install`, `run` and `env`: the seal, the mirror and activation.
+//! `install` and `env`: the settings that are stored in a shim, and its activation.
 
 use std::fs;
 use std::time::{Duration, SystemTime};
@@ -125,26 +125,6 @@ fn the_umask_holds() {
 }
 
 #[test]
-fn what_the_build_found_under_its_cuda_home_it_finds_in_the_mirror() {
-    let sandbox = Sandbox::new();
-    let recorder = sandbox.recorder();
-    for file in ["conda-meta/history", "include/cudnn.h", "lib/libnccl.so.2", "lib/cuda/nvvm/libdevice/libdevice.10.bc"]
-    {
-        sandbox.write(format!("recorder/{file}"), "");
-    }
-    let finds =
-        |file: &str| sandbox.tool(&format!("run {POLICY} --nvcc {recorder} -- sh -c 'test -e $CUDA_HOME/{file}'"));
-    for file in ["include/cudnn.h", "lib/libnccl.so", "nvvm/libdevice/libdevice.10.bc"] {
-        finds(file).ok();
-    }
-    sandbox.write("recorder/include/cusparse.h", "added after the first run");
-    finds("include/cusparse.h").ok();
-    sandbox.write("recorder/include/magma.h", "");
-    finds("include/magma.h").exits(1);
-    finds("include/magma.h").env("CUDA_HOME", sandbox.path("recorder")).ok();
-}
-
-#[test]
 fn content_and_time_follow_from_the_seal() {
     let sandbox = Sandbox::new();
     let state = |settings| {
@@ -182,57 +162,6 @@ fn installing_overwrites_nothing_of_the_users() {
 }
 
 #[test]
-fn the_mirror_takes_only_the_toolkit_from_a_shared_prefix() {
-    let toolkit = ["bin/ptxas", "bin/cuobjdump", "nvvm/libdevice/libdevice.10.bc"];
-    let foreign = [
-        "bin/gcc",
-        "bin/python3",
-        "bin/curl",
-        "include/stdio.h",
-        "include/curses.h",
-        "lib/libstdc++.so.6",
-        "lib/x86_64-linux-gnu/libcurl.so",
-    ];
-    let targets = format!("targets/{}-linux", std::env::consts::ARCH);
-    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
-    for (layout, headers, libraries, others) in [
-        ("classic", "include", "lib64", &["extras/CUPTI/include/cupti.h"][..]),
-        (
-            "conda",
-            &format!("{targets}/include"),
-            &format!("{targets}/lib"),
-            &[&foreign[..], &["conda-meta/history"]].concat(),
-        ),
-        ("usr", "include", &multiarch, &foreign),
-    ] {
-        let sandbox = Sandbox::new();
-        let recorder = sandbox.recorder();
-        let own = [
-            format!("{headers}/cuda_runtime.h"),
-            format!("{headers}/thrust/sort.h"),
-            format!("{libraries}/libcudart.so.12"),
-        ];
-        toolkit
-            .iter()
-            .chain(others)
-            .copied()
-            .chain(own.iter().map(String::as_str))
-            .for_each(|file| sandbox.write(format!("recorder/{file}"), file));
-        sandbox.install(&format!("--nvcc {recorder}"));
-        let has = |file: &str| sandbox.path("shim").join(file).exists();
-        for file in [
-            &toolkit[..],
-            &["include/cuda_runtime.h", "include/thrust/sort.h", "lib64/libcudart.so", "lib/libcudart.so.12"],
-        ]
-        .concat()
-        {
-            assert!(has(file), "{layout} lacks {file}");
-        }
-        others.iter().for_each(|file| assert_eq!(has(file), layout == "classic", "{layout}: {file}"));
-    }
-}
-
-#[test]
 fn env_activates_a_directory_whose_name_stays_text() {
     let sandbox = Sandbox::new();
     let name = "a b$(touch bad)`touch bad`'\"";
@@ -256,36 +185,4 @@ fn env_activates_a_directory_whose_name_stays_text() {
     assert!(!sandbox.path("bad").exists());
     sandbox.tool("env bare").refuses(&["no installed shim"]);
     sandbox.tool(&format!("install {POLICY} a:b")).refuses(&["colon"]);
-}
-
-#[test]
-fn run_reuses_its_directory_without_asking_nvcc() {
-    let sandbox = Sandbox::new();
-    let recorder = sandbox.recorder();
-    let directory = |settings: &str| {
-        sandbox
-            .tool(&format!(
-                "run --quiet --nvcc {recorder} --cuda-compute-capabilities={settings} -- printenv CUDA_HOME"
-            ))
-            .quietly()
-            .stdout
-    };
-    let first = directory("8.0,9.0");
-    assert!(first.starts_with(&sandbox.at("home/.local/share/nvcc-shim")));
-    fs::remove_file(sandbox.path("argv")).unwrap();
-    assert_eq!(directory("sm_90,sm_80"), first);
-    assert!(!sandbox.path("argv").exists());
-    assert_ne!(directory("8.0"), first);
-
-    sandbox.under_run("sh -c 'exit 7'").exits(7);
-    sandbox.under_run("no-such-build").exits(127).says(&["no-such-build"]);
-    sandbox.under_run("nvcc-shim explain -- -c k.cu").ok().says(&["SASS 8.0,9.0 and PTX 9.0"]);
-    sandbox
-        .under_run("nvcc-shim run --cuda-compute-capabilities=8.6 -- nvcc --dryrun -c plain.cu")
-        .ok()
-        .says(&["sm_86"])
-        .never_says("compute_90")
-        .never_says("nvcc-shim:");
-    sandbox.line("chmod o+w home/.local/share/nvcc-shim").ok();
-    sandbox.under_run("true").refuses(&["others can write", "chmod"]);
 }

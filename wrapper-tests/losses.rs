@@ -1,6 +1,6 @@
 //! The shim says when its own choice of targets has cost a kernel.
 
-use crate::support::{POLICY, PROGRAM, Sandbox, repository};
+use crate::support::{PROGRAM, Sandbox, repository};
 
 const HOPPER: &str = "'-DGUARD=defined(__CUDA_ARCH_FEAT_SM90_ALL)'";
 
@@ -73,32 +73,6 @@ fn every_link_reads_its_inputs_wherever_nvlink_finds_them() {
     sandbox.shim("-dc -arch=sm_75 plain.cu").quietly();
     sandbox.shim("-dlink -cubin -arch=sm_75 plain.o -o linked.cubin").ok();
     sandbox.line("cuobjdump -sass linked.cubin").ok().says(&["sm_80", "_Z5scalePff"]);
-}
-
-#[test]
-fn a_source_that_is_a_pipe_is_read_once() {
-    let sandbox = Sandbox::new();
-    sandbox.shell(&format!("bare/nvcc {POLICY} -x cu -c <(cat plain.cu) -o k.o")).quietly();
-    assert_eq!(sandbox.line("cuobjdump -sass k.o").ok().stdout.matches("_Z5scalePff").count(), 2);
-    sandbox
-        .shell(&format!("bare/nvcc {POLICY} -arch=sm_86 -x cu -c <(echo oops) -o k.o"))
-        .setting("ON_CONFLICT", "try")
-        .fails();
-    sandbox.line("mkfifo named.cu").ok();
-    sandbox.shim("-c named.cu").refuses(&["named.cu", "is a pipe"]);
-}
-
-#[test]
-fn a_loop_over_targets_in_cmakes_scratch_directory_learns_the_truth() {
-    let sandbox = Sandbox::new();
-    let probe = |number: u32, output: &str| {
-        let call = format!(
-            "../../bare/nvcc {POLICY} -c ../../plain.cu -gencode arch=compute_{number},code=sm_{number} {output}"
-        );
-        sandbox.shell(&format!("mkdir -p CMakeFiles/CMakeTmp; cd CMakeFiles/CMakeTmp; {call}")).run().status.success()
-    };
-    assert_eq!([20, 80, 990].map(|number| probe(number, "")), [false, true, false]);
-    assert!(probe(52, "-o cmTC_1234.o"));
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod journal;
 mod load;
 mod losses;
 mod manual;
+mod mirror;
 mod packaged;
 mod planning;
 mod reading;

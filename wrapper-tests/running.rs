@@ -45,3 +45,35 @@ fn the_commands_death_is_runs_own() {
 fn signals_the_terminal_and_job_control_are_as_in_a_direct_call() {
     Sandbox::new().command("python3").arg(repository("wrapper-tests/support/terminal.py")).arg(PROGRAM).ok();
 }
+
+#[test]
+fn run_reuses_its_directory_without_asking_nvcc() {
+    let sandbox = Sandbox::new();
+    let recorder = sandbox.recorder();
+    let directory = |settings: &str| {
+        sandbox
+            .tool(&format!(
+                "run --quiet --nvcc {recorder} --cuda-compute-capabilities={settings} -- printenv CUDA_HOME"
+            ))
+            .quietly()
+            .stdout
+    };
+    let first = directory("8.0,9.0");
+    assert!(first.starts_with(&sandbox.at("home/.local/share/nvcc-shim")));
+    std::fs::remove_file(sandbox.path("argv")).unwrap();
+    assert_eq!(directory("sm_90,sm_80"), first);
+    assert!(!sandbox.path("argv").exists());
+    assert_ne!(directory("8.0"), first);
+
+    sandbox.under_run("sh -c 'exit 7'").exits(7);
+    sandbox.under_run("no-such-build").exits(127).says(&["no-such-build"]);
+    sandbox.under_run("nvcc-shim explain -- -c k.cu").ok().says(&["SASS 8.0,9.0 and PTX 9.0"]);
+    sandbox
+        .under_run("nvcc-shim run --cuda-compute-capabilities=8.6 -- nvcc --dryrun -c plain.cu")
+        .ok()
+        .says(&["sm_86"])
+        .never_says("compute_90")
+        .never_says("nvcc-shim:");
+    sandbox.line("chmod o+w home/.local/share/nvcc-shim").ok();
+    sandbox.under_run("true").refuses(&["others can write", "chmod"]);
+}
