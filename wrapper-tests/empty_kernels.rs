@@ -1,8 +1,6 @@
 //! Kernels that a guard emptied are seen, and honest ones are left in peace.
 
-use crate::support::{GOOD, POLICY, Sandbox};
-
-const HOPPER: &str = "'-DGUARD=defined(__CUDA_ARCH_FEAT_SM90_ALL)'";
+use crate::support::{GOOD, HOPPER, POLICY, Sandbox};
 
 #[test]
 fn each_kind_of_empty_kernel_is_seen_on_each_toolkit() {

@@ -40,13 +40,9 @@ fn a_rule_with_a_directory_needs_a_path_or_a_record() {
 #[test]
 fn a_fallback_that_leaves_a_gpu_out_is_no_excuse() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "new.cu",
-        "#if __CUDA_ARCH__ == 800\n#error needs Hopper\n#endif\n__global__ void k(int *p) { *p = 1; }",
-    );
     sandbox.install("--on-conflict try --journal journal");
-    sandbox.installed("-c new.cu -arch=sm_90").warns(&["nothing for 8.0", "needs Hopper"]);
-    sandbox.installed("report_arch.cu new.o -Xlinker -s -o program.out").quietly();
+    sandbox.installed("-c needs_hopper.cu -arch=sm_90").warns(&["nothing for 8.0", "needs Hopper"]);
+    sandbox.installed("report_arch.cu needs_hopper.o -Xlinker -s -o program.out").quietly();
     sandbox.verify("--journal journal program.out").ok().says(&["warn: has no code for 8.0"]);
     sandbox.verify("--strict --journal journal program.out").exits(1);
     sandbox.tool("report journal").ok().says(&["needs Hopper"]);

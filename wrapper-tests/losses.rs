@@ -1,8 +1,6 @@
 //! The shim says when its own choice of targets has cost a kernel.
 
-use crate::support::{PROGRAM, Sandbox, repository};
-
-const HOPPER: &str = "'-DGUARD=defined(__CUDA_ARCH_FEAT_SM90_ALL)'";
+use crate::support::{HOPPER, PROGRAM, Sandbox, repository};
 
 #[test]
 fn no_kernel_is_lost_in_silence() {

@@ -23,6 +23,8 @@ pub const POLICY: &str = "--cuda-compute-capabilities=8.0,9.0 --cuda-ptx-archite
 pub const EXACT: &str = "sm_80 sm_90 compute_90";
 /// The same, as a build would ask for it.
 pub const GOOD: &str = "G(80,sm_80) G(90,[sm_90,compute_90])";
+/// Gives `guarded.cu` a body for `sm_90a` alone.
+pub const HOPPER: &str = "'-DGUARD=defined(__CUDA_ARCH_FEAT_SM90_ALL)'";
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)

@@ -193,15 +193,10 @@ fn one_verdict_stands() {
         "-gencode arch=compute_80,code=sm_80 -gencode arch=compute_90a,code=sm_90a ../kernels/hopper_guarded.cu";
     build(special, STRICT).ok().says(&["Not the policy's targets", "hopper_guarded.cu"]);
 
-    site.sandbox.write(
-        "new.cu",
-        "#if __CUDA_ARCH__ == 800\n#error needs Hopper\n#endif\n__global__ void k(int *p) { *p = 1; }",
-    );
-    let two_files =
-        format!("-c -arch=sm_90 {} -o new.o && nvcc new.o ../kernels/report_arch.cu", site.sandbox.at("new.cu"));
-    build(&two_files, "").ok().says(&["new.cu gets", "needs Hopper", "has no code for 8.0"]);
-    build(&two_files, STRICT).fails().says(&["has no code for 8.0"]);
-    build(&two_files, &format!("{STRICT} --sanity-check-only")).fails().says(&["has no code for 8.0"]);
+    let two_files = "-c -arch=sm_90 ../kernels/needs_hopper.cu && nvcc needs_hopper.o ../kernels/report_arch.cu";
+    build(two_files, "").ok().says(&["needs_hopper.cu gets", "needs Hopper", "has no code for 8.0"]);
+    build(two_files, STRICT).fails().says(&["has no code for 8.0"]);
+    build(two_files, &format!("{STRICT} --sanity-check-only")).fails().says(&["has no code for 8.0"]);
 }
 
 #[test]
