@@ -42,6 +42,11 @@ fn auto_takes_only_idle_cores() {
         granted(&sandbox, &format!("{two_cores}; make -j2; make -j2 k")).setting("THREADS", "auto").quietly().stdout,
         "[]\n[--threads=2]\n"
     );
+
+    // Tokens beyond the cores are no use, and a shim that is killed gives its cores back.
+    let killed = format!("rm go; bare/nvcc -c a.cu & {}; kill -9 $!; wait; touch go", wait_for(1));
+    let script = format!("{two_cores}; {killed}; make -j64 k");
+    assert_eq!(granted(&sandbox, &script).setting("THREADS", "auto").ok().stdout, "[--threads=2]\n[--threads=2]\n");
 }
 
 #[test]
