@@ -46,6 +46,8 @@ class Terminal(unittest.TestCase):
     def setUp(self):
         pid, self.terminal = pty.fork()
         if not pid:
+            # A script's background job, as `make test &` is, starts with Ctrl-C ignored.
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
             os.execvp("bash", ["bash", "--norc", "--noediting", "-i"])
         self.addCleanup(os.close, self.terminal)
 
