@@ -36,13 +36,17 @@ pub fn read_bytes(data: &[u8], name: &Path, depth: Depth) -> Result<Option<Binar
 }
 
 pub fn read_file(file: File, name: &Path, layout: Layout, depth: Depth) -> Result<Option<Binary>, Fault> {
-    Mapped::with(file, |data, peek| match (Reading { depth, nesting: 0, peek }.bytes(data, name), layout) {
-        (Err(fault @ (Fault::Corrupt(_) | Fault::InMember(..))), Layout::Host | Layout::Archive)
-            if !SIGNS_OF_CUDA.iter().any(|sign| memmem::find(data, sign).is_some()) && !is_thin(data) =>
-        {
-            Err(Fault::Unread(fault.to_string()))
+    Mapped::with(file, |data, peek| {
+        // Where every image is opened, its pages are touched anyway.
+        let peek = if depth.opens_all() { Peek::default() } else { peek };
+        match (Reading { depth, nesting: 0, peek }.bytes(data, name), layout) {
+            (Err(fault @ (Fault::Corrupt(_) | Fault::InMember(..))), Layout::Host | Layout::Archive)
+                if !SIGNS_OF_CUDA.iter().any(|sign| memmem::find(data, sign).is_some()) && !is_thin(data) =>
+            {
+                Err(Fault::Unread(fault.to_string()))
+            }
+            (result, _) => result,
         }
-        (result, _) => result,
     })
 }
 
