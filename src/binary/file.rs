@@ -36,17 +36,13 @@ pub fn read_bytes(data: &[u8], name: &Path, depth: Depth) -> Result<Option<Binar
 }
 
 pub fn read_file(file: File, name: &Path, layout: Layout, depth: Depth) -> Result<Option<Binary>, Fault> {
-    Mapped::with(file, |data, peek| {
-        // Where every image is opened, its pages are touched anyway.
-        let peek = if depth.opens_all() { Peek::default() } else { peek };
-        match (Reading { depth, nesting: 0, peek }.bytes(data, name), layout) {
-            (Err(fault @ (Fault::Corrupt(_) | Fault::InMember(..))), Layout::Host | Layout::Archive)
-                if !SIGNS_OF_CUDA.iter().any(|sign| memmem::find(data, sign).is_some()) && !is_thin(data) =>
-            {
-                Err(Fault::Unread(fault.to_string()))
-            }
-            (result, _) => result,
+    Mapped::with(file, |data, peek| match (Reading { depth, nesting: 0, peek }.bytes(data, name), layout) {
+        (Err(fault @ (Fault::Corrupt(_) | Fault::InMember(..))), Layout::Host | Layout::Archive)
+            if !SIGNS_OF_CUDA.iter().any(|sign| memmem::find(data, sign).is_some()) && !is_thin(data) =>
+        {
+            Err(Fault::Unread(fault.to_string()))
         }
+        (result, _) => result,
     })
 }
 
@@ -57,8 +53,10 @@ pub fn is_thin(data: &[u8]) -> bool {
 impl Reading<'_> {
     fn bytes(self, data: &[u8], name: &Path) -> Result<Option<Binary>, Fault> {
         let Format::Binary(layout) = Format::of(&data[..data.len().min(HEAD)], name) else { return Ok(None) };
+        // Where every image is opened, its pages are touched anyway.
+        let peek = if self.depth.opens_all() { Peek::default() } else { self.peek };
         let (form, units) = match layout {
-            Layout::Host => return host::read(data, self.depth, self.peek).map(Some),
+            Layout::Host => return host::read(data, self.depth, peek).map(Some),
             Layout::Archive => return self.archive(data, name).map(Some),
             Layout::Bitcode if host::registers_device_code(data) && self.depth != Depth::LinkInputs => {
                 return Err(Fault::Hidden(host::HIDDEN_BY_LTO));
@@ -68,7 +66,7 @@ impl Reading<'_> {
             Layout::Cubin => (Form::Cubin, vec![bare::cubin(data)?]),
             Layout::Ptx => (Form::Ptx, vec![bare::ptx(data)?]),
             Layout::Fatbin => {
-                let mut found = container::back_to_back(data, Role::Whole, self.peek)?;
+                let mut found = container::back_to_back(data, Role::Whole, peek)?;
                 for container in &mut found {
                     if container.entries.iter().any(|entry| entry.image.kind == Kind::Lto) {
                         container.role = Role::Relocatable;
