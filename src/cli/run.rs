@@ -7,7 +7,7 @@ use crate::install::{Activation, can_intercept, ensure_installed};
 use crate::journal::Build;
 use crate::journal::runs::RunJournal;
 use crate::os::supervise::{Command, Streams, Supervisor};
-use crate::os::{self, Environment, colon_list, counted, os_word, variables};
+use crate::os::{self, Environment, counted, os_word, variables};
 use crate::policy::{Key, Layers, Settings, Switch};
 use crate::shim::InForce;
 use crate::toolkit::{ANY, FindError, Nvcc};
@@ -107,8 +107,7 @@ fn start_journal(environment: &mut Environment) -> Option<RunJournal> {
         os::warn(format_args!("this run gets no summary, as its journal cannot be made: {cause}. Set XDG_DATA_HOME."))
     };
     let journal = RunJournal::start(environment).inspect_err(warn).ok()?;
-    let outer = environment.get(variables::RUN_JOURNALS).into_iter().map(OsString::from);
-    environment.set(variables::RUN_JOURNALS, colon_list(outer.chain([journal.path.clone().into()])));
+    environment.append(variables::RUN_JOURNALS, &journal.path);
     Some(journal)
 }
 

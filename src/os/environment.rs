@@ -1,7 +1,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::{Word, word};
+use super::{Word, colon_list, word};
 
 /// The environment as a list of `NAME=value` words, so that what we do not change reaches the child as it came.
 #[derive(Clone, Default)]
@@ -35,6 +35,11 @@ impl Environment {
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.unset(name);
         self.0.push(word([name.as_bytes(), b"=", value.as_ref().as_bytes()].concat()));
+    }
+
+    /// Adds to the end of a list that colons separate.
+    pub fn append(&mut self, name: &str, item: impl AsRef<OsStr>) {
+        self.set(name, colon_list(self.get(name).into_iter().chain([item.as_ref()])));
     }
 
     pub fn unset(&mut self, name: &str) {

@@ -11,7 +11,7 @@ use super::preload;
 use crate::arch::{Image, Release, Version};
 use crate::nvcc::{APPEND_FLAGS, PREPEND_FLAGS};
 use crate::os::variables::VISITED;
-use crate::os::{Environment, colon_list, shown, signals};
+use crate::os::{Environment, shown, signals};
 
 /// The real compiler. It is asked each question once at most, and only when the answer is needed.
 #[derive(Debug)]
@@ -48,8 +48,7 @@ impl Nvcc {
 
     pub fn mark_visited(&self, environment: &mut Environment) {
         if self.is_wrapper {
-            let earlier = environment.get(VISITED).into_iter().map(OsString::from);
-            environment.set(VISITED, colon_list(earlier.chain([self.entry()])));
+            environment.append(VISITED, self.entry());
         }
     }
 
