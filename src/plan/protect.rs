@@ -16,18 +16,18 @@ impl Planner<'_> {
         special.retain(|image| gpus.iter().any(|&gpu| image.runs_on(gpu)));
         let special = special.without_clashes();
         if plain.is_empty() {
-            self.specialised(special)
+            self.specialised(special, gpus)
         } else {
             self.guarded(images, &special, &plain).map(Decision::Chosen)
         }
     }
 
     /// A request with only `a` or `f` targets keeps those that serve the policy, and gets nothing added.
-    fn specialised(&mut self, mut kept: Images) -> Result<Decision<Images>, Stop> {
+    fn specialised(&mut self, mut kept: Images, gpus: Vec<Target>) -> Result<Decision<Images>, Stop> {
         if kept.is_empty() && self.policy.mode != Mode::Merge {
             return self.leave_unchanged(Reason::SpecialisedElsewhere);
         }
-        let unserved: Vec<_> = self.wanted.meant_gpus().into_iter().filter(|&gpu| !kept.runs_on(gpu)).collect();
+        let unserved: Vec<_> = gpus.into_iter().filter(|&gpu| !kept.runs_on(gpu)).collect();
         for implied in self.call.request.all().filter(|image| image.target.is_plain()) {
             let ptx = implied.as_kind(Kind::Ptx);
             if unserved.iter().any(|&gpu| ptx.runs_on(gpu)) {
