@@ -66,16 +66,14 @@ impl<'a> Opening<'a> {
         if picked.is_empty() {
             return self.tell_stub_from_code(has_runtime);
         }
-        let count = picked.len();
-        picked.retain(|&index| !self.surely_works(index));
-        let has_working_image = picked.len() < count;
-        self.open_together(picked)?;
+        let (working, doubtful): (Vec<_>, Vec<_>) = picked.into_iter().partition(|&index| self.surely_works(index));
+        self.open_together(doubtful)?;
         let may_work = |code: &Code| {
             code.has_working_kernel()
                 || code.kernels.iter().all(|kernel| kernel.body == Body::Unknown) && !code.kernels.is_empty()
         };
         let mut others = self.unopened(Kind::Sass).into_iter().rev().chain(self.unopened(Kind::Ptx));
-        while !has_working_image
+        while working.is_empty()
             && !self.unit.opened().any(may_work)
             && let Some(index) = others.next()
         {
