@@ -197,10 +197,17 @@ fn a_specialised_file_gets_nothing_added() {
             Replace,
             "-c k.cu -arch=sm_90a",
             "sm_90a compute_90",
-            "end in a or f",
+            "only for targets that end in a or f",
         ),
         ("for no GPU of the policy", P, Replace, "-c k.cu G(100a,sm_100a)", UNCHANGED, "force"),
-        ("merged", P, Merge, "-c k.cu G(90a,sm_90a) G(100a,sm_100a)", "sm_90a sm_100a", "end in a or f"),
+        (
+            "merged",
+            P,
+            Merge,
+            "-c k.cu G(90a,sm_90a) G(100a,sm_100a)",
+            "sm_90a sm_100a",
+            "only for targets that end in a or f",
+        ),
     ]);
 }
 
@@ -267,7 +274,7 @@ fn lto_survives() {
         ),
         ("code=lto", P, Replace, "-dc k.cu G(75,[compute_75,lto_75])", "sm_80 sm_90 lto_80 lto_90 compute_90", ""),
         ("dependencies", P, Replace, "-M k.cu -lto", "sm_80 sm_90 lto_80 lto_90 compute_90 -rdc=true", ""),
-        ("specialised", P, Replace, "-dc k.cu G(90a,lto_90a)", "sm_90a lto_90a", "end in a or f"),
+        ("specialised", P, Replace, "-dc k.cu G(90a,lto_90a)", "sm_90a lto_90a", "only for targets that end in a or f"),
         ("a link keeps dlto", P, Replace, "-dlink a.o -dlto -arch=sm_75", "sm_80 sm_90 compute_90 -dlto", ""),
         ("one command", P, Replace, "k.cu -dlto -arch=sm_75", UNCHANGED, "one -arch"),
         ("one command, no request", P, Replace, "k.cu -dlto", "-arch=sm_80 -dlto", "one -arch"),
