@@ -268,35 +268,27 @@ def _finish() -> None:
         _build.finish()
 
 
-def module_write_hook(*args: Any, **kwargs: Any) -> None:
-    """Does nothing. Hooks files that import it by name keep working."""
-
-
 def post_easyblock_hook(*args: Any, **kwargs: Any) -> None:
     """Forgets an installation that has failed. Its shim stays, for EasyBuild's debugging scripts."""
     global _build
     _build = None
 
 
-def _chained(theirs: Callable[..., Any], ours: Optional[Callable[..., Any]]) -> Callable[..., Any]:
+def _chained(name: str, theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
+    """Returns a hook that runs the site's hook and then ours. A command that theirs rewrote is the one that ours gets."""
+
     def hook(*args: Any, **kwargs: Any) -> Any:
         result = theirs(*args, **kwargs)
-        if result and ours is _OWN["pre_run_shell_cmd_hook"]:
+        if result and name == "pre_run_shell_cmd_hook":
             args = (result, *args[1:])
-        return (ours and ours(*args, **kwargs)) or result
+        return ours(*args, **kwargs) or result
 
     return hook
 
 
-_OWN = {name: hook for name, hook in globals().items() if name.endswith("_hook")}
-# EasyBuild refuses a hook that it does not know, so such a one is left for `import` alone to find.
-for _name in _OWN.keys() - KNOWN_HOOKS:
-    del globals()[_name]
+# EasyBuild 4.9 does not have this hook, and refuses a file that defines one which it does not know.
+if "post_easyblock_hook" not in KNOWN_HOOKS:
+    del post_easyblock_hook
+
 for _name, _theirs in load_hooks(SITE_HOOKS).items():
-    globals()[_name] = _chained(_theirs, _OWN.get(_name))
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _OWN:
-        raise AttributeError(name)
-    return _OWN[name]
+    globals()[_name] = _chained(_name, _theirs, globals()[_name]) if _name in globals() else _theirs

@@ -84,7 +84,7 @@ impl Activation {
             let bytes = std::fs::read(program).unwrap_or_default();
             object::File::parse(&*bytes).is_ok_and(|file| file.section_by_name(".interp").is_none())
         };
-        if installed.is_from_before_0_3() || resolved("ccache".as_ref(), outside).is_some_and(is_static) {
+        if resolved("ccache".as_ref(), outside).is_some_and(is_static) {
             self.items.push((CCACHE_EXTRA_FILES, installed.directory.join(HEADER).into()));
         }
     }

@@ -49,11 +49,6 @@ impl Installed {
         shim.map_or(Ok(None), |shim| Self::behind(&shim))
     }
 
-    /// Every later one has `repair` in its seal.
-    pub fn is_from_before_0_3(&self) -> bool {
-        self.seal.settings.repair.is_none()
-    }
-
     pub fn shim(&self) -> PathBuf {
         self.directory.join(SHIM)
     }

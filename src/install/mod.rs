@@ -4,7 +4,6 @@ mod activation;
 mod compiler;
 mod directory;
 mod error;
-pub mod first_release;
 mod gpu_variables;
 mod in_force;
 mod installed;

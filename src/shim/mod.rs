@@ -31,7 +31,7 @@ pub use context::Context;
 pub use error::ShimError;
 pub use warnings::CMAKE_ARCHITECTURES;
 
-use crate::install::{Asker, InForce, first_release};
+use crate::install::{Asker, InForce};
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, os_word};
 use crate::plan::Step;
@@ -56,7 +56,7 @@ fn become_nvcc(
     }
     // A dynamic build of this program, in a toolkit's directory or a mirror of one, looks like nvcc to the library.
     if let Some(program) =
-        caught.filter(|path| toolkit::is_shim(path) || first_release::has_planned(&arguments, &environment))
+        caught.filter(|path| toolkit::is_shim(path))
     {
         preload::remove(&mut environment);
         arguments[0] = os_word(program);

@@ -250,13 +250,10 @@ fn a_sites_own_hooks_run_first_and_one_easyconfig_has_its_own_settings() {
 }
 
 #[test]
-fn hooks_printed_elsewhere_and_imported_by_name_still_work() {
+fn hooks_printed_on_another_machine_use_the_program_on_path() {
     let site = Site::newest();
     site.sandbox.program("foreign", "no program for this machine");
-    site.sandbox
-        .write("nvcc_shim_hooks.py", site.sandbox.read("hooks.py").replace(PROGRAM, &site.sandbox.at("foreign")));
-    let names = "module_write_hook, post_easyblock_hook, post_prepare_hook, pre_module_hook, pre_run_shell_cmd_hook, pre_sanitycheck_hook";
-    site.sandbox.write("hooks.py", format!("import os, sys\nsys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))\nfrom nvcc_shim_hooks import {names}"));
+    site.sandbox.write("hooks.py", site.sandbox.read("hooks.py").replace(PROGRAM, &site.sandbox.at("foreign")));
     let path = format!("{}:{}:/usr/bin:/bin", tool("venv/bin").display(), site.sandbox.at("tool"));
     site.builds_exactly("MakeSample", site.build("MakeSample", "").env("PATH", path), &["plain"]);
 }

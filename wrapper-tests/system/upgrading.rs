@@ -1,4 +1,4 @@
-//! What the first release stored opens with this one. The old program is built from the repository's history.
+//! What earlier releases stored opens with this one. The old programs are built from the repository's history.
 
 use crate::support::{EXACT, POLICY, Run, Sandbox, tool, words};
 
@@ -37,20 +37,11 @@ fn a_journal_still_reports_and_excuses() {
 }
 
 #[test]
-fn a_directory_of_either_release_behaves_under_run_as_it_does_alone() {
-    for release in ["released", "released-0.2"] {
-        let sandbox = Sandbox::new();
-        sandbox.write("policy.toml", "on-conflict = 'try'\n[[rule]]\nfiles = ['plain.cu']\non-conflict = 'keep'");
-        let install = format!("install {POLICY} --config policy.toml old");
-        sandbox.command(tool(release).join("bin/nvcc-shim")).args(words(&install)).ok();
-        for (file, flags) in
-            [("plain", "-arch=sm_75"), ("needs_hopper", "-arch=sm_90"), ("report_arch", "-MD -arch=sm_75")]
-        {
-            let line = format!("old/bin/nvcc -c {file}.cu {flags}");
-            let outcome =
-                |run: Run| (run.ok().stderr.contains("policy's targets"), sandbox.images(&format!("{file}.o")));
-            let under_run = sandbox.tool(&format!("run -q --cuda-compute-capabilities=8.6 -- {line}"));
-            assert_eq!(outcome(under_run), outcome(sandbox.line(&line)), "{release}: {line}");
-        }
-    }
+fn a_directory_of_release_0_2_opens_with_its_settings() {
+    let sandbox = Sandbox::new();
+    sandbox.write("policy.toml", RULES);
+    let install = format!("install {POLICY} --config policy.toml --on-conflict try shim");
+    sandbox.command(tool("released-0.2/bin/nvcc-shim")).args(words(&install)).ok();
+    let explained = sandbox.shell("eval \"$(nvcc-shim env shim)\"; nvcc-shim explain -- -c k.cu").ok();
+    explained.says(&["SASS 8.0,9.0 and PTX 9.0, on-conflict=try"]);
 }

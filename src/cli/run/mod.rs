@@ -9,7 +9,7 @@ use std::process::ExitStatus;
 use self::summary::Summary;
 use super::Status;
 use super::settings::SettingOptions;
-use crate::install::{Activation, first_release};
+use crate::install::Activation;
 use crate::journal::runs::RunJournal;
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, os_word, variables};
@@ -43,7 +43,6 @@ impl Run {
         let settings = &installed.seal.settings;
         let name = &self.command[0];
         let outside = which::which_in(name, environment.get("PATH"), ".").ok();
-        first_release::watch_for_it(&self.command, &mut environment);
         Activation::of(&installed, redirect, outside.as_deref(), &environment).apply(&mut environment);
         announce_targets(settings, &mut environment);
         let Some(program) = locate(name, &environment) else {
