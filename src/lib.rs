@@ -12,6 +12,7 @@ pub mod os;
 pub mod plan;
 pub mod policy;
 pub mod shim;
+pub mod source;
 pub mod text;
 pub mod toolkit;
 pub mod verdict;

@@ -55,9 +55,7 @@ fn become_nvcc(
         return Err(caches::let_through(program, arguments, environment));
     }
     // A dynamic build of this program, in a toolkit's directory or a mirror of one, looks like nvcc to the library.
-    if let Some(program) =
-        caught.filter(|path| toolkit::is_shim(path))
-    {
+    if let Some(program) = caught.filter(|path| toolkit::is_shim(path)) {
         preload::remove(&mut environment);
         arguments[0] = os_word(program);
         return Err(Command::new(arguments, environment).exec().into());

@@ -1,0 +1,118 @@
+//! The places in which two preprocessed texts differ.
+//!
+//! Both come from the same files, so lines are matched by their numbers, and no search for a shortest edit is needed.
+
+use std::cmp::Ordering;
+use std::path::Path;
+
+use super::functions::{Function, functions};
+use super::preprocessed::{File, Line, Position, Preprocessed, SourceLine};
+use super::statements::{Statement, statements};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// An `#if` chose other lines.
+    Branch,
+    /// A macro in one line expanded to something else.
+    Expansion,
+}
+
+/// Adjacent lines that differ, and the code around them.
+pub(super) struct Hunk<'a> {
+    pub path: &'a Path,
+    /// The whole file, as it was before.
+    pub file: &'a File,
+    pub cause: Cause,
+    pub before: &'a [Line],
+    pub after: &'a [Line],
+    /// The functions of `file` that overlap the hunk.
+    pub functions: Vec<Function<'a>>,
+}
+
+pub(super) fn hunks<'a>(before: &'a Preprocessed, after: &'a Preprocessed) -> Vec<Hunk<'a>> {
+    let mut hunks = Vec::new();
+    for (path, old, new) in before.compared_files(after) {
+        if old.lines == new.lines {
+            continue;
+        }
+        let all_functions = functions(old);
+        for (cause, before, after) in differences(&old.lines, &new.lines) {
+            let mut hunk = Hunk { path, file: old, cause, before, after, functions: Vec::new() };
+            let (first, last) = hunk.span();
+            hunk.functions
+                .extend(all_functions.iter().filter(|function| function.first <= last && first <= function.last));
+            hunks.push(hunk);
+        }
+    }
+    hunks
+}
+
+fn differences<'a>(mut old: &'a [Line], mut new: &'a [Line]) -> Vec<(Cause, &'a [Line], &'a [Line])> {
+    let mut found = Vec::new();
+    while !old.is_empty() || !new.is_empty() {
+        let (only_old, only_new) = lines_before_a_common_one(old, new);
+        let (cause, old_count, new_count) =
+            if only_old + only_new > 0 { (Cause::Branch, only_old, only_new) } else { (Cause::Expansion, 1, 1) };
+        let (before, after) = (&old[..old_count], &new[..new_count]);
+        if before != after && statements(before) != statements(after) {
+            found.push((cause, before, after));
+        }
+        (old, new) = (&old[old_count..], &new[new_count..]);
+    }
+    found
+}
+
+/// Counts the lines of each side that come before the first position which both have.
+fn lines_before_a_common_one(old: &[Line], new: &[Line]) -> (usize, usize) {
+    let (mut only_old, mut only_new) = (0, 0);
+    while let (Some(one), Some(other)) = (old.get(only_old), new.get(only_new)) {
+        match one.position.cmp(&other.position) {
+            Ordering::Less => only_old += 1,
+            Ordering::Greater => only_new += 1,
+            Ordering::Equal => return (only_old, only_new),
+        }
+    }
+    (old.len(), new.len())
+}
+
+impl<'a> Hunk<'a> {
+    /// Returns the first and last position of either side.
+    pub fn span(&self) -> (Position, Position) {
+        let mut positions = self.before.iter().chain(self.after).map(|line| line.position);
+        let start = positions.next().expect("a hunk has a line on at least one side");
+        positions.fold((start, start), |(first, last), position| (first.min(position), last.max(position)))
+    }
+
+    pub fn first_line(&self) -> SourceLine {
+        let position = self.before.first().map_or(self.span().0, |line| line.position);
+        SourceLine { file: self.path.into(), number: position.number }
+    }
+
+    /// Returns the function whose body the hunk is a part of. A hunk that holds whole functions has none.
+    pub fn enclosing_function(&self) -> Option<&Function<'a>> {
+        let [function] = self.functions.as_slice() else { return None };
+        let (first, last) = self.span();
+        let is_a_part = function.first < first || last < function.last;
+        (is_a_part || self.cause == Cause::Expansion).then_some(function)
+    }
+
+    /// Returns the statements that go and those that come. An expansion may leave others of its line as they were.
+    pub fn changed_statements(&self) -> (Vec<Statement<'a>>, Vec<Statement<'a>>) {
+        let (before, after) = (statements(self.before), statements(self.after));
+        match self.cause {
+            Cause::Branch => (before, after),
+            Cause::Expansion => (without(&before, &after), without(&after, &before)),
+        }
+    }
+
+    /// Returns true if the sides differ in nothing but numbers, such as a tile size.
+    pub fn is_tuning(&self) -> bool {
+        let (before, after) = (statements(self.before), statements(self.after));
+        before.len() == after.len() && before.iter().zip(&after).all(|(old, new)| old.is_tuned_to(new))
+    }
+}
+
+pub(super) fn without<'a>(statements: &[Statement<'a>], unwanted: &[Statement]) -> Vec<Statement<'a>> {
+    let is_wanted = |statement: &&Statement| unwanted.iter().all(|other| other.tokens != statement.tokens);
+    statements.iter().filter(is_wanted).cloned().collect()
+}

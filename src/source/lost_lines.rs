@@ -1,0 +1,192 @@
+//! The lines that a change of architecture excludes, where no branch for newer GPUs takes their place.
+
+use std::cell::OnceCell;
+use std::ops::RangeInclusive;
+
+use super::functions::trapping_functions;
+use super::hunks::{Cause, Hunk, hunks, without};
+use super::line_info::UsedLines;
+use super::preprocessed::{Line, Preprocessed, SourceLine};
+use super::statements::{Effect, Statement, Traps, effect_of, normalised, skip_parentheses, statements};
+use super::tokens::{Token, tokens};
+
+/// Lines that are lost, if the program uses them.
+#[derive(Debug)]
+pub struct Suspect {
+    pub line: SourceLine,
+    /// The lines of the functions that it lies in. `None` if it is in use without a trace in the code, as a type is.
+    functions: Option<RangeInclusive<u32>>,
+}
+
+impl Suspect {
+    /// Returns true if it takes a compile to tell whether the lines are in use.
+    pub fn needs_line_info(&self) -> bool {
+        self.functions.is_some()
+    }
+
+    pub fn is_among(&self, used: &UsedLines) -> bool {
+        self.functions.as_ref().is_none_or(|lines| used.has_any(&self.line.file, lines.clone()))
+    }
+}
+
+/// The comparison of a source's text for one architecture, `before`, with its text for another.
+pub struct LostLines<'a> {
+    before: &'a Preprocessed,
+    hunks: Vec<Hunk<'a>>,
+    traps: OnceCell<Traps<'a>>,
+}
+
+impl<'a> LostLines<'a> {
+    pub fn between(before: &'a Preprocessed, after: &'a Preprocessed) -> Self {
+        Self { before, hunks: hunks(before, after), traps: OnceCell::new() }
+    }
+
+    /// Returns true if any code goes that does something. Only then can [`Self::suspects`] find anything.
+    pub fn excludes_code(&self) -> bool {
+        self.hunks.iter().any(|hunk| self.lost_effect(hunk) > Effect::Nothing || self.stops_code(hunk))
+    }
+
+    /// Returns true if any code comes that does something.
+    pub fn adds_code(&self) -> bool {
+        self.hunks.iter().any(|hunk| self.effect(&hunk.changed_statements().1) == Effect::Works)
+    }
+
+    /// `oldest` is the text for a GPU older than any that the source knows. What that gets too is a fallback, and no
+    /// branch for newer GPUs.
+    pub fn suspects(&self, oldest: &Preprocessed) -> Vec<Suspect> {
+        let is_suspect = |hunk: &&Hunk| self.stops_code(hunk) || self.loses_code(hunk, oldest);
+        self.hunks.iter().filter(is_suspect).filter_map(|hunk| self.suspect(hunk)).collect()
+    }
+
+    /// For the way back to an older architecture, where a fallback is what one expects: only working code that nothing
+    /// at all replaces is suspect.
+    pub fn unreplaced(&self) -> Vec<Suspect> {
+        let is_suspect = |hunk: &&Hunk| {
+            let is_replaced = self.effect(&hunk.changed_statements().1) == Effect::Works;
+            let is_dropped = self.lost_effect(hunk) == Effect::Works && !is_replaced;
+            hunk.enclosing_function().is_some() && (is_dropped || self.stops_code(hunk))
+        };
+        self.hunks.iter().filter(is_suspect).filter_map(|hunk| self.suspect(hunk)).collect()
+    }
+
+    fn traps(&self) -> &Traps<'a> {
+        self.traps.get_or_init(|| trapping_functions(self.before))
+    }
+
+    fn effect(&self, statements: &[Statement]) -> Effect {
+        effect_of(statements, self.traps())
+    }
+
+    fn lost_effect(&self, hunk: &Hunk) -> Effect {
+        if hunk.is_tuning() { Effect::Nothing } else { self.effect(&hunk.changed_statements().0) }
+    }
+
+    fn loses_code(&self, hunk: &Hunk, oldest: &Preprocessed) -> bool {
+        let lost = self.lost_effect(hunk);
+        if lost == Effect::Nothing {
+            return false;
+        }
+        let (first, last) = hunk.span();
+        let fallback = oldest.files.get(hunk.path).map_or(&[][..], |file| file.between(first, last));
+        if self.effect(&for_newer_gpus(hunk, fallback)) >= lost {
+            return false;
+        }
+        !is_declaration_for_old_gpus(hunk, fallback)
+    }
+
+    /// Returns true if code that stays in the text no longer runs: a `return` or a trap comes before it, or its `if`
+    /// becomes false.
+    fn stops_code(&self, hunk: &Hunk) -> bool {
+        if hunk.enclosing_function().is_none() {
+            return false;
+        }
+        let (lost, gained) = hunk.changed_statements();
+        let leaves_at_once = lost.is_empty()
+            && gained.iter().all(|statement| !statement.tokens.contains(&&b"if"[..]))
+            && gained.iter().any(|statement| statement.leaves(self.traps()))
+            && self.effect(&gained) == Effect::Nothing;
+        leaves_at_once || self.turns_off_an_if(hunk)
+    }
+
+    /// `if (__CUDA_ARCH__ < 900) work();` has no `else` to take over.
+    fn turns_off_an_if(&self, hunk: &Hunk) -> bool {
+        let count = |lines: &[Line]| conditions_that_are(b"true", &normalised(all_tokens(lines))).len();
+        if hunk.cause != Cause::Expansion || count(hunk.after) >= count(hunk.before) {
+            return false;
+        }
+        let Some(function) = hunk.enclosing_function() else { return false };
+        let rest = normalised(all_tokens(hunk.file.between(hunk.span().0, function.last)));
+        let on_this_line = conditions_that_are(b"true", &rest).into_iter().take(count(hunk.before));
+        on_this_line.filter_map(|start| branch_without_else(&rest[start..])).any(|branch| {
+            let line = Line { position: hunk.span().0, text: branch.join(&b' ') };
+            self.effect(&statements([&line])) > Effect::Nothing
+        })
+    }
+
+    /// Returns `None` if the hunk lies in constexpr functions that nothing calls.
+    fn suspect(&self, hunk: &Hunk) -> Option<Suspect> {
+        let line = hunk.first_line();
+        let (Some(first), Some(last)) = (hunk.functions.first(), hunk.functions.last()) else {
+            return Some(Suspect { line, functions: None });
+        };
+        // A call that the compiler evaluates leaves no line info.
+        if hunk.functions.iter().all(|function| function.is_constexpr) {
+            let is_called =
+                hunk.functions.iter().any(|function| function.name.is_none_or(|name| self.mentions(name) > 1));
+            return is_called.then_some(Suspect { line, functions: None });
+        }
+        Some(Suspect { line, functions: Some(first.first.number..=last.last.number) })
+    }
+
+    fn mentions(&self, name: Token) -> usize {
+        let finder = memchr::memmem::Finder::new(name);
+        let lines = self.before.files.values().flat_map(|file| &file.lines);
+        let candidates = lines.filter(|line| finder.find(&line.text).is_some());
+        candidates.flat_map(|line| tokens(&line.text)).filter(|&token| token == name).count()
+    }
+}
+
+fn all_tokens(lines: &[Line]) -> impl Iterator<Item = Token<'_>> {
+    lines.iter().flat_map(|line| tokens(&line.text))
+}
+
+/// Returns the statements that come, without those that the oldest GPUs get too.
+fn for_newer_gpus<'a>(hunk: &Hunk<'a>, fallback: &[Line]) -> Vec<Statement<'a>> {
+    match hunk.cause {
+        Cause::Branch => {
+            statements(hunk.after.iter().filter(|line| fallback.iter().all(|old| old.position != line.position)))
+        }
+        Cause::Expansion => without(&hunk.changed_statements().1, &statements(fallback)),
+    }
+}
+
+/// Old GPUs are often given what newer ones have built in, such as `atomicAdd` for doubles. If the code needed that, it
+/// would no longer compile without it. A lost specialisation is another matter: the general template takes over unseen.
+fn is_declaration_for_old_gpus(hunk: &Hunk, fallback: &[Line]) -> bool {
+    let is_for_old_gpus = hunk.before.iter().all(|line| fallback.iter().any(|old| old.position == line.position));
+    let is_removed = hunk.cause == Cause::Branch && hunk.enclosing_function().is_none();
+    is_removed && is_for_old_gpus && !statements(hunk.before).iter().any(is_specialisation)
+}
+
+fn is_specialisation(statement: &Statement) -> bool {
+    let is_full = statement.tokens.starts_with(&[b"template", b"<", b">"]);
+    is_full || statement.tokens.windows(3).any(|words| matches!(words, [b"struct", _, b"<"]))
+}
+
+/// Returns the index after each `if (value)` or `if constexpr (value)`.
+fn conditions_that_are(value: Token, tokens: &[Token]) -> Vec<usize> {
+    let is_match = |words: &[Token]| matches!(words, [b"if" | b"constexpr", b"(", inner, b")"] if *inner == value);
+    tokens.windows(4).enumerate().filter(|(_, words)| is_match(words)).map(|(index, _)| index + 4).collect()
+}
+
+/// Returns the statement or block that `tokens` starts with, unless an `else` follows it.
+fn branch_without_else<'a, 'b>(tokens: &'b [Token<'a>]) -> Option<&'b [Token<'a>]> {
+    let mut rest = tokens.iter().copied();
+    if *tokens.first()? == b"{" {
+        skip_parentheses(&mut rest);
+    } else {
+        rest.find(|&token| token == b";");
+    }
+    let length = tokens.len() - rest.len();
+    (rest.next() != Some(b"else")).then_some(&tokens[..length])
+}

@@ -1,0 +1,22 @@
+//! How a source differs between two virtual architectures, read from the preprocessor's text. No I/O.
+//!
+//! [`TargetMacros`] proves cheaply that nothing differs. Where it cannot, the texts are compared: [`LostLines`] finds
+//! the code that one architecture loses, and [`shared_value`] what a header defines differently.
+
+mod functions;
+mod hunks;
+mod line_info;
+mod lost_lines;
+mod preprocessed;
+mod shared_values;
+mod statements;
+mod target_macros;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+pub use line_info::UsedLines;
+pub use lost_lines::{LostLines, Suspect};
+pub use preprocessed::{Preprocessed, SourceLine, TARGET_LIST_MARK};
+pub use shared_values::shared_value;
+pub use target_macros::{Owner, TargetMacros};

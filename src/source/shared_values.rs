@@ -1,0 +1,65 @@
+//! Values that a header gives every file which includes it, and that must therefore be the same in all of them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::hunks::{Hunk, hunks};
+use super::preprocessed::{Definition, File, Line, Preprocessed, SourceLine};
+use super::statements::statements;
+
+/// Returns a line in which a header of the project gives a macro, constant or type another value in the two texts.
+///
+/// `source` is the file that is compiled, which shares nothing. `lost` are the lines that a repair is to bring back.
+pub fn shared_value(
+    one: &Preprocessed,
+    other: &Preprocessed,
+    source: &Path,
+    lost: &[SourceLine],
+) -> Option<SourceLine> {
+    let is_shared = |path: &Path, file: &File| path != source && !file.is_installed(path);
+    for (path, file, other_file) in one.compared_files(other) {
+        if is_shared(path, file)
+            && let Some(number) = macro_with_another_value(file, other_file)
+        {
+            return Some(SourceLine { file: path.into(), number });
+        }
+    }
+    let hunks = hunks(one, other);
+    let changed = hunks.iter().filter(|hunk| is_shared(hunk.path, hunk.file) && changes_a_value(hunk));
+    changed.map(Hunk::first_line).find(|line| !lost.contains(line))
+}
+
+/// A macro that only one text defines is a switch for code, and no value.
+fn macro_with_another_value(one: &File, other: &File) -> Option<u32> {
+    one.macros.iter().find_map(|(name, definitions)| {
+        let others = other.macros.get(name)?;
+        (values(definitions) != values(others)).then_some(definitions[0].number)
+    })
+}
+
+fn values(definitions: &[Definition]) -> BTreeSet<&[u8]> {
+    definitions.iter().map(|definition| definition.value.as_slice()).collect()
+}
+
+fn changes_a_value(hunk: &Hunk) -> bool {
+    if hunk.before.is_empty() || hunk.after.is_empty() {
+        return hunk.functions.is_empty() && is_in_a_class(hunk);
+    }
+    hunk.is_tuning() || hunk.functions.iter().all(|function| function.is_constexpr)
+}
+
+/// A data member that comes or goes changes the layout of its class.
+fn is_in_a_class(hunk: &Hunk) -> bool {
+    let declares_data = |line: &Line| line.text.ends_with(b";") && !line.text.contains(&b'(');
+    let start = hunk.span().0;
+    let earlier = hunk.file.lines.iter().take_while(|line| line.position < start);
+    let mut open_blocks = Vec::new();
+    for statement in statements(earlier) {
+        match statement.tokens.last().copied() {
+            Some(b"{") => open_blocks.push(statement.tokens.iter().any(|&word| word == b"struct" || word == b"class")),
+            Some(b"}") => drop(open_blocks.pop()),
+            _ => {}
+        }
+    }
+    open_blocks.last() == Some(&true) && hunk.before.iter().chain(hunk.after).all(declares_data)
+}

@@ -1,0 +1,126 @@
+//! The comparison of texts, on what the preprocessor would print. wrapper-tests/guards.rs asks the real one.
+
+use std::path::Path;
+
+use super::*;
+use crate::arch::Target;
+
+/// Reads lines such as `3: x = 1;` as the text of the header `k.h`.
+fn header(lines: &[&str]) -> Preprocessed {
+    let marked = lines.iter().map(|line| {
+        let (number, code) = line.split_once(": ").unwrap();
+        format!("# {number} \"k.h\"\n{code}\n")
+    });
+    Preprocessed::parse(marked.collect::<String>().as_bytes(), |path| Some(path.into()))
+}
+
+/// The same, with the lines inside a function.
+fn function(lines: &[&str]) -> Preprocessed {
+    header(&[&["1: void fail() { __trap(); }", "2: void f(int *p) {"], lines, &["20: *p = x;", "21: }"]].concat())
+}
+
+fn lost(before: &Preprocessed, after: &Preprocessed, oldest: &Preprocessed) -> Option<u32> {
+    let comparison = LostLines::between(before, after);
+    let first = comparison.suspects(oldest).first().map(|suspect| suspect.line.number);
+    assert!(first.is_none() || comparison.excludes_code());
+    first
+}
+
+#[test]
+fn lines_in_a_function_are_lost_unless_a_branch_for_newer_gpus_takes_over() {
+    type Lines = &'static [&'static str];
+    let rows: [(&str, Lines, Lines, Lines, Option<u32>); 17] = [
+        ("a faster branch", &["7: x = slow();"], &["5: x = fast();"], &["7: x = slow();"], None),
+        ("nothing takes over", &["5: x = sum();"], &[], &["5: x = sum();"], Some(5)),
+        ("the fallback takes over", &["5: x = mma();"], &["7: x = y;"], &["7: x = y;"], Some(5)),
+        ("a trap takes over", &["5: x = sum();"], &["7: __trap();"], &["5: x = sum();"], Some(5)),
+        ("the project's own trap", &["5: x = sum();"], &["7: fail();"], &["5: x = sum();"], Some(5)),
+        ("a disabled assertion", &["5: x = sum();"], &["7: (static_cast<void> (0));"], &["5: x = sum();"], Some(5)),
+        ("only a barrier", &["5: x = sum();"], &["7: __syncthreads();"], &["5: x = sum();"], Some(5)),
+        ("a bail-out goes", &["5: if (n > 32) {", "6: fail(); return; }"], &[], &[], None),
+        ("a bail-out comes", &[], &["5: return;"], &[], Some(5)),
+        ("tuning", &["5: const int n = 1024;"], &["7: const int n = 2048;"], &["7: const int n = 2048;"], None),
+        ("a result becomes 0", &["5: x = 42;"], &["7: x = 0;"], &["7: x = 0;"], Some(5)),
+        ("a macro becomes empty", &["5: x += 1; y = x;"], &["5: ; y = x;"], &["5: x += 1; y = x;"], Some(5)),
+        ("a hint goes", &["5: int *__restrict__ q = p;"], &["5: int *q = p;"], &["5: int *q = p;"], None),
+        ("the same truth", &["5: if (800 >= 700) x++;"], &["5: if (900 >= 700) x++;"], &[], None),
+        (
+            "an if turns false",
+            &["5: if ((800) < 900) {", "6: x++; }"],
+            &["5: if ((900) < 900) {", "6: x++; }"],
+            &[],
+            Some(5),
+        ),
+        (
+            "an else takes over",
+            &["5: if (750 < 800) x++;", "6: else x--;"],
+            &["5: if (900 < 800) x++;", "6: else x--;"],
+            &[],
+            None,
+        ),
+        ("only gains", &[], &["5: prefetch(p);"], &[], None),
+    ];
+    for (label, before, after, oldest, expected) in rows {
+        assert_eq!(lost(&function(before), &function(after), &function(oldest)), expected, "{label}");
+    }
+}
+
+#[test]
+fn a_declaration_for_old_gpus_may_go_but_a_specialisation_may_not() {
+    let nothing = header(&["1: int a;"]);
+    let workaround = header(&["1: int a;", "3: double atomicAdd(double *p, double x) { return cas(p, x); }"]);
+    let specialisation = header(&["1: int a;", "3: template <> int f<int>() { return 1; }"]);
+    assert_eq!(lost(&workaround, &nothing, &workaround), None);
+    assert_eq!(lost(&specialisation, &nothing, &specialisation), Some(3));
+}
+
+#[test]
+fn a_suspect_is_in_use_if_its_function_has_line_info() {
+    let (before, after) = (function(&["5: x = sum();"]), function(&[]));
+    let suspects = LostLines::between(&before, &after).suspects(&before);
+    for (location, is_used) in [("1 20 3", true), ("1 22 3", false), ("2 20 3", false)] {
+        let ptx = format!("\t.loc\t{location}\n\t.file\t1 \"k.h\"\n\t.file\t2 \"k.cu\"\n");
+        assert_eq!(suspects[0].is_among(&UsedLines::in_ptx(ptx.as_bytes(), |path| Some(path.into()))), is_used);
+    }
+}
+
+#[test]
+fn a_header_shares_values_but_not_code() {
+    type Lines = &'static [&'static str];
+    let rows: [(&str, Lines, Lines, Option<u32>); 8] = [
+        ("a macro", &["2: #define TILE 64"], &["4: #define TILE 256"], Some(2)),
+        ("a macro that is defined or not", &["2: #define HAS_MMA 1"], &[], None),
+        ("a macro with arguments", &["2: #define LOAD(p) *p"], &["4: #define LOAD(p) __ldg(p)"], None),
+        ("a constant", &["2: constexpr int tile = 64;"], &["4: constexpr int tile = 256;"], Some(2)),
+        ("a type", &["2: using real = float;"], &["4: using real = half;"], Some(2)),
+        ("a member", &["1: struct S {", "5: };"], &["1: struct S {", "3: int pad;", "5: };"], Some(3)),
+        ("a function's number", &["2: int tile() { return 64; }"], &["4: int tile() { return 256; }"], Some(2)),
+        ("a function's code", &["2: int f() { return slow(); }"], &["4: int f() { return fast(); }"], None),
+    ];
+    for (label, one, other, expected) in rows {
+        let shared =
+            |source| shared_value(&header(one), &header(other), Path::new(source), &[]).map(|line| line.number);
+        assert_eq!((shared("k.cu"), shared("k.h")), (expected, None), "{label}");
+    }
+}
+
+#[test]
+fn a_project_that_uses_no_macro_which_differs_is_proved_the_same() {
+    const TOOLKIT: &str = "#if __CUDA_ARCH__ >= 900\n#define _NV_HOPPER 1\n#endif\n#define NV_IF(x) _NV_##x\n\
+        #define PTX_ARCH __CUDA_ARCH__\n#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700\n#define STABLE\n#endif\n";
+    for (project, is_proved) in [
+        ("int x; // __CUDA_ARCH__ < 900", true),
+        ("#ifdef __CUDA_ARCH__\nSTABLE\n#endif", true),
+        ("#if (__CUDA_ARCH__ >= 530)\n#endif", true),
+        ("#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n#endif", true),
+        ("#if __CUDA_ARCH__ < 900\n#endif", false),
+        ("#if 1800 - __CUDA_ARCH__ >= 1000\n#endif", false),
+        ("#if __CUDA_ARCH__ >= 450 * 2\n#endif", false),
+        ("#if __CUDA_ARCH__ >= AMPERE\n#endif", false),
+        ("int x = PTX_ARCH;", false),
+        ("NV_IF(HOPPER)", false),
+    ] {
+        let files = [(Owner::Toolkit, TOOLKIT.into()), (Owner::Project, project.into())];
+        assert_eq!(TargetMacros::are_unused(&files, [80, 90].map(Target::plain)), is_proved, "{project}");
+    }
+}
