@@ -56,11 +56,15 @@ impl Code {
     }
 }
 
-/// Whether a mangled name is of Thrust, CUB or a standard library, of which each file has its own copy.
-pub fn is_a_librarys(name: &str) -> bool {
-    let inner = without_prefix(name).trim_start_matches(|letter: char| letter == '_' || letter.is_ascii_uppercase());
-    name.starts_with('_')
-        && ["6thrust", "3cub", "4cuda", "9__gnu_cxx", "t", "a"].iter().any(|start| inner.starts_with(start))
+/// Returns true if a mangled name belongs to Thrust, CUB or a standard library. Each file has its own copy of those.
+pub fn is_library_symbol(name: &str) -> bool {
+    // `namespace cuda` is also a common name in projects, so only the parts that NVIDIA's library uses count.
+    const NAMESPACES: [&str; 6] = ["6thrust", "3cub", "4cuda3std", "4cuda3__", "4cuda3ptx", "9__gnu_cxx"];
+    let Some(mangled) = without_prefix(name).strip_prefix("_Z") else { return false };
+    // Capitals say what kind of name it is. `St` and `Sa` stand for `std::` and `std::allocator`.
+    let (kind, qualified) = mangled.split_at(mangled.bytes().take_while(u8::is_ascii_uppercase).count());
+    let is_std = kind.ends_with('S') && qualified.starts_with(['t', 'a']);
+    is_std || NAMESPACES.iter().any(|namespace| qualified.starts_with(namespace))
 }
 
 /// In relocatable code, a static kernel has a prefix that differs with each compile.
@@ -80,4 +84,9 @@ pub fn template_name(name: &str) -> String {
     let options = DemangleOptions::new().no_params().no_return_type();
     let plain = Symbol::new(without_prefix(name)).ok().and_then(|symbol| symbol.demangle_with_options(&options).ok());
     plain.as_deref().unwrap_or(name).split('<').next().unwrap_or_default().into()
+}
+
+/// The same without its namespace: `gemm`.
+pub fn unqualified_name(name: &str) -> String {
+    template_name(name).rsplit("::").next().unwrap_or_default().into()
 }

@@ -29,7 +29,7 @@ mod unpack;
 mod walk;
 
 pub use body::Body;
-pub use code::{Code, Kernel, demangled, is_a_librarys, template_name};
+pub use code::{Code, Kernel, demangled, is_library_symbol, template_name, unqualified_name};
 pub use depth::Depth;
 pub use error::BinaryError;
 pub use file::read_bytes;

@@ -12,8 +12,10 @@ const MAX_LINE: u64 = 1 << 20;
 const MAX_KERNELS: usize = 1 << 20;
 /// The instructions that leave no result behind, by their first part. Any other may, as each release adds some.
 const LEAVE_NOTHING: &str = "abs activemask add and bar barrier bfe bfi bra brkpt clz cos cvt cvta div ex2 fence fma \
-     griddepcontrol isspacep ld ldu lg2 lop3 mad max membar min mov mul nanosleep neg not or pmevent popc prefetch prmt \
-     rcp rem rsqrt selp set setp shf shfl shl shr sin sqrt sub vote xor";
+     griddepcontrol isspacep ldu lg2 lop3 mad max membar min mov mul neg not or popc prmt rcp rem rsqrt selp set setp \
+     shf shfl shl shr sin sqrt sub vote xor";
+/// Those that leave no result either, but may be all that a kernel is for: it polls, sleeps or warms a cache.
+const MAY_BE_THE_PURPOSE: &str = "ld nanosleep pmevent prefetch";
 
 pub struct Ptx {
     pub code: Code,
@@ -43,6 +45,14 @@ pub fn read(payload: Payload) -> Result<Ptx, Fault> {
 
 fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| byte.is_ascii_whitespace() || b"(),;{}".contains(byte)).filter(|word| !word.is_empty())
+}
+
+fn is_listed(opcode: &[u8], list: &str) -> bool {
+    list.split(' ').any(|listed| listed.as_bytes() == opcode)
+}
+
+fn reads_a_clock(statement: &[u8]) -> bool {
+    words(statement).any(|word| word.starts_with(b"%clock") || word.starts_with(b"%globaltimer"))
 }
 
 /// Of `.visible .func (.param .b32 result) name(`, where the result may be absent.
@@ -125,7 +135,8 @@ struct Entry {
     traps: bool,
     prints: bool,
     branches: bool,
-    computes: bool,
+    returns: bool,
+    may_wait: bool,
     /// Inside a call, which may span lines, of a function that is not yet known as a system call.
     is_calling: bool,
     is_mid_statement: bool,
@@ -139,13 +150,15 @@ impl Entry {
         let mut parts = words.peek().copied().unwrap_or_default().split(|&byte| byte == b'.');
         let opcode = parts.next().unwrap_or_default();
         match opcode {
-            b"" | b"ret" | b"exit" => {}
+            b"" => {}
+            b"ret" | b"exit" => self.returns = true,
             b"call" => self.is_calling = true,
             b"trap" => self.traps = true,
             b"ld" | b"st" if parts.any(|part| part.starts_with(b"param") || part == b"local") => {}
             // What follows the first line of a call or of a vector is no instruction.
             _ if self.is_mid_statement => {}
-            opcode if LEAVE_NOTHING.split(' ').any(|known| known.as_bytes() == opcode) => self.computes = true,
+            opcode if is_listed(opcode, MAY_BE_THE_PURPOSE) => self.may_wait = true,
+            opcode if is_listed(opcode, LEAVE_NOTHING) => self.may_wait |= reads_a_clock(text),
             _ => self.writes = true,
         }
         self.is_mid_statement |= !opcode.is_empty();
@@ -167,8 +180,8 @@ impl Entry {
             Self { writes: true, .. } => Body::Works,
             Self { traps: true, branches: false, .. } => Body::Traps,
             Self { prints: true, .. } => Body::Prints,
-            // ptxas may or may not remove what is left.
-            Self { computes: true, .. } | Self { branches: true, .. } => Body::Unknown,
+            // A kernel that waits, checks its arguments or loops for ever may mean to.
+            Self { may_wait: true, .. } | Self { traps: true, .. } | Self { returns: false, .. } => Body::Unknown,
             _ => Body::Returns,
         };
         if self.has_parameters { body } else { body.without_parameters() }
@@ -197,8 +210,10 @@ mod tests {
                 Body::Works,
             ),
             ("an instruction of a later release", "teleport.global [%rd1];", Body::Works),
-            ("a vector", "mov.b64 {%r1, %r2}, %rd1;\nret;", Body::Unknown),
-            ("no result", "bar.sync 0;\nret;", Body::Unknown),
+            ("a vector", "mov.b64 {%r1, %r2}, %rd1;\nret;", Body::Returns),
+            ("only barriers", "@%p1 bra $L1;\nbar.sync 0;\ngriddepcontrol.wait;\n$L1:\nret;", Body::Returns),
+            ("a delay", "$L1:\nmov.u64 %rd1, %clock64;\n@%p1 bra $L1;\nret;", Body::Unknown),
+            ("an endless loop", "$L1:\nbra.uni $L1;", Body::Unknown),
         ] {
             let text = format!(".version 8.0\n.target sm_80\n.visible .entry k(\n.param .u64 p\n)\n{{\n{body}\n}}\n");
             assert_eq!(read(Payload::plain(text.as_bytes())).unwrap().code.body_of("k"), Some(expected), "{label}");

@@ -8,8 +8,8 @@ pub const MAX_ATTRIBUTES: u64 = 64 << 10;
 const MAX_MESSAGE: usize = 512;
 /// An empty kernel sets its stack pointer and exits.
 const FIRST_EXIT_OF_EMPTY: u32 = 0x10;
-/// Some toolkits put an exit behind a trap, where it is never reached.
-const FIRST_EXIT_OF_TRAP: u32 = 0x20;
+/// A kernel that ends by here may hold no more than a bounds check and a barrier, or a trap.
+const LAST_EXIT_OF_STUB: u32 = 0x100;
 
 const WITH_LENGTH: u8 = 4;
 const EXTERNS: u8 = 0x0f;
@@ -26,6 +26,12 @@ const CALLS: [u16; 2] = [0x143, 0x144];
 const EXIT_AND_BRANCH: [u16; 2] = [0x14d, 0x147];
 /// ST, STG, and the forms of ATOM, ATOMG and RED.
 const WRITES: [u16; 10] = [0x185, 0x186, 0x18a, 0x18b, 0x18e, 0x1a2, 0x1a3, 0x1a6, 0x1a8, 0x1a9];
+/// What is left of a kernel that only waits: moves, constants, index arithmetic and comparisons (the first ten), then
+/// NOP, EXIT, BRA, BAR, WARPSYNC, and the two halves of a programmatic launch.
+const LEAVE_NOTHING: [u16; 17] = [
+    0x002, 0x182, 0x0b9, 0x1ac, 0x119, 0x1c3, 0x024, 0x010, 0x011, 0x00c, 0x118, 0x14d, 0x147, 0x11d, 0x148, 0x02e,
+    0x02d,
+];
 
 /// Below 7.5 and on 8.7, even an empty kernel starts with a prologue.
 pub fn shows_bodies(number: u16) -> bool {
@@ -43,6 +49,7 @@ pub struct SystemCalls {
 pub struct Attributes {
     has_parameters: bool,
     first_exit: Option<u32>,
+    last_exit: Option<u32>,
     system_calls: usize,
     asserts: bool,
 }
@@ -56,7 +63,7 @@ impl Attributes {
             let Some((value, rest)) = rest.split_at_checked(length) else { break };
             let words = value.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
             match number {
-                EXIT_OFFSETS => attributes.first_exit = words.min(),
+                EXIT_OFFSETS => (attributes.first_exit, attributes.last_exit) = (words.clone().min(), words.max()),
                 SYSTEM_CALL_OFFSETS => attributes.system_calls = words.count(),
                 EXTERNS => externs.extend(words.map(Some)),
                 _ => attributes.has_parameters |= PARAMETER.contains(&number),
@@ -73,7 +80,7 @@ impl Attributes {
     pub fn body(&self) -> Option<Body> {
         match self.first_exit {
             Some(..=FIRST_EXIT_OF_EMPTY) => Some(self.for_its_parameters(Body::Returns)),
-            Some(exit) if exit > FIRST_EXIT_OF_TRAP && self.system_calls == 0 => Some(Body::Works),
+            Some(_) if self.last_exit > Some(LAST_EXIT_OF_STUB) && self.system_calls == 0 => Some(Body::Works),
             _ => None,
         }
     }
@@ -91,6 +98,8 @@ impl Attributes {
         let asserts = is_straight && self.asserts;
         if traps || asserts {
             self.for_its_parameters(Body::Traps)
+        } else if self.first_exit.is_some() && with_opcode(&LEAVE_NOTHING).count() == starts.len() {
+            self.for_its_parameters(Body::Returns)
         } else if self.system_calls == 0 {
             // Such as an honest endless loop.
             Body::Works
@@ -125,6 +134,7 @@ mod tests {
                 "store" => (0x7986, None),
                 "trap" => (0x795c, None),
                 "loop" => (0x7947, None),
+                "barrier" => (0x7b1d, None),
                 _ => (0x7b82, None),
             };
             list.into_iter().for_each(|list| lists[list].1.extend(offset));
@@ -143,6 +153,8 @@ mod tests {
         for (program, expected) in [
             ("load exit", Body::Returns),
             ("load load store exit", Body::Works),
+            ("load load @exit barrier exit loop", Body::Returns),
+            ("load barrier store exit loop", Body::Works),
             ("load trap loop", Body::Traps),
             ("load loop", Body::Works),
             ("load store trap", Body::Works),

@@ -7,7 +7,7 @@ use object::read::archive::ArchiveFile;
 use object::{Object, ObjectKind, ObjectSymbol};
 
 use super::error::Fault;
-use super::is_a_librarys;
+use super::is_library_symbol;
 use super::mapped::Mapped;
 
 /// The first wanted name that an object, archive or library imports or exports.
@@ -22,7 +22,7 @@ pub fn linked_name(path: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Opti
 fn in_file(data: &[u8], is_wanted: impl Fn(&str) -> bool) -> Option<String> {
     let file = object::File::parse(data).ok()?;
     let symbols = if file.kind() == ObjectKind::Relocatable { file.symbols() } else { file.dynamic_symbols() };
-    let is_own_copy = |symbol: &object::Symbol| !symbol.is_undefined() && symbol.name().is_ok_and(is_a_librarys);
+    let is_own_copy = |symbol: &object::Symbol| !symbol.is_undefined() && symbol.name().is_ok_and(is_library_symbol);
     let mut names =
         symbols.filter(|symbol| symbol.is_global() && !is_own_copy(symbol)).flat_map(|symbol| symbol.name());
     names.find(|name| is_wanted(name)).map(String::from)
