@@ -10,7 +10,7 @@ use crate::nvcc::Phase;
 use crate::os::supervise::Command;
 use crate::os::{Environment, Word, os_word};
 use crate::plan::{Fate, Step, fates};
-use crate::shim::{Call, Context, ShimError};
+use crate::shim::{self, Call, Context, ShimError};
 use crate::text::joined;
 
 #[derive(clap::Args)]
@@ -61,7 +61,7 @@ impl Explanation {
         let call = Call::read(context, arguments)?;
         let plan = call.plan(&Step::default())?;
         Ok(Self {
-            warnings: call.warnings(&plan),
+            warnings: shim::warnings(&call, &plan),
             policy: call.policy.as_ref().map(|policy| format!("{policy}, on-conflict={}", policy.mode)),
             rule: call.rule.map(|index| index + 1),
             phase: Some(call.invocation.phase),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Status;
 use super::output::{self, some_of};
 use crate::arch::{Built, Image};
-use crate::journal::{Build, runs};
+use crate::journal::{Build, Costs, runs};
 use crate::os::Environment;
 use crate::plan::{FALLBACK_REASON, Remark, Topic};
 use crate::text::{counted, joined, shown};
@@ -31,6 +31,9 @@ impl Report {
 impl fmt::Display for Build {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_counts(self, formatter)?;
+        if let Some(costs) = self.costs() {
+            write_costs(&costs, formatter)?;
+        }
         for (index, exception) in self.exceptions().enumerate() {
             let heading = if index == 0 { "\nExceptions:\n" } else { "" };
             let line = format!("{} got {}: {}", exception.file, exception.built, exception.reason);
@@ -69,13 +72,29 @@ fn write_counts(build: &Build, formatter: &mut fmt::Formatter<'_>) -> fmt::Resul
     writeln!(formatter, "Dropped: {}\nAdded: {}", tally(&counts.dropped), tally(&counts.added))?;
     if !counts.checks.is_empty() {
         let results = counts.checks.iter().map(|(result, count)| format!("{count} {result:?}").to_lowercase());
-        writeln!(formatter, "Checked for empty kernels: {}", joined(results, ", "))?;
+        writeln!(formatter, "Checked for lost code: {}", joined(results, ", "))?;
     }
     if let Some(first) = counts.damaged_lines.first() {
         let records = counted(counts.damaged_lines.len(), "damaged record");
         writeln!(formatter, "Warning: skipped {records}, the first at line {first}; a full disk leaves such lines")?;
     }
     Ok(())
+}
+
+fn write_costs(costs: &Costs, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// A check that took less is not worth a line.
+    const NOTABLE_MILLISECONDS: u64 = 100;
+    let share = 100.0 * costs.check_cpu_milliseconds as f64 / costs.cpu_milliseconds.max(1) as f64;
+    writeln!(formatter, "The check took {share:.1}% of {} of CPU time", seconds(costs.cpu_milliseconds))?;
+    for slow in costs.slowest_checks.iter().filter(|slow| slow.cost.check_cpu_milliseconds >= NOTABLE_MILLISECONDS) {
+        let (check, all) = (seconds(slow.cost.check_cpu_milliseconds), seconds(slow.cost.cpu_milliseconds));
+        writeln!(formatter, "  {check} of {all}: {}", shown(slow.file.as_bytes()))?;
+    }
+    Ok(())
+}
+
+fn seconds(milliseconds: u64) -> String {
+    format!("{:.1} s", milliseconds as f64 / 1000.0)
 }
 
 fn tally(counts: &BTreeMap<Image, usize>) -> String {

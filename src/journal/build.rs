@@ -64,8 +64,8 @@ impl Build {
         Ok(build)
     }
 
-    pub fn fails_a_gpu(&self) -> bool {
-        self.calls.iter().any(Record::fails_a_gpu)
+    pub fn fails_strict(&self) -> bool {
+        self.calls.iter().any(Record::fails_strict)
     }
 
     fn count(&mut self, record: &Record) {

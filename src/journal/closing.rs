@@ -12,7 +12,10 @@ const OTHER_FILES_NAMED: usize = 3;
 
 fn heading(topic: Topic) -> &'static str {
     match topic {
+        Topic::Stopped => "Stopped",
         Topic::EmptyKernels => "Empty kernels",
+        Topic::LostLines => "Lost code",
+        Topic::EmptyOnLaterGpu => "Empty kernels on later GPUs",
         Topic::LostInLink => "Kernels lost in a link",
         Topic::ToolkitLacksTarget => "Targets that nvcc lacks",
         Topic::OtherTargets => "Not the policy's targets",

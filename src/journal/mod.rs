@@ -2,6 +2,7 @@
 
 mod build;
 mod closing;
+mod costs;
 mod file;
 mod record;
 mod rules;
@@ -12,5 +13,6 @@ mod tests;
 
 pub use build::Build;
 pub use closing::MAX_LINES;
+pub use costs::Costs;
 pub use file::{IfMissing, JournalError, append, read};
-pub use record::{CheckResult, LostKernels, Record};
+pub use record::{CheckResult, Cost, LostCode, Record};

@@ -22,15 +22,29 @@ pub enum CheckResult {
     Unchecked,
 }
 
-/// The kernels that one unit lost on one GPU.
+/// What a call cost, where the shim waited for it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Cost {
+    pub milliseconds: u64,
+    pub cpu_milliseconds: u64,
+    /// The part of that which went to the check, and to attempts that were given up.
+    pub check_cpu_milliseconds: u64,
+    /// In bytes, of the largest of nvcc's steps.
+    pub peak_memory: u64,
+}
+
+/// The kernels or lines that one unit lost on one GPU.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LostKernels {
+pub struct LostCode {
     /// Its digest.
     pub unit: Option<String>,
     pub gpu: Image,
+    /// The number of kernels, and one of them.
     pub count: usize,
-    /// One of them.
     pub kernel: String,
+    /// Where no whole kernel is lost, the first of the lines: `k.cu:12`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<String>,
 }
 
 /// One line of the journal. Paths are absolute.
@@ -72,7 +86,9 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub check: Option<CheckResult>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub lost: Vec<LostKernels>,
+    pub lost: Vec<LostCode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
     /// The virtual architecture that a repair gave each GPU.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub repairs: BTreeMap<Image, Image>,
@@ -122,24 +138,25 @@ impl Record {
     }
 
     /// The losses, which 0.2 recorded only in words: "has 2 kernels empty or missing on 8.0,9.0: k(int*)".
-    pub fn losses(&self) -> Vec<LostKernels> {
+    pub fn losses(&self) -> Vec<LostCode> {
         let from_words = |remark: &Remark| {
             let (count, rest) = remark.what.strip_prefix("has ")?.split_once(' ')?;
             let (gpus, kernel) = rest.split_once(" on ")?.1.split_once(": ")?;
             let count = count.parse().ok()?;
-            let lost = |gpu| LostKernels { unit: None, gpu: Image::sass(gpu), count, kernel: kernel.into() };
+            let lost = |gpu| LostCode { unit: None, gpu: Image::sass(gpu), count, kernel: kernel.into(), line: None };
             Some(list::gpus(gpus).ok()?.into_iter().map(lost).collect::<Vec<_>>())
         };
         let told = self.remarks.iter().filter(|remark| remark.topic == Topic::EmptyKernels);
         if self.lost.is_empty() { told.filter_map(from_words).flatten().collect() } else { self.lost.clone() }
     }
 
-    /// Whether it lost a kernel, or made nothing for a GPU of its policy without a rule that says so.
-    pub fn fails_a_gpu(&self) -> bool {
-        let leaves_one_out = || self.policy.sass_gpus().into_iter().any(|gpu| self.built.picked(gpu).is_none());
+    /// Returns true if it lost code, could not be checked, or made nothing for a GPU without a rule that says so.
+    pub fn fails_strict(&self) -> bool {
+        let leaves_a_gpu_out = self.policy.sass_gpus().into_iter().any(|gpu| self.built.picked(gpu).is_none());
         self.remarks.iter().any(|remark| match remark.topic {
-            Topic::EmptyKernels | Topic::LostInLink | Topic::ToolkitLacksTarget => true,
-            Topic::OtherTargets => leaves_one_out(),
+            Topic::EmptyKernels | Topic::LostLines | Topic::LostInLink => true,
+            Topic::Unchecked | Topic::ToolkitLacksTarget => true,
+            Topic::OtherTargets => leaves_a_gpu_out,
             _ => false,
         })
     }

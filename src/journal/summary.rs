@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::build::{Build, Counts};
 use super::closing::MAX_LINES;
+use super::costs::Costs;
 use super::rules;
 use crate::arch::{Built, Images};
 use crate::plan::Remark;
@@ -79,6 +80,8 @@ struct Document<'a> {
     run: Option<&'a str>,
     #[serde(flatten)]
     counts: &'a Counts,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    costs: Option<Costs>,
     exceptions: Vec<Exception<'a>>,
     remarks: Vec<Remarked<'a>>,
     summary: Vec<String>,
@@ -94,6 +97,7 @@ impl Serialize for Build {
             schema: 1,
             run: self.run.as_deref(),
             counts: &self.counts,
+            costs: self.costs(),
             exceptions: self.exceptions().collect(),
             remarks: self.remarks().collect(),
             summary: self.closing_lines(MAX_LINES),

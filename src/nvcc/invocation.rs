@@ -2,7 +2,6 @@ use std::path::PathBuf;
 
 use super::line::Line;
 use super::{Edits, Lto, Phase, Request};
-use crate::arch::Target;
 use crate::os::{Bytes, Word, as_path, word};
 use crate::text::{joined, shown};
 
@@ -23,6 +22,11 @@ pub struct Invocation {
     pub nvlink_options: Vec<Bytes>,
     pub dependency_file: Option<Bytes>,
     pub writes_dependencies: bool,
+    /// `-MMD`.
+    pub omits_system_dependencies: bool,
+    pub keeps_intermediates: bool,
+    /// `-G`.
+    pub has_device_debug: bool,
     pub device_link: bool,
     pub relocatable: bool,
     pub lto: Lto,
@@ -108,11 +112,21 @@ impl Invocation {
         }
     }
 
-    /// The words that compile one source as this call does, for another target and with no other effect. The caller
-    /// adds the phase and the output.
-    pub fn flags_for(&self, source: Bytes, target: Target) -> Vec<Word> {
-        let mut words = vec![word(format!("-arch=compute_{target}"))];
+    /// The dependency files that the call writes beside its outputs.
+    pub fn dependency_files(&self) -> Vec<PathBuf> {
+        match self.dependency_file {
+            _ if !self.writes_dependencies => Vec::new(),
+            Some(path) => vec![as_path(path).into()],
+            None => self.outputs().iter().map(|output| output.with_extension("d")).collect(),
+        }
+    }
+
+    /// The words that compile one source as this call does, with no other effect and without `-G`. The caller adds the
+    /// target, the phase and the output.
+    pub fn flags_for(&self, source: Bytes) -> Vec<Word> {
+        let mut words = Vec::new();
         words.extend(self.relocatable.then_some(c"-rdc=true"));
+        words.extend(self.has_device_debug.then_some(c"-D__CUDACC_DEBUG__"));
         self.line.render(Edits { drop_targets: true, dlto_to_rdc: true, only_flags: true }, &mut words);
         words.push(word(source));
         words

@@ -18,7 +18,7 @@ pub(super) enum Mark {
     /// The shim's own, or one that it has taken over.
     ShimOption,
     Threads,
-    /// Says where nvcc stops, or what it writes.
+    /// Says where nvcc stops, or what it writes, debug information included.
     Effect,
     /// An option whose optional value is absent: it would take a bare word that moved up behind it.
     OpenOption,

@@ -1,5 +1,6 @@
 //! One call of nvcc, read exactly as nvcc reads it.
 
+pub mod dependency_file;
 mod invocation;
 mod line;
 mod lto;

@@ -193,7 +193,10 @@ impl Reader<'_> {
             }
             Role::Dlto => call.lto = Lto::Dlto,
             Role::PinsDlto => self.dlto_is_pinned = true,
+            Role::DeviceDebug => (call.has_device_debug, self.dlto_is_pinned) = (true, true),
+            Role::KeepIntermediates => call.keeps_intermediates = true,
             Role::Dependencies => call.writes_dependencies = true,
+            Role::ProjectDependencies => (call.writes_dependencies, call.omits_system_dependencies) = (true, true),
             Role::DependencyFile => call.dependency_file = Some(value),
             Role::Language => self.all_cuda = Some(value == b"cu"),
             Role::Output => call.output = Some(value),
@@ -216,9 +219,9 @@ impl Reader<'_> {
             Role::Stop(_) | Role::DeviceCompile | Role::WholeCompile | Role::DeviceLink | Role::Rdc => {
                 Some(Mark::Effect)
             }
-            Role::Output | Role::OutputDirectory | Role::Dependencies | Role::DependencyFile | Role::SideEffect => {
-                Some(Mark::Effect)
-            }
+            Role::Output | Role::OutputDirectory | Role::SideEffect | Role::KeepIntermediates => Some(Mark::Effect),
+            Role::Dependencies | Role::ProjectDependencies | Role::DependencyFile => Some(Mark::Effect),
+            Role::DeviceDebug => Some(Mark::Effect),
             _ => None,
         })
     }

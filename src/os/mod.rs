@@ -7,11 +7,13 @@ pub mod descriptors;
 mod environment;
 mod exec;
 pub mod held;
+pub mod janitor;
 pub mod jobserver;
 pub mod log;
 pub mod memory;
 pub mod signals;
 pub mod supervise;
+pub mod usage;
 pub mod variables;
 mod witness;
 

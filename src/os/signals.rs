@@ -15,6 +15,14 @@ pub fn set_ignored(which: Signal, ignored: bool) -> bool {
     matches!(unsafe { signal(which, handler) }, Ok(SigHandler::SigIgn))
 }
 
+pub fn is_ignored(number: c_int) -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(number, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Runs `write` so that a broken pipe or a file size limit is an error and not the death of the process.
 pub fn surviving_failed_writes<T>(write: impl FnOnce() -> T) -> T {
     let before = [Signal::SIGPIPE, Signal::SIGXFSZ].map(|which| (which, set_ignored(which, true)));

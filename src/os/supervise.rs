@@ -43,7 +43,8 @@ pub struct Supervisor {
     original_mask: SigSet,
     ignored_children: bool,
     witness: Witness,
-    interruption: Cell<Option<ExitStatus>>,
+    /// The first signal that asked this process to end.
+    interrupt: Cell<Option<c_int>>,
 }
 
 #[derive(Clone, Copy)]
@@ -60,7 +61,7 @@ impl Supervisor {
         FAULTS.into_iter().for_each(|signal| awaited.remove(signal));
         let original_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         let ignored_children = set_ignored(Signal::SIGCHLD, false);
-        Ok(Self { awaited, original_mask, ignored_children, witness: Witness::start()?, interruption: Cell::new(None) })
+        Ok(Self { awaited, original_mask, ignored_children, witness: Witness::start()?, interrupt: Cell::new(None) })
     }
 
     pub fn run(&self, command: &Command, streams: Streams) -> io::Result<Exit> {
@@ -87,26 +88,36 @@ impl Supervisor {
         loop {
             let signal = signals::wait_for(&self.awaited)?;
             if signal != libc::SIGCHLD {
-                was_interrupted |= INTERRUPTS.contains(&signal);
+                was_interrupted |= self.note_interrupt(signal);
                 self.pass_on(signal, child);
                 continue;
             }
             match news_of(child).map(|status| (status, status.stopped_signal().map(Signal::try_from))) {
                 Some((_, Some(Ok(signal)))) => stop_as(child, signal),
-                Some((status, _)) => {
-                    if was_interrupted && !status.success() {
-                        self.interruption.set(Some(status));
-                    }
-                    return Ok(Exit { status, was_interrupted });
-                }
+                Some((status, _)) => return Ok(Exit { status, was_interrupted }),
                 None => {}
             }
         }
     }
 
-    /// How a child ended that someone had asked to end.
+    /// Returns the status to end with, if a signal has asked this process to end. That may also have come while no
+    /// child was running.
     pub fn interruption(&self) -> Option<ExitStatus> {
-        self.interruption.get()
+        for signal in INTERRUPTS {
+            if signals::take_pending(signal, libc::timespec { tv_sec: 0, tv_nsec: 0 }) {
+                self.note_interrupt(signal);
+            }
+        }
+        self.interrupt.get().map(ExitStatus::from_raw)
+    }
+
+    /// Returns true if the signal asks this process to end. One that the caller ignores, as `nohup` does, asks nothing.
+    fn note_interrupt(&self, signal: c_int) -> bool {
+        let is_interrupt = INTERRUPTS.contains(&signal) && !signals::is_ignored(signal);
+        if is_interrupt && self.interrupt.get().is_none() {
+            self.interrupt.set(Some(signal));
+        }
+        is_interrupt
     }
 
     fn pass_on(&self, signal: c_int, child: Pid) {

@@ -1,7 +1,7 @@
 //! The modes: which targets a call gets when the build names its own.
 
 use super::planner::{Decision, Planner, normalised};
-use super::{Attempt, Reason, Stop};
+use super::{Fallback, Reason, Stop};
 use crate::arch::{Image, Images, Kind, Target};
 use crate::policy::Mode;
 
@@ -9,11 +9,11 @@ impl Planner<'_> {
     pub(super) fn choose(&mut self) -> Result<Decision<Images>, Stop> {
         let request = &self.call.request;
         let mut mode = self.policy.mode;
-        if self.facts.attempt != Attempt::First {
+        if self.facts.fallback != Fallback::None {
             self.reasons.push(Reason::PolicyFailed);
             mode = Mode::Narrow;
         }
-        if self.facts.attempt == Attempt::Unchanged {
+        if self.facts.fallback == Fallback::Unchanged {
             return self.leave_unchanged(Reason::NarrowedFailed);
         }
         if let Some(target) = self.target_that_a_probe_must_fail_on()? {

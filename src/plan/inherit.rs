@@ -9,27 +9,9 @@ use crate::policy::Mode;
 /// What nvcc would have built without the shim.
 pub struct Asked<'a> {
     images: Images,
-    /// The build named no target of its own, so nothing says which its guards need.
-    is_silent: bool,
-    /// `-arch=native` means each GPU's own target, but with no GPU it gives nvcc's default.
+    /// `-arch=native` gives each GPU its own virtual architecture.
     is_native: bool,
     release: &'a Release,
-}
-
-/// The rules of "What a GPU inherits" in docs/conflicts.md.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lineage {
-    WouldHaveRun,
-    HighestBelow,
-    Own,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Inherited {
-    pub from: Target,
-    pub lineage: Lineage,
-    /// What `from` stands in for, as the toolkit cannot build it.
-    pub dropped: Option<Target>,
 }
 
 /// One GPU's code is to come from this virtual architecture.
@@ -39,98 +21,92 @@ pub struct Change {
     pub from: Target,
 }
 
-/// The virtual architectures that a repair may give a GPU, in the order in which they are tried.
-#[derive(Clone, Copy)]
-pub enum Candidate {
-    Inherited,
-    NvccsDefault,
-    Specific,
-    FirstOfGeneration,
-}
-
-impl Candidate {
-    pub const ALL: [Self; 4] = [Self::Inherited, Self::NvccsDefault, Self::Specific, Self::FirstOfGeneration];
-}
-
 impl<'a> Asked<'a> {
     /// `users_list` is what the user had in a variable, where the request is only what the shim put there.
     pub fn new(request: &Request, users_list: Option<&Images>, release: &'a Release) -> Self {
-        let asked = |images: Images, is_silent| Self { images, is_silent, is_native: false, release };
-        if let Some(list) = users_list {
-            return asked(list.clone(), list.is_empty());
-        }
+        let symbolic = request.symbolic.map(|(symbolic, _)| symbolic);
         let all = release.numbers.iter().map(|&number| Image::sass(Target::plain(number)));
         let is_major = |image: &Image| image.target.number.is_multiple_of(10) || image.target == release.lowest();
-        match request.symbolic.map(|(symbolic, _)| symbolic) {
-            Some(Symbolic::All) => asked(request.all().chain(all).collect(), false),
-            Some(Symbolic::AllMajor) => asked(request.all().chain(all.filter(is_major)).collect(), false),
-            _ if !request.is_empty() => asked(request.all().collect(), false),
-            Some(Symbolic::Native) => Self { is_native: true, ..asked(Images::default(), true) },
-            None => {
-                asked(vec![Image::sass(release.default_target()), Image::ptx(release.default_target())].into(), true)
+        let images = match (users_list, symbolic) {
+            (Some(list), _) => list.clone(),
+            (None, Some(Symbolic::All)) => request.all().chain(all).collect(),
+            (None, Some(Symbolic::AllMajor)) => request.all().chain(all.filter(is_major)).collect(),
+            (None, None) if request.is_empty() => {
+                vec![Image::sass(release.default_target()), Image::ptx(release.default_target())].into()
+            }
+            (None, Some(Symbolic::Native) | None) => request.all().collect(),
+        };
+        Self { images, is_native: users_list.is_none() && symbolic == Some(Symbolic::Native), release }
+    }
+
+    /// Returns the virtual architecture of the image that would have run on the GPU, if any would.
+    pub fn serving(&self, gpu: Target) -> Option<Target> {
+        let named = self.images.picked(gpu).map(|image| image.from);
+        if self.is_native && named.is_none_or(|from| from.gpu() != gpu) { Some(gpu) } else { named }
+    }
+
+    /// Returns the virtual architecture that a GPU inherits, even if the toolkit has dropped it.
+    pub fn inherited(&self, gpu: Target) -> Option<Target> {
+        let plain_below = self.architectures().filter(|from| from.is_plain() && *from <= gpu);
+        self.serving(gpu).or(plain_below.max())
+    }
+
+    /// Returns the virtual architecture that a GPU's code is compared with. `None` means that there is nothing to compare:
+    /// the GPU gets `own` as the build would have it, or the build names no target.
+    pub fn baseline(&self, gpu: Target, own: Target) -> Option<Target> {
+        if self.serving(gpu).is_none() && self.architectures().any(|from| from == own) {
+            return None;
+        }
+        let baseline = self.inherited(gpu).or(self.architectures().max())?;
+        (baseline != own).then_some(baseline)
+    }
+
+    /// Returns the virtual architectures that may suit a GPU which is not served, the likeliest first.
+    pub fn guesses(&self, gpu: Target) -> Vec<Target> {
+        let highest_below = self.inherited(gpu).map(|from| self.release.nearest(from));
+        let mut guesses = Vec::from_iter(highest_below);
+        for guess in [gpu.with(Suffix::Specific), Target::plain(gpu.major() * 10)] {
+            if self.release.builds(guess) && guess.ptx_runs_on(gpu) && !guesses.contains(&guess) {
+                guesses.push(guess);
             }
         }
+        guesses
     }
 
-    pub fn inherited(&self, gpu: Target) -> Inherited {
-        let plain = self.images.iter().map(|image| image.from).filter(|from| from.is_plain() && *from <= gpu);
-        let (from, lineage) = match (self.images.picked(gpu), plain.max()) {
-            (Some(picked), _) => (picked.from, Lineage::WouldHaveRun),
-            (None, Some(highest)) => (highest, Lineage::HighestBelow),
-            (None, None) => (gpu, Lineage::Own),
-        };
-        let buildable = if lineage == Lineage::Own { from } else { self.release.nearest(from) };
-        Inherited { from: buildable, lineage, dropped: (buildable != from).then_some(from) }
+    /// Returns true if the build left its targets to the shim, so that nothing says which its guards need.
+    pub fn is_silent(&self) -> bool {
+        self.images.is_empty() && !self.is_native
     }
 
-    /// Whether the GPU would have run the code of this very virtual architecture.
-    pub fn would_have_run(&self, gpu: Target, from: Target) -> bool {
-        self.images.picked(gpu).is_some_and(|picked| picked.from == from)
+    /// Returns the GPUs for which the build asks for SASS.
+    pub fn sass_gpus(&self) -> Vec<Target> {
+        self.images.sass_gpus()
     }
 
-    pub fn names(&self, from: Target) -> bool {
-        self.images.iter().any(|image| image.from == from)
-    }
-
-    /// The one for which the source has the most to show to a GPU that inherits nothing.
-    pub fn highest(&self) -> Option<Target> {
-        self.images.iter().map(|image| self.release.nearest(image.from)).max()
-    }
-
-    pub fn candidate(&self, candidate: Candidate, gpu: Target) -> Option<Target> {
-        let from = match candidate {
-            Candidate::Inherited => return Some(self.inherited(gpu).from),
-            Candidate::NvccsDefault if self.is_native => self.release.default_target(),
-            Candidate::Specific if self.is_silent => gpu.with(Suffix::Specific),
-            Candidate::FirstOfGeneration if self.is_silent => Target::plain(gpu.major() * 10),
-            _ => return None,
-        };
-        Some(from).filter(|&from| self.release.builds(from) && from.ptx_runs_on(gpu))
-    }
-
-    pub fn candidates(&self, gpu: Target) -> impl Iterator<Item = Target> {
-        Candidate::ALL.into_iter().filter_map(move |candidate| self.candidate(candidate, gpu))
-    }
-
-    /// That candidate for each GPU that has it.
-    pub fn changes(&self, candidate: Candidate, gpus: &[Target]) -> Vec<Change> {
-        gpus.iter().filter_map(|&gpu| Some(Change { gpu, from: self.candidate(candidate, gpu)? })).collect()
+    pub fn architectures(&self) -> impl Iterator<Item = Target> {
+        self.images.iter().map(|image| image.from)
     }
 }
 
 impl Planner<'_> {
-    /// The mode `inherit`, and then a repair. A link of objects and a prebuilt input have no virtual architecture to choose.
+    /// Applies the mode `inherit`, then the repairs, and then leaves out what `try` found not to compile.
+    /// A link of objects and a prebuilt input have no virtual architecture to choose.
     pub(super) fn inherit(&mut self, mut images: Images) -> Result<Images, Stop> {
         if (self.call.sources.is_empty() && self.call.links()) || !self.call.device_inputs.is_empty() {
             return Ok(images);
         }
         let mut changes = self.facts.repairs.to_vec();
         if self.policy.mode == Mode::Inherit {
-            let asked = Asked::new(&self.call.request, self.facts.users_list, self.release()?);
-            let mut gpus = self.wanted.meant_gpus();
-            gpus.retain(|&gpu| changes.iter().all(|change| change.gpu != gpu));
-            changes.extend(asked.changes(Candidate::Inherited, &gpus));
-            let dropped = gpus.iter().find_map(|&gpu| asked.inherited(gpu).dropped);
+            let release = self.release()?;
+            let asked = Asked::new(&self.call.request, self.facts.users_list, release);
+            let mut dropped = None;
+            for gpu in self.wanted.meant_gpus() {
+                let inherited = asked.inherited(gpu).filter(|&from| from != gpu);
+                dropped = dropped.or(inherited.filter(|&from| !release.builds(from)));
+                if changes.iter().all(|change| change.gpu != gpu) {
+                    changes.push(Change { gpu, from: inherited.map_or(gpu, |from| release.nearest(from)) });
+                }
+            }
             self.reasons.push(Reason::Inherited { dropped });
         }
         if !self.facts.repairs.is_empty() {
@@ -139,6 +115,10 @@ impl Planner<'_> {
         changes.sort_by_key(|change| change.gpu);
         for change in changes {
             images = self.with_ptx_from(self.with_sass_from(images, change), change);
+        }
+        if !self.facts.left_out.is_empty() {
+            images.retain(|image| !self.facts.left_out.contains(&image.from));
+            self.reasons.insert(0, Reason::PolicyFailed);
         }
         Ok(images)
     }

@@ -18,9 +18,9 @@ mod shape;
 mod tests;
 
 pub use fates::{Fate, fates};
-pub use inherit::{Asked, Candidate, Change, Inherited, Lineage};
+pub use inherit::{Asked, Change};
 pub use macros::target_in_macro;
-pub use planner::{Attempt, Facts, LinkInput, Step, Stop};
+pub use planner::{Facts, Fallback, LinkInput, Step, Stop};
 pub use reason::{FALLBACK_REASON, Reason};
 pub use remark::{Remark, Topic};
 

@@ -6,27 +6,44 @@ use crate::nvcc::{Invocation, Origin};
 use crate::os::Word;
 use crate::policy::{Policy, Sass};
 
-/// The steps of `on-conflict=try`. Every other mode has only the first.
+/// What `on-conflict=try` falls back to when it cannot tell which target failed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Attempt {
+pub enum Fallback {
     #[default]
-    First,
+    None,
+    /// The policy's targets from the request's lowest up.
     Narrowed,
+    /// The request.
     Unchanged,
 }
 
 /// Which of its plans a call gets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Step {
-    pub attempt: Attempt,
+    pub fallback: Fallback,
     pub repairs: Vec<Change>,
+    /// The virtual architectures for which the file does not compile, and which `try` therefore gives up.
+    pub left_out: Vec<Target>,
 }
 
 impl Step {
-    /// With these changes in the place of any others for the same GPUs.
-    pub fn mended(&self, mends: &[Change]) -> Self {
-        let others = self.repairs.iter().filter(|change| mends.iter().all(|mend| mend.gpu != change.gpu));
-        Self { attempt: self.attempt, repairs: others.chain(mends).copied().collect() }
+    pub fn with_repairs(&self, repairs: impl IntoIterator<Item = Change>) -> Self {
+        let mut step = self.clone();
+        for repair in repairs {
+            if !step.repairs_gpu(repair.gpu) {
+                step.repairs.push(repair);
+            }
+        }
+        step
+    }
+
+    pub fn repairs_gpu(&self, gpu: Target) -> bool {
+        self.repairs.iter().any(|repair| repair.gpu == gpu)
+    }
+
+    /// Returns true if `try` has given up some of the policy.
+    pub fn gives_up_targets(&self) -> bool {
+        self.fallback != Fallback::None || !self.left_out.is_empty()
     }
 }
 
@@ -44,8 +61,9 @@ pub struct Facts<'a> {
     pub link_inputs: &'a [LinkInput],
     /// Words that the settings add, such as a default `-ccbin`.
     pub additions: &'a [Word],
-    pub attempt: Attempt,
+    pub fallback: Fallback,
     pub repairs: &'a [Change],
+    pub left_out: &'a [Target],
     /// What the user had in a variable, where the request is only what the shim put there.
     pub users_list: Option<&'a Images>,
     /// The policy's GPUs stand for this machine's, also in `-arch=native`.

@@ -6,12 +6,17 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Topic {
+    /// The shim failed the compile, as the file would have lost code.
+    Stopped,
     EmptyKernels,
+    LostLines,
     LostInLink,
     ToolkitLacksTarget,
     OtherTargets,
     Repaired,
     Unchecked,
+    /// A GPU that the build named and the policy does not. Only the summary tells of this.
+    EmptyOnLaterGpu,
     NearMiss,
     /// Only the summary tells of this.
     TargetInMacro,
@@ -38,7 +43,7 @@ pub struct Remark {
 impl Topic {
     /// Whether the call itself warns of it, and not only the summary.
     pub fn is_told_at_once(self) -> bool {
-        !matches!(self, Self::TargetInMacro | Self::BelowLowest | Self::Extra)
+        !matches!(self, Self::EmptyOnLaterGpu | Self::TargetInMacro | Self::BelowLowest | Self::Extra)
     }
 }
 

@@ -332,8 +332,8 @@ fn the_error_mode_refuses_what_is_outside_the_policy() {
 
 #[test]
 fn try_narrows_and_then_leaves_the_targets_unchanged() {
-    for (attempt, expected) in [(Attempt::Narrowed, "sm_90 compute_90"), (Attempt::Unchanged, UNCHANGED)] {
-        let facts = Facts { attempt, ..Facts::default() };
+    for (fallback, expected) in [(Fallback::Narrowed, "sm_90 compute_90"), (Fallback::Unchanged, UNCHANGED)] {
+        let facts = Facts { fallback, ..Facts::default() };
         check_with(facts, &[("a fallback", P, Try, "-c k.cu -arch=sm_86", expected, "nvcc failed")]);
     }
 }

@@ -31,7 +31,8 @@ impl Key {
             name: "repair",
             value_name: "on|off",
             help: "Compile a file again if a new target breaks it\n\n\
-                   The GPU then gets the code that it would have run without the shim. The default is on for run and install.",
+                   The GPU then gets the code that it would have run without the shim. If other files must agree with \
+                   this one, the compile stops instead. The default is on for run and install.",
             set: |settings, value| value.switch().map(|switch| settings.repair = Some(switch)),
             get: |settings| settings.repair.map(text),
         },
@@ -107,9 +108,9 @@ impl Key {
   narrow   replace, without those below the build's lowest
   merge    yours and the build's
   keep     the build's; yours if it names none
-  try      replace; if nvcc fails, narrow; then the build's
+  try      replace, without the GPUs for which a file does not compile
   error    fail if the build names a target that is not yours
-  force    exactly yours, even if that empties a kernel",
+  force    exactly yours, even if that loses code",
         set: |settings, value| value.one_of(&Mode::ALL).map(|mode| settings.general.mode = Some(mode)),
         get: |settings| settings.general.mode.map(text),
     };

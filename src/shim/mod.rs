@@ -1,40 +1,35 @@
-//! One call of `nvcc`: gather, plan, and exec; or wait, look at what it made, and record that.
+//! One call of `nvcc`. It goes one way through these stages, and none calls an earlier one:
+//!
+//! 1. `request` reads the call and the settings.
+//! 2. `targets` chooses what to build, and whether the shim execs nvcc, watches it or may retry.
+//! 3. `attempt` runs nvcc.
+//! 4. `evidence` finds out what the targets cost the source.
+//! 5. `outcome` decides what follows, with no I/O.
+//! 6. `diagnostics` puts that into words, for the user and the journal.
+//!
+//! `pipeline` drives a call that the shim waits for.
 
-mod caches;
-mod call;
-mod check;
-mod context;
-mod error;
-mod failure;
-mod guards;
-mod ladder;
-mod link_inputs;
-mod made;
-mod next;
-mod nvidia_smi;
-mod pipes;
-mod probes;
-mod record;
-mod reference;
+mod attempt;
+mod diagnostics;
+mod evidence;
+mod outcome;
+mod pipeline;
+mod request;
 pub mod stand_in;
-mod telling;
-mod threads;
-mod waiting;
-mod warnings;
-mod written;
+mod targets;
 
 use std::convert::Infallible;
 use std::path::Path;
 
-pub use call::Call;
-pub use context::Context;
-pub use error::ShimError;
-pub use warnings::CMAKE_ARCHITECTURES;
+pub use diagnostics::{CMAKE_ARCHITECTURES, warnings};
+pub use request::{Call, Context, ShimError};
 
+use self::attempt::{Share, ccache};
+use self::targets::{Handling, Style};
 use crate::install::{Asker, InForce};
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, os_word};
-use crate::plan::Step;
+use crate::plan::{Plan, Step};
 use crate::policy::Options;
 use crate::toolkit::{self, preload};
 
@@ -52,7 +47,7 @@ fn become_nvcc(
 ) -> Result<Infallible, ShimError> {
     os::log::start(&environment);
     if let Some(program) = caught.filter(|program| !toolkit::has_profile(program)) {
-        return Err(caches::let_through(program, arguments, environment));
+        return Err(ccache::let_through(program, arguments, environment));
     }
     // A dynamic build of this program, in a toolkit's directory or a mirror of one, looks like nvcc to the library.
     if let Some(program) = caught.filter(|path| toolkit::is_shim(path)) {
@@ -67,26 +62,37 @@ fn become_nvcc(
         None => Context::new(in_force, environment)?,
     };
     if context.passes_through(&arguments) {
-        tracing::debug!("no settings, so the call passes through");
-        let mut command = context.direct(arguments);
-        // A run around this shim must still catch the call.
-        if let Some(list) = context.environment.get(preload::VARIABLE) {
-            command.environment.set(preload::VARIABLE, list);
-        }
-        return Err(command.exec().into());
+        return Err(pass_through(&context, arguments));
     }
     let call = Call::read(&context, arguments)?;
     let plan = call.plan(&Step::default())?;
-    pipes::make_rereadable(&call)?;
-    if caches::is_ccaches_question(&call) {
-        return caches::answer_for_every_target(&call, &plan);
+    request::make_pipes_rereadable(&call)?;
+    if ccache::is_its_question(&call) {
+        return ccache::answer_for_every_target(&call, &plan);
     }
-    if waiting::is_needed(&call, &plan) {
-        return waiting::run(&call, plan);
+    let handling = Handling::of(&call, &plan);
+    match handling.style {
+        Style::Exec => exec(&call, plan),
+        Style::Watch | Style::MayRetry => pipeline::run(&call, plan, handling),
     }
-    call.warnings(&plan).into_iter().for_each(os::warn);
-    record::append(&call, || record::of(&call, &plan));
-    let threads = threads::Share::take(&call, &plan);
+}
+
+fn pass_through(context: &Context, arguments: Vec<Word>) -> ShimError {
+    tracing::debug!("no settings, so the call passes through");
+    let mut command = context.direct(arguments);
+    // A run around this shim must still catch the call.
+    if let Some(list) = context.environment.get(preload::VARIABLE) {
+        command.environment.set(preload::VARIABLE, list);
+    }
+    command.exec().into()
+}
+
+fn exec(call: &Call, plan: Plan) -> Result<Infallible, ShimError> {
+    warnings(call, &plan).into_iter().for_each(os::warn);
+    if call.has_journal() {
+        diagnostics::append(call, &diagnostics::planned_record(call, &plan));
+    }
+    let threads = Share::take(call, &plan);
     let mut command = call.command(plan.arguments)?;
     threads.grant(&mut command);
     Err(command.exec().into())

@@ -161,11 +161,13 @@ fn for_newer_gpus<'a>(hunk: &Hunk<'a>, fallback: &[Line]) -> Vec<Statement<'a>> 
 }
 
 /// Old GPUs are often given what newer ones have built in, such as `atomicAdd` for doubles. If the code needed that, it
-/// would no longer compile without it. A lost specialisation is another matter: the general template takes over unseen.
+/// would no longer compile without it. Code in a specialisation is another matter: the general template takes over
+/// unseen. One without code only sets a preference, as CUTLASS's `PreferredRoundingMode` does.
 fn is_declaration_for_old_gpus(hunk: &Hunk, fallback: &[Line]) -> bool {
     let is_for_old_gpus = hunk.before.iter().all(|line| fallback.iter().any(|old| old.position == line.position));
     let is_removed = hunk.cause == Cause::Branch && hunk.enclosing_function().is_none();
-    is_removed && is_for_old_gpus && !statements(hunk.before).iter().any(is_specialisation)
+    let specialises_code = !hunk.functions.is_empty() && statements(hunk.before).iter().any(is_specialisation);
+    is_removed && is_for_old_gpus && !specialises_code
 }
 
 fn is_specialisation(statement: &Statement) -> bool {

@@ -14,9 +14,11 @@ mod target_macros;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod trap_causes;
 
 pub use line_info::UsedLines;
 pub use lost_lines::{LostLines, Suspect};
 pub use preprocessed::{Preprocessed, SourceLine, TARGET_LIST_MARK};
 pub use shared_values::shared_value;
 pub use target_macros::{Owner, TargetMacros};
+pub use trap_causes::may_be_new_traps;

@@ -97,6 +97,16 @@ impl Preprocessed {
         self.compared_files(other).any(|(_, one, other)| one.kernel_lines() != other.kernel_lines())
     }
 
+    /// Returns the first line that declares a kernel here, and is absent from `other`.
+    pub fn kernel_missing_from(&self, other: &Self) -> Option<SourceLine> {
+        self.compared_files(other).find_map(|(path, file, other)| {
+            let kernels = |file: &File| file.lines.iter().filter(|line| declares_a_kernel(&line.text)).count();
+            let is_absent = |line: &&Line| other.between(line.position, line.position).is_empty();
+            let line = file.lines.iter().filter(|line| declares_a_kernel(&line.text)).find(is_absent)?;
+            (kernels(file) > kernels(other)).then(|| SourceLine { file: path.into(), number: line.position.number })
+        })
+    }
+
     /// Returns the first line into which `__CUDA_ARCH_LIST__` was expanded.
     pub fn line_with_target_list(&self) -> Option<SourceLine> {
         let mark = memmem::Finder::new(TARGET_LIST_MARK);
@@ -165,13 +175,17 @@ impl File {
     }
 
     fn kernel_lines(&self) -> Vec<Vec<Token<'_>>> {
-        let (global, launch) = (memmem::Finder::new("((global))"), memmem::Finder::new("<<<"));
         let texts = self.lines.iter().map(|line| line.text.as_slice());
         texts
-            .filter(|text| global.find(text).is_some() || launch.find(text).is_some() || is_instantiation(text))
+            .filter(|text| declares_a_kernel(text) || memmem::find(text, b"<<<").is_some() || is_instantiation(text))
             .map(|text| normalised(tokens(text)))
             .collect()
     }
+}
+
+/// This is what the preprocessor makes of `__global__`.
+fn declares_a_kernel(line: &[u8]) -> bool {
+    memmem::find(line, b"((global))").is_some()
 }
 
 /// `template void launch<float>();` may be all that makes an instance of a kernel.

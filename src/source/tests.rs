@@ -70,6 +70,8 @@ fn a_declaration_for_old_gpus_may_go_but_a_specialisation_may_not() {
     let nothing = header(&["1: int a;"]);
     let workaround = header(&["1: int a;", "3: double atomicAdd(double *p, double x) { return cas(p, x); }"]);
     let specialisation = header(&["1: int a;", "3: template <> int f<int>() { return 1; }"]);
+    let preference = header(&["1: int a;", "3: template <> struct Rounding<float> { static const int mode = 2; };"]);
+    assert_eq!(lost(&preference, &nothing, &preference), None);
     assert_eq!(lost(&workaround, &nothing, &workaround), None);
     assert_eq!(lost(&specialisation, &nothing, &specialisation), Some(3));
 }
@@ -81,6 +83,31 @@ fn a_suspect_is_in_use_if_its_function_has_line_info() {
     for (location, is_used) in [("1 20 3", true), ("1 22 3", false), ("2 20 3", false)] {
         let ptx = format!("\t.loc\t{location}\n\t.file\t1 \"k.h\"\n\t.file\t2 \"k.cu\"\n");
         assert_eq!(suspects[0].is_among(&UsedLines::in_ptx(ptx.as_bytes(), |path| Some(path.into()))), is_used);
+    }
+}
+
+#[test]
+fn a_trap_is_new_only_if_the_kernel_reaches_a_new_trap_or_value() {
+    let text = |limit: &str, body: &str| {
+        header(&[
+            "1: constexpr int limit() {",
+            limit,
+            "4: }",
+            "5: void k(int *p) {",
+            body,
+            "9: }",
+            "10: void other() {}",
+        ])
+    };
+    let (low, high) = ("2: return 32;", "3: return 64;");
+    let (asks, slow, fast) = ("6: if (N > limit()) __trap();", "6: slow(p);", "7: fast(p);");
+    for (label, before, after, is_new) in [
+        ("a value that it reads", text(high, asks), text(low, asks), true),
+        ("a value that it does not read", text(high, slow), text(low, slow), false),
+        ("other working code", text(low, slow), text(low, fast), false),
+        ("a new trap", text(low, slow), text(low, "7: __trap();"), true),
+    ] {
+        assert_eq!(may_be_new_traps(&before, &after, &["k".into()]), is_new, "{label}");
     }
 }
 

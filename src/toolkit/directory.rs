@@ -21,6 +21,8 @@ pub const STAND_INS: &str = "share/nvcc-shim/gpus";
 /// Where `run` keeps its installed directories, under the user's data directory.
 pub const RUN_DIRECTORIES: &str = "nvcc-shim/shims";
 pub const RUN_JOURNALS: &str = "nvcc-shim/runs";
+/// A mark for each source that ccache must compile again.
+pub const UNCACHED_SOURCES: &str = "nvcc-shim/uncached";
 
 pub fn data_directory(environment: &Environment) -> Option<PathBuf> {
     let absolute = |name| environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());

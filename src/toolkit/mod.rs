@@ -3,6 +3,7 @@
 pub mod directory;
 mod find;
 mod gpus;
+mod headers;
 mod layout;
 mod marker;
 mod nvcc;
@@ -10,6 +11,7 @@ pub mod preload;
 
 pub use find::{ANY, CCACHE_EXTRA_FILES, FindError, find, has_profile, is_cache};
 pub use gpus::{DEVICE_QUERY, NVIDIA_SMI, NoGpu, installed_driver, visible_gpus};
+pub use headers::Headers;
 pub use layout::{links_for_mirror, own_cuda_home};
 pub use marker::is_shim;
 pub use nvcc::{AskError, Nvcc};

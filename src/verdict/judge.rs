@@ -39,6 +39,10 @@ pub fn judge(binary: &Binary, criteria: &Criteria) -> (Vec<Finding>, usize) {
     let empty: Vec<_> =
         gpus.iter().filter_map(|&gpu| empty_kernels(binary, gpu, criteria.recorded, is_links_fault(gpu))).collect();
     problems.extend(lost_in_links);
+    for unit in &binary.units {
+        let recorded = criteria.recorded.unseen_problems(unit, &gpus);
+        problems.extend(recorded.into_iter().map(|problem| (problem, Place::of(binary, unit, None))));
+    }
     problems.extend(embedded_code(binary, &gpus));
     problems.extend(gpus_left_out(binary, &gpus));
     let kept_paths = binary.runpaths.iter().filter(|path| path.contains(RUN_DIRECTORIES));
@@ -84,8 +88,9 @@ fn empty_kernels(binary: &Binary, gpu: Target, recorded: &Recorded, skip_links: 
     }
     // A link's inputs have their own records, and a unit that lost every kernel has none to be loaded.
     for unit in &binary.units {
-        let shows_it = || OnGpu::of(unit, gpu).is_some_and(|kernels| !kernels.lost().is_empty());
-        if let Some(lost) = recorded.loss(unit, gpu).filter(|_| !shows_it()) {
+        let Some(lost) = recorded.loss(unit, gpu).filter(|lost| lost.count > 0) else { continue };
+        let is_counted_above = OnGpu::of(unit, gpu).is_some_and(|kernels| !kernels.lost().is_empty());
+        if !is_counted_above {
             count += lost.count;
             places.push(Place::of(binary, unit, Some(&lost.kernel)));
         }

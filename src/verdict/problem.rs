@@ -42,6 +42,15 @@ pub(super) enum Problem {
         gpu: Target,
         count: usize,
     },
+    /// The journal says that the GPU lacks these lines.
+    LostLines {
+        gpu: Target,
+        line: String,
+    },
+    /// The journal says that the shim could not check the unit.
+    Unchecked,
+    /// With the number of the first damaged line.
+    DamagedJournal(usize),
     EmbeddedCode {
         holds: Images,
         gpus: Vec<Target>,
@@ -70,6 +79,7 @@ const REBUILD: &str = "rebuild it under nvcc-shim run; if it is meant so, add a 
      For a library that others built, nvcc-shim audit says whether it runs on your GPUs";
 const RECORD: &str = "if it is meant so, add a [[rule]] or pass the build's --journal";
 const FALLBACK: &str = "nvcc-shim report shows the error; fix it, or accept the narrower targets with a [[rule]]";
+const SEE_REPORT: &str = "nvcc-shim report, on the same journal, gives the reason and what to do";
 const RELINK: &str = "compile every input of the device link for the targets that it is linked for";
 const GUARDS: &str = "an #if in the source leaves the kernel out there; if that GPU must run it, build the file for the \
      target that the guard needs, such as 9.0a";
@@ -108,7 +118,9 @@ impl Problem {
                 (strictness.strict, Warn)
             }
             Self::SurplusPtx(_) => (strictness.strict_ptx, Warn),
-            Self::EmptyKernels { .. } => (strictness.strict_kernels, Warn),
+            Self::EmptyKernels { .. } | Self::LostLines { .. } | Self::Unchecked | Self::DamagedJournal(_) => {
+                (strictness.strict_kernels, Warn)
+            }
             Self::Specialised(_) | Self::SingleTarget(_) => (strictness.strict, Note),
             Self::StandIn(_) | Self::Excepted { .. } | Self::NotInJournal => return Note,
             Self::VariablesLack(_)
@@ -138,6 +150,11 @@ impl Problem {
             Self::Fallback(_) => ("fallback", Some(FALLBACK)),
             Self::NotInJournal => ("not-in-journal", None),
             Self::EmptyKernels { .. } => ("empty-kernel", Some(GUARDS)),
+            Self::LostLines { .. } => ("lost-code", Some(SEE_REPORT)),
+            Self::Unchecked => ("unchecked", Some(SEE_REPORT)),
+            Self::DamagedJournal(_) => {
+                ("damaged-journal", Some("build again with a new journal, on a disk that has room"))
+            }
             Self::EmbeddedCode { .. } => ("embedded-code", Some(EMBEDDED)),
             Self::EmptyLink(_) => ("empty-device-link", Some(RELINK)),
             Self::LinkLacksKernel(_) => ("kernel-missing-from-link", Some(RELINK)),
@@ -164,7 +181,9 @@ impl Problem {
             | Self::Excepted { holds: images, .. }
             | Self::EmptyLink(images) => images.clone(),
             Self::LinkLacksKernel(image) => vec![*image].into(),
-            Self::EmptyKernels { gpu, .. } | Self::DriverLacksGpu { gpu, .. } => vec![Image::sass(*gpu)].into(),
+            Self::EmptyKernels { gpu, .. } | Self::LostLines { gpu, .. } | Self::DriverLacksGpu { gpu, .. } => {
+                vec![Image::sass(*gpu)].into()
+            }
             Self::NothingFor(gpus) | Self::Fallback(gpus) | Self::EmbeddedCode { gpus, .. } => {
                 gpus.iter().copied().map(Image::sass).collect()
             }
@@ -172,6 +191,8 @@ impl Problem {
             | Self::DriverTooOldForPtx { .. }
             | Self::RunDirectoryInText(_)
             | Self::RunDirectoryInRunpath(_)
+            | Self::Unchecked
+            | Self::DamagedJournal(_)
             | Self::NotInJournal => Images::default(),
         }
     }
@@ -199,6 +220,9 @@ impl fmt::Display for Problem {
             Self::EmptyKernels { gpu, count } => {
                 write!(out, "has {} empty or missing on {}", counted(*count, "kernel"), gpu.dotted())
             }
+            Self::LostLines { gpu, line } => write!(out, "lacks the code at {line} on {}", gpu.dotted()),
+            Self::Unchecked => write!(out, "could not be checked for lost code when it was compiled"),
+            Self::DamagedJournal(line) => write!(out, "is damaged at line {line}, which may have recorded a loss"),
             Self::EmbeddedCode { holds, gpus } => {
                 write!(out, "has {holds} in its data, with kernels that nothing provides for {}", dotted(gpus))
             }

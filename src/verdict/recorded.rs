@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::problem::Problem;
+use super::finding::{Finding, Place};
+use super::problem::{Problem, Strictness};
 use crate::arch::{Built, Image, Images, Kind, Target};
 use crate::binary::{Digest, Role, Unit};
-use crate::journal::{LostKernels, Record};
+use crate::journal::{LostCode, Record};
+use crate::plan::Topic;
 use crate::policy::{Mode, Policy};
 
 /// The call that made a unit.
@@ -21,7 +23,8 @@ pub struct Maker {
     /// What the policy of that build asked for. None where the record does not say.
     asked_for: Option<Images>,
     pub inherits: bool,
-    losses: Vec<LostKernels>,
+    losses: Vec<LostCode>,
+    is_unchecked: bool,
 }
 
 /// All that a unit without a name or a digest can be known by.
@@ -94,7 +97,17 @@ impl Maker {
         let asked_for = if record.rule.is_some() { record.general_policy } else { Some(record.policy) };
         let (asked_for, inherits) =
             (asked_for.filter(|images| !images.is_empty()), record.on_conflict == Mode::Inherit);
-        Self { sources: record.sources, excuse, is_fallback, built: record.built, asked_for, inherits, losses }
+        let is_unchecked = record.remarks.iter().any(|remark| remark.topic == Topic::Unchecked);
+        Self {
+            sources: record.sources,
+            excuse,
+            is_fallback,
+            built: record.built,
+            asked_for,
+            inherits,
+            losses,
+            is_unchecked,
+        }
     }
 
     /// What is left to say of a unit that misses the policy, if the call has an excuse.
@@ -154,11 +167,24 @@ impl Recorded {
     }
 
     /// What the shim saw this unit lose on a GPU, which the unit alone may not show.
-    pub(super) fn loss(&self, unit: &Unit, gpu: Target) -> Option<&LostKernels> {
+    pub(super) fn loss(&self, unit: &Unit, gpu: Target) -> Option<&LostCode> {
         let digest = Record::digest_text(unit.digest?);
-        let is_this =
-            |lost: &&LostKernels| lost.gpu.target == gpu && lost.unit.as_ref().is_none_or(|own| *own == digest);
+        let is_this = |lost: &&LostCode| lost.gpu.target == gpu && lost.unit.as_ref().is_none_or(|own| *own == digest);
         self.by_digest(unit)?.losses.iter().find(is_this)
+    }
+
+    /// Returns what only the journal can tell of a unit: the lines that it lost, and that it was not checked.
+    pub(super) fn unseen_problems(&self, unit: &Unit, gpus: &[Target]) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        for &gpu in gpus {
+            if let Some(line) = self.loss(unit, gpu).and_then(|lost| lost.line.clone()) {
+                problems.push(Problem::LostLines { gpu, line });
+            }
+        }
+        if self.by_digest(unit).is_some_and(|maker| maker.is_unchecked) {
+            problems.push(Problem::Unchecked);
+        }
+        problems
     }
 
     pub(super) fn by_name(&self, unit: &Unit, source: &Path) -> Option<&Maker> {
@@ -177,6 +203,11 @@ impl Recorded {
         *used += 1;
         Some(maker)
     }
+}
+
+/// Returns the finding for a journal whose first damaged line is `line`.
+pub fn damaged_journal(path: &str, line: usize, strictness: Strictness) -> Finding {
+    Problem::DamagedJournal(line).finding(vec![Place { file: path.into(), ..Place::default() }], strictness)
 }
 
 /// `k` of `k.cu`, `k.o` and `k.cu.o`.

@@ -13,7 +13,7 @@ use crate::arch::list::Capabilities;
 use crate::install::{InForce, InForceError, self_contained};
 use crate::os::Environment;
 use crate::policy::{self, Key, Layers, Settings};
-use crate::shim::{CMAKE_ARCHITECTURES, Call, Context, ShimError};
+use crate::shim::{self, CMAKE_ARCHITECTURES, Call, Context, ShimError};
 use crate::text::{joined, shown};
 use crate::toolkit::FindError;
 
@@ -139,7 +139,7 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
     }
     // An empty compile shows what the two variables and the environment would do to every call.
     match Call::read(context, vec![c"-c", c"doctor.cu"])
-        .and_then(|call| Ok(call.warnings(&call.plan(&Default::default())?)))
+        .and_then(|call| Ok(shim::warnings(&call, &call.plan(&Default::default())?)))
     {
         Ok(warnings) => problems.extend(warnings),
         Err(error) => problems.push(error.to_string()),

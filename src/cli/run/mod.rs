@@ -23,7 +23,7 @@ pub struct Run {
     /// Keep no journal of this run, and print no summary
     #[arg(long, short)]
     quiet: bool,
-    /// Exit 1 if a kernel was lost, or a file got nothing for one of your GPUs
+    /// Exit 1 if a file lost code, could not be checked, or got nothing for one of your GPUs
     #[arg(long)]
     strict: bool,
     /// The build command and its arguments
@@ -69,7 +69,7 @@ impl Run {
         let status = supervisor.wait(child)?.status;
         let (build, gap) =
             journal.end(format!("{command} in {}", shown_path(&std::env::current_dir().unwrap_or_default())));
-        let breaks_strict = self.strict && status.success() && (gap.is_some() || build.fails_a_gpu());
+        let breaks_strict = self.strict && status.success() && (gap.is_some() || build.fails_strict());
         if breaks_strict || !self.quiet {
             let nvcc = installed.seal.compiler.as_ref().map(|compiler| compiler.path.as_path());
             Summary { build: &build, gap, settings, nvcc, status, breaks_strict }.text().into_iter().for_each(os::say);

@@ -10,8 +10,8 @@ use crate::install::{InForce, InForceError};
 use crate::journal;
 use crate::os::{self, Environment};
 use crate::policy::{Key, Layers, Settings, absolute};
-use crate::text::joined;
-use crate::verdict::{Criteria, Recorded, Recording, Strictness, in_build_files, judge};
+use crate::text::{joined, shown_path};
+use crate::verdict::{Criteria, Recorded, Recording, Strictness, damaged_journal, in_build_files, judge};
 use verification::{Judged, Verification};
 
 const NO_POLICY: &str = "there is no policy to verify against; give --cuda-compute-capabilities or --config. \
@@ -27,7 +27,7 @@ pub struct Verify {
     /// Also fail on PTX that you did not ask for
     #[arg(long)]
     strict_ptx: bool,
-    /// Fail on kernels that are empty on a GPU of the policy
+    /// Fail on kernels that are empty on a GPU of the policy, and on what the journal has as lost or unchecked
     #[arg(long)]
     strict_kernels: bool,
     /// Only warn of missing SASS where there is PTX that the GPU can compile
@@ -45,9 +45,12 @@ impl Verify {
         let settings = self.settings(environment)?;
         let policy = settings.general.policy().ok_or(NO_POLICY)?;
         let mut recorded = Recorded::default();
+        let mut other_findings = Vec::new();
         if let Some(path) = &settings.journal {
             let mut recording = Recording::default();
-            journal::read(path.as_ref(), |record| recording.add(record))?;
+            let damaged_lines = journal::read(path.as_ref(), |record| recording.add(record))?;
+            let name = shown_path(path.as_ref());
+            other_findings.extend(damaged_lines.first().map(|&line| damaged_journal(&name, line, self.strictness())));
             recorded = recording.finish();
         }
         let depth = if recorded.has_digests() { Depth::Digests } else { Depth::Kernels };
@@ -66,8 +69,8 @@ impl Verify {
         };
         let (results, rest) = scan(&self.scan.paths, &self.scan.ignore, depth, digest)?;
         let is_ignored = |path: &Path| self.scan.ignore.iter().any(|glob| glob.matches(&absolute(&directory, path)));
-        let kept_paths = in_build_files(&self.scan.paths, is_ignored);
-        let verification = Verification::new(&policy, results, kept_paths, rest);
+        other_findings.extend(in_build_files(&self.scan.paths, is_ignored));
+        let verification = Verification::new(&policy, results, other_findings, rest);
         output::show(&verification, self.scan.json)?;
         verification.rest.errors.iter().for_each(os::say);
         if verification.found_nothing() {

@@ -1,8 +1,8 @@
 //! The `threads` setting: compiling the targets of one file side by side, on cores that nothing else wants.
 
+use std::ffi::OsStr;
 use std::time::Duration;
 
-use super::Call;
 use crate::arch::{Built, Image, Images, Kind};
 use crate::nvcc::APPEND_FLAGS;
 use crate::os;
@@ -10,6 +10,7 @@ use crate::os::cores::{self, Cores};
 use crate::os::supervise::Command;
 use crate::plan::Plan;
 use crate::policy::Threads;
+use crate::shim::request::Call;
 
 /// A parallel build starts its jobs together, and each must get a core before any takes a second. So a core counts as
 /// idle only after this many looks.
@@ -24,29 +25,15 @@ pub struct Share {
     _cores: Option<Cores>,
 }
 
-/// sccache runs nvcc's steps itself, and would put the option in its key.
-fn setting(call: &Call) -> Option<Threads> {
-    let (settings, invocation) = (&call.context.settings, &call.invocation);
-    let threads = settings.threads?;
-    let compiles = invocation.phase.makes_fatbin() && !invocation.sources.is_empty();
-    let may_choose = threads == Threads::Auto || invocation.threads.is_none();
-    (compiles && may_choose && !settings.launches("sccache")).then_some(threads)
-}
-
 /// The most that the build itself allows. To nvcc, 0 means one for each core.
 fn builds_limit(call: &Call) -> usize {
     let count = call.invocation.threads.and_then(|value| str::from_utf8(value).ok()?.parse().ok());
     count.filter(|&count| count > 0).unwrap_or(usize::MAX)
 }
 
-/// The shim then waits even for a compile for one target, so that others do not take its core for idle.
-pub fn is_automatic(call: &Call) -> bool {
-    setting(call) == Some(Threads::Auto)
-}
-
 impl Share {
     pub fn take(call: &Call, plan: &Plan) -> Self {
-        let Some(setting) = setting(call) else { return Self::default() };
+        let Some(setting) = call.threads() else { return Self::default() };
         let targets = match &plan.built {
             Built::Images(images) => {
                 let virtual_architectures: Images = images.iter().map(|image| Image::ptx(image.from)).collect();
@@ -98,9 +85,16 @@ impl Share {
     /// Through the variable, which ccache leaves out of its key.
     pub fn grant(&self, command: &mut Command) {
         if let Some(count) = self.threads {
-            command.environment.set(APPEND_FLAGS, format!("--threads={count}"));
+            append_flags(command, format!("--threads={count}").as_ref());
         }
     }
+}
+
+/// Adds to the flags that nvcc reads from its variable.
+pub(super) fn append_flags(command: &mut Command, flags: &OsStr) {
+    let earlier = command.environment.get(APPEND_FLAGS);
+    let all = Vec::from_iter(earlier.into_iter().chain([flags])).join(OsStr::new(" "));
+    command.environment.set(APPEND_FLAGS, all);
 }
 
 /// Gives up as soon as nothing is idle, so that a build which fills the machine does not wait.

@@ -15,14 +15,14 @@ pub struct Context {
     pub settings: Settings,
     pub nvcc: Nvcc,
     pub environment: Environment,
-    pub(super) sealed: Option<Sealed>,
-    pub(super) route: Route,
-    pub(super) warnings: Vec<String>,
+    pub sealed: Option<Sealed>,
+    pub route: Route,
+    pub warnings: Vec<String>,
 }
 
 /// How a call came to the shim.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Route {
+pub enum Route {
     Called,
     /// The build called the compiler that the shim was installed with.
     Intercepted,
@@ -36,7 +36,7 @@ impl Context {
         Self::with(in_force, nvcc, Route::Called, environment)
     }
 
-    pub(super) fn intercepted(in_force: InForce, caught: &Path, environment: Environment) -> Result<Self, ShimError> {
+    pub fn intercepted(in_force: InForce, caught: &Path, environment: Environment) -> Result<Self, ShimError> {
         match in_force.was_installed_with(caught).then(|| in_force.compiler(&environment)) {
             Some(Ok(nvcc)) => Self::with(in_force, nvcc, Route::Intercepted, environment),
             _ => Self::with(in_force, Nvcc::new(caught.into(), false), Route::InterceptedOther, environment),
@@ -69,11 +69,11 @@ impl Context {
     }
 
     /// None for an intercepted call: its build knows nothing of the shim, and must not come to depend on its files.
-    pub(super) fn policy_header_option(&self) -> Option<Word> {
+    pub fn policy_header_option(&self) -> Option<Word> {
         (self.route == Route::Called).then(|| self.include_option(HEADER))?
     }
 
-    pub(super) fn include_option(&self, header: &str) -> Option<Word> {
+    pub fn include_option(&self, header: &str) -> Option<Word> {
         install::include_option(&self.sealed.as_ref()?.directory()?.join(header))
     }
 }

@@ -1,9 +1,11 @@
 //! This program under the names of the two that tell a build which GPUs there are.
 
+mod nvidia_smi;
+
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::{nvidia_smi, record};
+use super::diagnostics;
 use crate::arch::{Image, Target};
 use crate::install::Seal;
 use crate::journal::Record;
@@ -27,7 +29,7 @@ pub fn main(name: &str, caught: Option<&Path>, argv: Vec<Word>, mut environment:
         && !has_a_shown_gpu()
     {
         if shown.len() > 1 {
-            record::append_to_runs(&environment, &Record::of_a_question(Image::sass(lowest)));
+            diagnostics::append_to_runs(&environment, &Record::of_a_question(Image::sass(lowest)));
         }
         return print(&text, 0);
     }

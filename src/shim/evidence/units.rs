@@ -3,16 +3,21 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::{Call, link_inputs};
 use crate::binary::{self, Depth, Met, Role, Unit};
 use crate::os::as_path;
-use crate::verdict::Unchecked;
+use crate::shim::attempt::SetAside;
+use crate::shim::request::{Call, link_inputs};
 
-fn units_in(path: &Path, depth: Depth) -> Result<Vec<Unit>, Unchecked> {
-    match binary::read(path, Met::Inside, depth).pop().filter(|_| path.exists()) {
+const NO_OUTPUT: &str = "nvcc wrote no file with device code";
+
+fn units_in(path: &Path, depth: Depth) -> Result<Vec<Unit>, String> {
+    if !path.is_file() {
+        return Err(NO_OUTPUT.into());
+    }
+    match binary::read(path, Met::Inside, depth).pop() {
         Some(Ok(binary)) => Ok(binary.units),
-        Some(Err(error)) => Err(Unchecked::Unreadable(error.error)),
-        None => Err(Unchecked::NoOutput),
+        Some(Err(error)) => Err(error.error),
+        None => Err(NO_OUTPUT.into()),
     }
 }
 
@@ -23,16 +28,19 @@ pub fn taken_in(call: &Call, depth: Depth) -> Vec<Unit> {
 }
 
 /// The units of the outputs, less those that came from objects and libraries.
-pub fn units(call: &Call) -> Result<Vec<Unit>, Unchecked> {
+pub fn made_by(call: &Call, files: &SetAside) -> Result<Vec<Unit>, String> {
     // A build runs many compilers at once, and a child can be started only while there is no other thread.
     let _ = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global();
     let invocation = &call.invocation;
     let compiles = !invocation.sources.is_empty() || !invocation.device_inputs.is_empty();
-    let outputs = Some(invocation.outputs()).filter(|outputs| !outputs.is_empty()).ok_or(Unchecked::NoOutput)?;
+    let outputs = Some(invocation.outputs()).filter(|outputs| !outputs.is_empty()).ok_or(NO_OUTPUT)?;
     let mut units = Vec::new();
     let is_only_output = !invocation.phase.makes_host_code();
     for output in outputs {
-        units.extend(units_in(&output, if compiles || is_only_output { Depth::Digests } else { Depth::Identities })?);
+        units.extend(units_in(
+            files.place_of(&output),
+            if compiles || is_only_output { Depth::Digests } else { Depth::Identities },
+        )?);
     }
     // A fatbin or a cubin does not say that a link made it.
     if is_only_output && invocation.links() {
@@ -60,5 +68,5 @@ pub fn units(call: &Call) -> Result<Vec<Unit>, Unchecked> {
         let is_own = |name: &String| stems.contains(&Path::new(name).file_stem());
         units.retain(|unit| unit.role == Role::DeviceLink || unit.source.as_ref().is_none_or(is_own));
     }
-    if units.len() > expected { Err(Unchecked::Mixed) } else { Ok(units) }
+    if units.len() > expected { Err("it also holds device code of unknown origin".into()) } else { Ok(units) }
 }

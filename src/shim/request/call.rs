@@ -1,17 +1,19 @@
 //! One call, read and ready to be planned. The shim and `explain` both come through here.
 
 use std::cell::OnceCell;
+use std::env::split_paths;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::context::Route;
-use super::{Context, ShimError, link_inputs, probes, threads};
-use crate::arch::{Images, Release, Target};
+use super::{Context, ShimError, link_inputs, probes};
+use crate::arch::{Image, Images, Release, Target};
+use crate::journal::IfMissing;
 use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
 use crate::os::supervise::Command;
-use crate::os::{Bytes, Word, as_path, os_word, word};
-use crate::plan::{self, Facts, LinkInput, Plan, Step, Stop};
-use crate::policy::{Choice, Mode, Policy, absolute, torch};
+use crate::os::{Bytes, Environment, Word, as_path, os_word, variables, word};
+use crate::plan::{self, Asked, Facts, LinkInput, Plan, Step, Stop};
+use crate::policy::{Choice, Mode, Policy, Threads, absolute, torch};
 use crate::toolkit;
 use crate::toolkit::directory::PROBE_HEADER;
 
@@ -21,15 +23,15 @@ pub struct Call<'a> {
     pub policy: Option<Policy>,
     /// The index of the rule that applies.
     pub rule: Option<usize>,
-    pub(super) link_inputs: Vec<LinkInput>,
+    pub link_inputs: Vec<LinkInput>,
     /// The targets of the policy that an intercepted nvcc cannot build.
-    pub(super) lacking: Vec<Target>,
+    pub lacking: Vec<Target>,
     additions: Vec<Word>,
     /// For a probe that is shown the policy's GPUs.
-    pub(super) probe_asks: Option<probes::Asks>,
+    pub probe_asks: Option<probes::Asks>,
     /// What the user had in a variable, where the request is only what the shim put there.
     users_list: OnceCell<Option<Images>>,
-    pub(super) warnings: Vec<String>,
+    pub warnings: Vec<String>,
     directory: OnceCell<PathBuf>,
 }
 
@@ -56,7 +58,7 @@ impl<'a> Call<'a> {
                 || directory.parent().is_some_and(|parent| parent.ends_with("CMakeFiles/CMakeScratch"));
         }
         call.choose_policy()?;
-        if threads::is_automatic(&call) {
+        if call.threads() == Some(Threads::Auto) {
             call.invocation.line.take_over_threads();
         }
         if call.invocation.phase != Phase::Information {
@@ -81,7 +83,7 @@ impl<'a> Call<'a> {
     }
 
     /// A path of the call, as rules and the journal see it.
-    pub(super) fn absolute(&self, path: &[u8]) -> PathBuf {
+    pub fn absolute(&self, path: &[u8]) -> PathBuf {
         absolute(self.directory(), as_path(path))
     }
 
@@ -130,8 +132,9 @@ impl<'a> Call<'a> {
             release: None,
             link_inputs,
             additions,
-            attempt: step.attempt,
+            fallback: step.fallback,
             repairs: &step.repairs,
+            left_out: &step.left_out,
             users_list,
             shows_gpus: !self.context.settings.shown_gpus().is_empty(),
         };
@@ -150,24 +153,61 @@ impl<'a> Call<'a> {
         Ok(plan)
     }
 
-    pub(super) fn users_list(&self) -> Option<&Images> {
+    pub fn users_list(&self) -> Option<&Images> {
         self.users_list.get_or_init(|| torch::Lists::behind(&self.invocation, &self.context.environment)).as_ref()
     }
 
-    pub(super) fn mode(&self) -> Option<Mode> {
+    pub fn mode(&self) -> Option<Mode> {
         self.policy.as_ref().map(|policy| policy.mode)
     }
 
-    pub(super) fn release(&self) -> Result<&Release, ShimError> {
+    pub fn release(&self) -> Result<&Release, ShimError> {
         Ok(self.context.nvcc.release(&self.context.environment)?)
     }
 
-    pub(super) fn makes_device_code(&self) -> bool {
+    pub fn makes_device_code(&self) -> bool {
         self.invocation.makes_device_code() || !self.link_inputs.is_empty()
     }
 
-    pub(super) fn has_journal(&self) -> bool {
-        !super::record::journals(self).is_empty()
+    /// Returns what nvcc would have built without the shim.
+    pub fn asked(&self) -> Result<Asked<'_>, ShimError> {
+        Ok(Asked::new(&self.invocation.request, self.users_list(), self.release()?))
+    }
+
+    /// Returns the mode that the file's own rule sets.
+    pub fn rule_mode(&self) -> Option<Mode> {
+        self.context.settings.rules[self.rule?].choice.mode
+    }
+
+    /// Returns the user's own journal, and those of the runs.
+    pub fn journals(&self) -> impl Iterator<Item = (PathBuf, IfMissing)> {
+        let own = self.context.settings.journal.iter().map(|path| (path.into(), IfMissing::Create));
+        own.chain(run_journals(&self.context.environment))
+    }
+
+    pub fn has_journal(&self) -> bool {
+        self.journals().next().is_some()
+    }
+
+    /// Returns true if the call makes device code that becomes a part of the build.
+    pub fn has_lasting_output(&self) -> bool {
+        self.invocation.phase.makes_code() && !self.invocation.is_dry_run && !self.invocation.configures()
+    }
+
+    /// Returns the `threads` setting, if it applies to this call.
+    pub fn threads(&self) -> Option<Threads> {
+        let (settings, invocation) = (&self.context.settings, &self.invocation);
+        let threads = settings.threads?;
+        let compiles = invocation.phase.makes_fatbin() && !invocation.sources.is_empty();
+        let may_choose = threads == Threads::Auto || invocation.threads.is_none();
+        // sccache runs nvcc's steps itself, and would put the option in its key.
+        (compiles && may_choose && !settings.launches("sccache")).then_some(threads)
+    }
+
+    /// ccache behind the shim asks the real nvcc for one target's text, so the others must reach its hash another way.
+    pub fn needs_ccache_key(&self) -> bool {
+        let invocation = &self.invocation;
+        self.context.settings.launches("ccache") && invocation.phase == Phase::Compile && !invocation.reads_stdin()
     }
 
     pub fn command(&self, arguments: Vec<Word>) -> Result<Command, ShimError> {
@@ -185,9 +225,19 @@ impl<'a> Call<'a> {
         Ok(Command::new(argv, environment))
     }
 
-    /// nvcc for a question of the shim's own: one source with this call's flags, for one target.
-    pub(super) fn question(&self, source: Bytes, target: Target, phase: &[Word]) -> Command {
-        self.without_launcher([phase, &self.additions, &self.invocation.flags_for(source, target)].concat())
+    /// Returns nvcc for a question of the shim's own: one source with this call's flags, for one image. If the toolkit
+    /// lacks its virtual architecture, the nearest one poses as that.
+    pub fn question(&self, source: Bytes, image: Image, options: &[Word]) -> Command {
+        let nearest = self.release().map_or(image.from, |release| release.nearest(image.from));
+        // `-arch` would preprocess without the macros of an `a` or `f` target.
+        let code = if nearest == image.from { image } else { Image::ptx(nearest) };
+        let mut arguments = vec![word(format!("--generate-code=arch=compute_{nearest},code={code}"))];
+        if nearest != image.from {
+            arguments.push(word(format!("-Xcompiler=-U__CUDA_ARCH__,-D__CUDA_ARCH__={}0", image.from.number)));
+        }
+        arguments.extend(options.iter().chain(&self.additions));
+        arguments.extend(self.invocation.flags_for(source));
+        self.without_launcher(arguments)
     }
 
     pub fn without_launcher(&self, arguments: Vec<Word>) -> Command {
@@ -196,6 +246,11 @@ impl<'a> Call<'a> {
         command.environment.unset(APPEND_FLAGS);
         command
     }
+}
+
+/// Returns the journals of the runs around this process. One that has been pruned is not made again.
+pub fn run_journals(environment: &Environment) -> impl Iterator<Item = (PathBuf, IfMissing)> {
+    environment.get(variables::RUN_JOURNALS).into_iter().flat_map(split_paths).map(|path| (path, IfMissing::Fail))
 }
 
 /// The settings' defaults where the build is silent, and the header that ties a dependency file to the seal.

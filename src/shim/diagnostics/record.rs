@@ -1,34 +1,22 @@
 //! A call's line in the journals. Trouble with those never fails a compile.
 
-use std::env::split_paths;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::Call;
-use super::context::Route;
-use super::probes::Asks;
+use super::plan_remarks;
 use crate::arch::Image;
 use crate::journal::{self, IfMissing, Record};
-use crate::os::{self, Environment, variables};
+use crate::os::{self, Environment};
 use crate::plan::Plan;
+use crate::shim::request::{Asks, Call, Route, run_journals};
 use crate::text::joined;
 
 /// Enough for the rules that a person writes by hand.
 const RECORDED_PATTERNS: usize = 20;
 
-/// The user's own, and those of the runs. One that has been pruned is not made again.
-pub fn journals(call: &Call) -> Vec<(PathBuf, IfMissing)> {
-    let own = call.context.settings.journal.iter().map(|path| (path.into(), IfMissing::Create));
-    own.chain(of_runs(&call.context.environment)).collect()
-}
-
-fn of_runs(environment: &Environment) -> impl Iterator<Item = (PathBuf, IfMissing)> {
-    environment.get(variables::RUN_JOURNALS).into_iter().flat_map(split_paths).map(|path| (path, IfMissing::Fail))
-}
-
-/// What is known before nvcc has run.
-pub fn of(call: &Call, plan: &Plan) -> Record {
+/// Returns the record of what is known before nvcc has run.
+pub fn planned_record(call: &Call, plan: &Plan) -> Record {
     let invocation = &call.invocation;
     let absolute = |path: &[u8]| Record::text_of(&call.absolute(path));
     let default_output = invocation.links().then(|| invocation.link_output());
@@ -54,21 +42,18 @@ pub fn of(call: &Call, plan: &Plan) -> Record {
             [lowest, _, ..] if call.probe_asks == Some(Asks::TheFirst) => Some(Image::sass(lowest)),
             _ => None,
         },
-        remarks: call.remarks(plan, None),
+        remarks: plan_remarks::remarks(call, plan),
         patterns: patterns.take(RECORDED_PATTERNS).map(|glob| glob.as_str().into()).collect(),
         ..Record::default()
     }
 }
 
-pub fn append(call: &Call, record: impl FnOnce() -> Record) {
-    let journals = journals(call);
-    if !journals.is_empty() {
-        append_to(journals, &record());
-    }
+pub fn append(call: &Call, record: &Record) {
+    append_to(call.journals(), record);
 }
 
 pub fn append_to_runs(environment: &Environment, record: &Record) {
-    append_to(of_runs(environment), record);
+    append_to(run_journals(environment), record);
 }
 
 fn append_to(journals: impl IntoIterator<Item = (PathBuf, IfMissing)>, record: &Record) {

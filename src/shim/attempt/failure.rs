@@ -1,6 +1,5 @@
 //! Why nvcc failed, as far as its status and its messages tell.
 
-use super::next::Ending;
 use crate::os::supervise::Exit;
 use crate::text::shown;
 
@@ -30,7 +29,21 @@ const LINKERS: [&str; 4] = ["nvlink error", "nvlink fatal", "ld returned", "link
 const NEARLY_FULL: u64 = 16 << 20;
 const MAX_ERROR: usize = 200;
 
+/// How a run of nvcc ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Compiled,
+    /// With the first line that names the error.
+    CompilerError(String),
+    LinkerError(String),
+    /// A kill, a full disk and the like, which other targets would only hide.
+    Trouble,
+}
+
 pub fn ending(exit: Exit, output: &[u8]) -> Ending {
+    if exit.status.success() {
+        return Ending::Compiled;
+    }
     let has_room = nix::sys::statvfs::statvfs(&std::env::temp_dir())
         .map_or(true, |disk| disk.blocks() == 0 || disk.blocks_available() * disk.fragment_size() >= NEARLY_FULL);
     // A shell reports a death by signal as 128 and its number, and ptxas an ordinary error as 255.
@@ -46,7 +59,7 @@ pub fn ran_out_of_memory(exit: Exit, output: &[u8]) -> bool {
     let text = String::from_utf8_lossy(output).to_lowercase();
     let says_so = ["killed", "signal 9", "memory", "bad_alloc"].iter().any(|word| text.contains(word));
     let is_trouble = matches!(ending(exit, output), Ending::Trouble);
-    !exit.status.success() && !exit.was_interrupted && is_trouble && (says_so || exit.status.code() == Some(128 + 9))
+    !exit.was_interrupted && is_trouble && (says_so || exit.status.code() == Some(128 + 9))
 }
 
 fn told_by(output: &str) -> Ending {

@@ -9,15 +9,17 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 
-use xxhash_rust::xxh3::Xxh3Default;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use super::{Call, ShimError};
+use crate::arch::Image;
 use crate::nvcc::Phase;
 use crate::os::held::{contents, memory_file};
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, Word, as_path, colon_list, os_word, variables};
 use crate::plan::Plan;
-use crate::toolkit::directory::{self, HEADER};
+use crate::shim::request::{Call, ShimError};
+use crate::shim::targets::possible_architectures;
+use crate::toolkit::directory::{self, HEADER, UNCACHED_SOURCES};
 use crate::toolkit::{self, CCACHE_EXTRA_FILES};
 
 /// A copy that is named nvcc has only its contents to go by.
@@ -37,6 +39,9 @@ pub fn let_through(program: &Path, argv: Vec<Word>, mut environment: Environment
     if command.argv.iter().any(names_cuda) && is_ccache(program) {
         let root = std::env::current_exe().ok().and_then(|shim| directory::of_shim(&shim));
         add_to_key(&mut command, root.map(|root| root.join(HEADER)));
+        if has_marked_source(&command) {
+            command.environment.set("CCACHE_RECACHE", "1");
+        }
     }
     command.exec().into()
 }
@@ -54,11 +59,48 @@ fn add_to_key(ccache: &mut Command, file: Option<PathBuf>) {
     }
 }
 
-/// ccache in front wants the text for nothing but its hash.
-pub fn is_ccaches_question(call: &Call) -> bool {
-    call.invocation.phase == Phase::Preprocess
-        && call.policy.is_some()
-        && std::fs::read_link(format!("/proc/{}/exe", nix::unistd::getppid())).is_ok_and(|parent| is_ccache(&parent))
+/// Returns true if ccache in front of the shim wants the source's text, which is for nothing but its hash.
+pub fn is_its_question(call: &Call) -> bool {
+    call.invocation.phase == Phase::Preprocess && call.policy.is_some() && is_in_front()
+}
+
+fn is_in_front() -> bool {
+    std::fs::read_link(format!("/proc/{}/exe", nix::unistd::getppid())).is_ok_and(|parent| is_ccache(&parent))
+}
+
+/// Whether later builds may take a call's output from a cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reuse {
+    Allowed,
+    /// The call lost code or was not checked. A hit would never reach the shim, and the build would pass for clean.
+    Refused,
+}
+
+/// Leaves a mark for each source of a call that ccache in front has made, or takes it away.
+pub fn set_reuse(call: &Call, reuse: Reuse) {
+    if !is_in_front() {
+        return;
+    }
+    for mark in call.invocation.sources.iter().filter_map(|source| mark_of(source, &call.context.environment)) {
+        let _ = match reuse {
+            Reuse::Allowed => std::fs::remove_file(mark),
+            Reuse::Refused => std::fs::create_dir_all(mark.with_file_name("")).and_then(|()| std::fs::write(mark, "")),
+        };
+    }
+}
+
+/// The mark is named after the source's contents, as ccache may also reuse an object for another checkout.
+fn mark_of(source: &[u8], environment: &Environment) -> Option<PathBuf> {
+    let path = as_path(source);
+    let text = path.is_file().then(|| std::fs::read(path).ok()).flatten()?;
+    Some(directory::data_directory(environment)?.join(UNCACHED_SOURCES).join(format!("{:032x}", xxh3_128(&text))))
+}
+
+fn has_marked_source(command: &Command) -> bool {
+    let has_marks =
+        directory::data_directory(&command.environment).is_some_and(|data| data.join(UNCACHED_SOURCES).exists());
+    let mut files = command.argv.iter().skip(1).map(|word| word.to_bytes()).filter(|word| !word.ends_with(b"nvcc"));
+    has_marks && files.any(|file| mark_of(file, &command.environment).is_some_and(|mark| mark.exists()))
 }
 
 pub fn answer_for_every_target(call: &Call, plan: &Plan) -> Result<Infallible, ShimError> {
@@ -76,15 +118,9 @@ pub fn answer_for_every_target(call: &Call, plan: &Plan) -> Result<Infallible, S
     supervisor.finish(own.status)
 }
 
-/// ccache behind the shim asks the real nvcc, so the other targets must reach its hash another way.
-pub fn needs_key(call: &Call) -> bool {
-    let invocation = &call.invocation;
-    call.context.settings.launches("ccache") && invocation.phase == Phase::Compile && !invocation.reads_stdin()
-}
-
-/// The file that holds the key must stay open while the command runs.
+/// Gives ccache behind the shim the text of every target. The file that holds the key must stay open while the command runs.
 pub fn add_key(call: &Call, plan: &Plan, supervisor: &Supervisor, command: &mut Command) -> Option<File> {
-    if !needs_key(call) || !is_ccache(as_path(command.program.to_bytes())) {
+    if !call.needs_ccache_key() || !is_ccache(as_path(command.program.to_bytes())) {
         return None;
     }
     let key = preprocessed(call, plan, supervisor).and_then(|text| {
@@ -109,15 +145,16 @@ fn digest_without_paths(text: &[u8]) -> u128 {
 
 /// The sources as each target and the host compiler see them. Where that fails, the error is part of the text.
 fn preprocessed(call: &Call, plan: &Plan, supervisor: &Supervisor) -> io::Result<Vec<u8>> {
-    let targets = call.possible_architectures(plan);
-    let as_host: &[Word] = &[c"-E", c"-Xcompiler=-U__CUDA_ARCH__"];
-    let passes =
-        targets.iter().map(|&target| (target, &as_host[..1])).chain(targets.last().map(|&target| (target, as_host)));
+    let targets = possible_architectures(call, plan);
+    let mut passes: Vec<(_, &[Word])> = targets.iter().map(|&target| (target, &[c"-E"][..])).collect();
+    if let Some(&last) = targets.last() {
+        passes.push((last, &[c"-E", c"-Xcompiler=-U__CUDA_ARCH__"]));
+    }
     let text = memory_file()?;
     let streams = Streams { stdout: Some(text.as_fd()), stderr: Some(text.as_fd()) };
     for (target, phase) in passes {
         for source in &call.invocation.sources {
-            if supervisor.run(&call.question(source, target, phase), streams)?.was_interrupted {
+            if supervisor.run(&call.question(source, Image::ptx(target), phase), streams)?.was_interrupted {
                 return Err(io::ErrorKind::Interrupted.into());
             }
         }

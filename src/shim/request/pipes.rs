@@ -11,7 +11,7 @@ use crate::os::held::memory_file;
 use crate::text::shown;
 
 /// Puts a copy in the place of each source such as `<(cat k.cu)`, under the same name.
-pub fn make_rereadable(call: &Call) -> Result<(), ShimError> {
+pub fn make_pipes_rereadable(call: &Call) -> Result<(), ShimError> {
     for &source in call.invocation.sources.iter().filter(|_| call.policy.is_some()) {
         if as_path(source).metadata().is_ok_and(|file| file.file_type().is_fifo()) {
             let number = descriptor_of(source).ok_or_else(|| ShimError::Pipe(shown(source)))?;

@@ -1,0 +1,144 @@
+//! Running nvcc for one plan.
+
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use tempfile::NamedTempFile;
+
+use super::ccache;
+use super::failure::{self, Ending};
+use super::outputs::{Outputs, SetAside};
+use super::threads::{Share, append_flags};
+use crate::nvcc::dependency_file;
+use crate::os::held::{Held, memory_file};
+use crate::os::supervise::{Command, Exit, Streams, Supervisor};
+use crate::os::{self, usage};
+use crate::plan::{Plan, Step};
+use crate::policy::Threads;
+use crate::shim::request::{Call, ShimError};
+use crate::shim::targets::{Handling, Style};
+
+pub struct Attempt {
+    pub step: Step,
+    pub plan: Plan,
+    pub exit: Exit,
+    pub ending: Ending,
+    /// What nvcc printed, if that was held back.
+    pub messages: Held,
+    pub files: SetAside,
+    /// The source and every header, where the compiler listed them.
+    pub files_read: Option<Vec<PathBuf>>,
+    pub cpu_time: Duration,
+}
+
+pub struct Compiler<'a> {
+    call: &'a Call<'a>,
+    supervisor: &'a Supervisor,
+    outputs: &'a Outputs,
+    handling: Handling,
+    cores: Share,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(
+        call: &'a Call,
+        supervisor: &'a Supervisor,
+        outputs: &'a Outputs,
+        handling: Handling,
+        first: &Plan,
+    ) -> Self {
+        Self { call, supervisor, outputs, handling, cores: Share::take(call, first) }
+    }
+
+    /// `number` counts the earlier attempts that have been kept.
+    pub fn attempt(&mut self, step: Step, plan: Plan, number: usize) -> Result<Attempt, ShimError> {
+        let cpu_time_before = usage::cpu_time();
+        let own_list = self.own_dependency_file();
+        let (mut exit, mut messages) = self.compile(&plan, own_list.as_ref())?;
+        if self.may_have_too_many_threads() && failure::ran_out_of_memory(exit, &messages.stderr) {
+            let name = self.call.invocation.name();
+            os::warn(format_args!("{name} ran out of memory, so it is compiled again with one thread."));
+            self.cores.keep_to_one();
+            (exit, messages) = self.compile(&plan, own_list.as_ref())?;
+        }
+        let files =
+            if self.handling.may_discard_output() { self.outputs.set_aside(number) } else { SetAside::default() };
+        Ok(Attempt {
+            ending: failure::ending(exit, &messages.stderr),
+            files_read: self.files_read(own_list.as_ref(), &files),
+            cpu_time: usage::cpu_time() - cpu_time_before,
+            step,
+            plan,
+            exit,
+            messages,
+            files,
+        })
+    }
+
+    /// Removes what `--keep` has left of an attempt that is given up.
+    pub fn remove_intermediates(&self, attempt: &Attempt) -> Result<(), ShimError> {
+        if self.call.invocation.keeps_intermediates {
+            let mut command = self.call.without_launcher(attempt.plan.arguments.clone());
+            command.argv.insert(1, c"--clean-targets");
+            let unheard = memory_file()?;
+            self.supervisor.run(&command, Streams { stdout: Some(unheard.as_fd()), stderr: Some(unheard.as_fd()) })?;
+        }
+        Ok(())
+    }
+
+    fn may_have_too_many_threads(&self) -> bool {
+        self.call.threads() == Some(Threads::Auto) && self.cores.has_several() && self.call.invocation.is_repeatable()
+    }
+
+    fn compile(&self, plan: &Plan, own_list: Option<&NamedTempFile>) -> Result<(Exit, Held), ShimError> {
+        let mut command = self.call.command(plan.arguments.clone())?;
+        let _key = ccache::add_key(self.call, plan, self.supervisor, &mut command);
+        self.cores.grant(&mut command);
+        if let Some(list) = own_list {
+            ask_for_dependencies(&mut command, list);
+        }
+        if self.handling.style == Style::MayRetry || self.may_have_too_many_threads() {
+            return Ok(Held::run(self.supervisor, &command)?);
+        }
+        Ok((self.supervisor.run(&command, Streams::default())?, Held::default()))
+    }
+
+    /// Returns a file for the list of headers, if the check needs one and the build asks for none. A cache behind the
+    /// shim would not write it on a hit.
+    fn own_dependency_file(&self) -> Option<NamedTempFile> {
+        let invocation = &self.call.invocation;
+        let has_its_own = invocation.writes_dependencies || invocation.dependency_file.is_some();
+        if !self.can_use_a_list() || has_its_own || !self.call.context.settings.launcher.is_empty() {
+            return None;
+        }
+        let file = NamedTempFile::with_prefix("nvcc-shim-").ok()?;
+        let is_safe_in_flags = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
+        os::path_bytes(file.path()).iter().all(is_safe_in_flags).then_some(file)
+    }
+
+    /// Of several inputs, nvcc keeps only the last one's list.
+    fn can_use_a_list(&self) -> bool {
+        let invocation = &self.call.invocation;
+        let has_one_file = invocation.inputs().count() == 1 && !invocation.reads_stdin();
+        self.handling.compares && self.call.has_lasting_output() && has_one_file
+    }
+
+    fn files_read(&self, own_list: Option<&NamedTempFile>, files: &SetAside) -> Option<Vec<PathBuf>> {
+        let invocation = &self.call.invocation;
+        if !self.can_use_a_list() || invocation.omits_system_dependencies {
+            return None;
+        }
+        let path = match own_list {
+            Some(list) => list.path().into(),
+            None => files.place_of(invocation.dependency_files().first()?).to_owned(),
+        };
+        let rule = path.is_file().then(|| std::fs::read(&path).ok()).flatten()?;
+        Some(dependency_file::prerequisites(&rule)).filter(|paths| !paths.is_empty())
+    }
+}
+
+fn ask_for_dependencies(command: &mut Command, list: &NamedTempFile) {
+    append_flags(command, "-MD -MF".as_ref());
+    append_flags(command, list.path().as_os_str());
+}

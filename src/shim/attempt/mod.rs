@@ -1,0 +1,12 @@
+//! The third stage: one run of nvcc, and what it left behind.
+
+pub mod ccache;
+mod compiler;
+mod failure;
+mod outputs;
+mod threads;
+
+pub use compiler::{Attempt, Compiler};
+pub use failure::{Ending, ending};
+pub use outputs::{Outputs, SetAside};
+pub use threads::Share;

@@ -1,0 +1,172 @@
+//! The words for a loss, a repair, a stop and a check that could not look.
+//!
+//! Each function takes the findings of one source, one for each GPU, and names the last as the example.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::arch::{Target, ascending, dotted, needed_toolkit};
+use crate::plan::{Remark, Topic};
+use crate::shim::evidence::{Finding, Loss, Obstacle, Standing, Unchecked, WayBack};
+use crate::source::SourceLine;
+use crate::text::{counted, joined, shortened, shown, shown_path};
+
+const INHERIT: &str = "--on-conflict=inherit";
+
+pub(super) fn repaired(findings: &[&Finding]) -> Remark {
+    let mut gpus_from: BTreeMap<String, Vec<Target>> = BTreeMap::new();
+    let mut dropped = None;
+    for finding in findings {
+        if let WayBack::Open(from) = finding.way_back {
+            gpus_from.entry(format!("compute_{from}")).or_default().push(finding.gpu);
+            if finding.works_for < from && from.is_plain() && finding.standing == Standing::Served {
+                dropped = Some(format!(" ({})", needed_toolkit(finding.works_for)));
+            }
+        }
+    }
+    let got = joined(gpus_from.iter().map(|(from, gpus)| format!("{from} for {}", dotted(gpus))), " and ");
+    let why = match &example(findings).loss {
+        Loss::Error(error) => format!("did not compile: {error}"),
+        _ => format!("had {}", described(findings)),
+    };
+    let what = format!("was repaired with {got}{}, as it {why}", dropped.unwrap_or_default());
+    Remark::new(Topic::Repaired, what, "nvcc-shim report has a rule that saves the second compile.")
+}
+
+pub(super) fn lost(findings: &[&Finding]) -> Remark {
+    let Finding { gpu, standing, loss, works_for, way_back, .. } = example(findings);
+    let target = works_for.dotted();
+    let remedy = match way_back {
+        _ if *standing == Standing::OutsidePolicy => format!(
+            "The build named that GPU, and it now runs the policy's PTX. If you have one, add {} to the policy.",
+            gpu.dotted()
+        ),
+        WayBack::Blocked(Obstacle::LinkKeptEmptyBody) => {
+            format!(
+                "Its inputs have a body for {target}, and nvlink kept an empty one: use {INHERIT} for the whole build."
+            )
+        }
+        WayBack::LosesToo(other) => format!(
+            "A repair would cost it {}, so it was left as it is. \
+             If the program needs the older code there, use {INHERIT} for the whole build.",
+            named(other)
+        ),
+        _ if !works_for.is_plain() && works_for.sass_runs_on(*gpu) => {
+            format!("Its #if needs {target}: put {target} in the policy, or in a [[rule]] for this file.")
+        }
+        WayBack::Open(_) => format!("It has a body for {target}: mend its #if, or use {INHERIT}, also in a [[rule]]."),
+        WayBack::Blocked(Obstacle::NoneRuns) => {
+            format!("It has a body for {target}: do not launch it elsewhere, or mend its #if.")
+        }
+        WayBack::Blocked(obstacle) => why_not_repaired(example(findings), obstacle),
+    };
+    let topic = match (standing, loss) {
+        (Standing::OutsidePolicy, _) => Topic::EmptyOnLaterGpu,
+        (_, Loss::Lines(_)) => Topic::LostLines,
+        _ => Topic::EmptyKernels,
+    };
+    Remark::new(topic, format!("has {}", described(findings)), remedy)
+}
+
+pub(super) fn stopped(findings: &[&Finding]) -> Remark {
+    let finding = example(findings);
+    let what = match finding.loss {
+        Loss::Error(_) => format!("does not compile for {}", gpus(findings)),
+        _ => format!("would have {}", described(findings)),
+    };
+    let reason = match &finding.way_back {
+        WayBack::Blocked(obstacle) => why_not_repaired(finding, obstacle),
+        _ => format!(
+            "It works as compute_{}, but a call with -run or under on-conflict=error is never repaired. Use {INHERIT}.",
+            finding.works_for
+        ),
+    };
+    let remedy = match finding.loss {
+        Loss::Error(_) => reason,
+        _ => format!(
+            "{reason} If that code is never needed there, give the file a [[rule]] with on-conflict = \"force\"."
+        ),
+    };
+    Remark::new(Topic::Stopped, what, remedy)
+}
+
+/// Returns what to add to nvcc's error, for a source that compiles for other targets. It follows the file's name.
+pub(super) fn error_stands(findings: &[&Finding]) -> String {
+    let Finding { standing, works_for, way_back, .. } = example(findings);
+    let compiles = format!("compiles for {}, but not for {}", works_for.dotted(), gpus(findings));
+    match (way_back, standing) {
+        (WayBack::LosesToo(loss), _) => {
+            format!("{compiles}. It was not repaired, as that would cost it {}.", named(loss))
+        }
+        (_, Standing::Served) => format!("{compiles}. Use {INHERIT} to compile it as the build would have."),
+        _ => format!("{compiles}, which the policy adds. Use --on-conflict=try to leave that GPU out of such files."),
+    }
+}
+
+pub(super) fn unchecked(why: &Unchecked) -> Remark {
+    let what = shown(format!("was not checked for lost code, as {why}").as_bytes());
+    Remark::new(Topic::Unchecked, what, format!("To be sure, use {INHERIT}."))
+}
+
+/// Returns `k.cu:12`, with the path relative to the working directory if it lies below that.
+pub(super) fn place(line: &SourceLine) -> String {
+    let directory = std::env::current_dir().unwrap_or_default();
+    format!("{}:{}", shown_path(line.file.strip_prefix(directory).unwrap_or(&line.file)), line.number)
+}
+
+fn why_not_repaired(finding: &Finding, obstacle: &Obstacle) -> String {
+    let works_for = finding.works_for;
+    let not_alone = |reason: String| {
+        format!("It cannot be compiled as compute_{works_for} alone, as {reason}. Use {INHERIT} for the whole build.")
+    };
+    match obstacle {
+        Obstacle::ListInSymbol(name) => not_alone(format!("the name of {} holds the target list", shortened(name))),
+        Obstacle::ListInLine(line) => not_alone(format!("{} uses __CUDA_ARCH_LIST__", place(line))),
+        Obstacle::SharedValue(line) => not_alone(format!("other files would get another value from {}", place(line))),
+        Obstacle::Unknown(why) => not_alone(why.to_string()),
+        Obstacle::FixedTarget => format!(
+            "It works as compute_{works_for}, which neither a target that ends in a or f nor a one-step -dlto build can use. \
+             Name plain {} in the policy or in a [[rule]], and compile LTO code with -dc.",
+            finding.gpu.dotted()
+        ),
+        Obstacle::Dropped => format!("It works only as {}. Use such a toolkit.", dropped(works_for)),
+        Obstacle::Failed(error) => format!(
+            "It works as compute_{works_for}, but nvcc refuses that for this GPU ({error}). Use --on-conflict=keep, or mend its #if."
+        ),
+        Obstacle::NoneRuns | Obstacle::LinkKeptEmptyBody => format!("It works as compute_{works_for}."),
+    }
+}
+
+fn dropped(target: Target) -> String {
+    format!("compute_{target}, and {}", needed_toolkit(target))
+}
+
+fn example<'a>(findings: &[&'a Finding]) -> &'a Finding {
+    findings[findings.len() - 1]
+}
+
+fn gpus(findings: &[&Finding]) -> String {
+    dotted(&ascending(findings.iter().map(|finding| finding.gpu)))
+}
+
+/// Returns "1 kernel empty or missing on 9.0: k(int*)", or "lost the code at k.cu:12 on 9.0".
+fn described(findings: &[&Finding]) -> String {
+    let loss = &example(findings).loss;
+    if !matches!(loss, Loss::Kernels(_)) {
+        return format!("lost {} on {}", named(loss), gpus(findings));
+    }
+    let mut kernels = BTreeSet::new();
+    for finding in findings {
+        if let Loss::Kernels(names) = &finding.loss {
+            kernels.extend(names);
+        }
+    }
+    format!("{} empty or missing on {}: {}", counted(kernels.len(), "kernel"), gpus(findings), named(loss))
+}
+
+fn named(loss: &Loss) -> String {
+    match loss {
+        Loss::Error(error) => error.clone(),
+        Loss::Kernels(names) => names.first().map(|name| shortened(name)).unwrap_or_default(),
+        Loss::Lines(line) => format!("the code at {}", place(line)),
+    }
+}

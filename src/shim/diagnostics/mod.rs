@@ -1,0 +1,10 @@
+//! The last stage: what a call tells the user and the journal. Every sentence about a call is made here.
+
+mod conclusion;
+mod loss_remarks;
+mod plan_remarks;
+mod record;
+
+pub use conclusion::Conclusion;
+pub use plan_remarks::{CMAKE_ARCHITECTURES, warnings};
+pub use record::{append, append_to_runs, planned_record};

@@ -1,0 +1,116 @@
+//! The facts that the check gathers.
+
+use std::collections::BTreeSet;
+
+use crate::arch::Target;
+use crate::binary::Digest;
+use crate::os::Bytes;
+use crate::source::SourceLine;
+
+/// What is known of one attempt.
+#[derive(Debug, Default)]
+pub struct Evidence {
+    /// Those of the units that it made. `None` if its output could not be read.
+    pub digests: Option<Vec<Digest>>,
+    pub findings: Vec<Finding>,
+    /// Each with its source, where it concerns only one.
+    pub unchecked: Vec<(Option<Bytes>, Unchecked)>,
+    /// After an error under `try`: the virtual architectures that do not compile, if some others do.
+    pub failing: Vec<Target>,
+}
+
+/// One source has lost code on one GPU.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// `None` for a device link.
+    pub source: Option<Bytes>,
+    pub unit: Option<Digest>,
+    pub gpu: Target,
+    pub standing: Standing,
+    pub loss: Loss,
+    /// A virtual architecture for which the source has that code.
+    pub works_for: Target,
+    pub way_back: WayBack,
+}
+
+/// What the GPU would have had without the shim.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// Plain nvcc's output would have run on it.
+    Served,
+    /// Nothing would have, so the user has asked for something new.
+    NotServed,
+    /// The build names it and the policy does not, so it falls to the policy's PTX.
+    OutsidePolicy,
+}
+
+/// The ways in which a file loses code when it goes from one virtual architecture to another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// It no longer compiles.
+    Error(String),
+    /// These kernels or exported functions worked, and are empty or missing. The names are demangled.
+    Kernels(BTreeSet<String>),
+    /// Lines that were in use are excluded, and no branch for newer GPUs takes their place.
+    Lines(SourceLine),
+}
+
+/// What would come of giving the GPU another virtual architecture.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WayBack {
+    /// This one has the code, and costs nothing.
+    Open(Target),
+    /// The file would lose this in turn, so the source knows the GPU.
+    LosesToo(Loss),
+    Blocked(Obstacle),
+}
+
+/// Why a file cannot be repaired.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// This symbol holds the target list, and other files would look for it under another name.
+    ListInSymbol(String),
+    /// This line holds `__CUDA_ARCH_LIST__`, so it may choose among the kernels of other files.
+    ListInLine(SourceLine),
+    /// A header defines a value here that other files would then not share.
+    SharedValue(SourceLine),
+    /// The policy names an `a` or `f` target, or the call takes only one `-arch`.
+    FixedTarget,
+    /// The toolkit has dropped the architecture, and the nearest one loses the code too.
+    Dropped,
+    /// No architecture that has the code runs on this GPU.
+    NoneRuns,
+    /// Several inputs of a device link have the kernel, and nvlink has kept the body of one in which it is empty.
+    LinkKeptEmptyBody,
+    /// nvcc refused the repair with this error.
+    Failed(String),
+    Unknown(Unchecked),
+}
+
+/// Why a check could not look. Each follows "as".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unchecked {
+    #[error("nvcc read it from stdin, which can be read only once")]
+    Stdin,
+    #[error("it cannot be preprocessed for compute_{0} to compare ({1})")]
+    NoText(Target, String),
+    #[error("it cannot be compiled for compute_{0} to compare ({1})")]
+    NoCode(Target, String),
+    #[error("nvcc wrote no output")]
+    NoOutput,
+    #[error("its output cannot be read: {0}")]
+    Unreadable(String),
+    #[error("nvcc could not be asked which targets it has")]
+    UnknownToolkit,
+}
+
+impl Evidence {
+    /// Takes note that the repairs which this evidence allowed have been tried, and cannot be kept.
+    pub fn block_repairs(&mut self, obstacle: &Obstacle) {
+        for finding in &mut self.findings {
+            if matches!(finding.way_back, WayBack::Open(_)) {
+                finding.way_back = WayBack::Blocked(obstacle.clone());
+            }
+        }
+    }
+}

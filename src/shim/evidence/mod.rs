@@ -1,0 +1,12 @@
+//! The fourth stage: what the targets of an attempt have cost its sources, and whether a repair would mend that.
+
+mod examiner;
+mod findings;
+mod questions;
+mod repair;
+mod source;
+mod units;
+
+pub use examiner::Examiner;
+pub use findings::{Evidence, Finding, Loss, Obstacle, Standing, Unchecked, WayBack};
+pub use questions::{Questions, Trouble};

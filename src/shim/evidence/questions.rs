@@ -1,0 +1,112 @@
+//! Asking nvcc what a source would be for another target, with no other effect.
+
+use std::cell::OnceCell;
+use std::io;
+use std::os::fd::AsFd;
+use std::process::ExitStatus;
+
+use crate::arch::{Image, Target};
+use crate::os::held::{contents, memory_file};
+use crate::os::supervise::{Streams, Supervisor};
+use crate::os::{Bytes, Word, os_word, word};
+use crate::shim::attempt::{Ending, ending};
+use crate::shim::request::Call;
+use crate::source::TARGET_LIST_MARK;
+
+/// A question was killed, or the machine failed it. The call then fails too, as its check is incomplete.
+pub struct Trouble {
+    /// `None` if nvcc could not be started.
+    pub status: Option<ExitStatus>,
+    pub messages: Vec<u8>,
+}
+
+pub struct Questions<'a> {
+    call: &'a Call<'a>,
+    supervisor: &'a Supervisor,
+    trouble: OnceCell<Trouble>,
+}
+
+struct Answer {
+    stdout: Vec<u8>,
+    stderr: Vec<u8>,
+    /// The first error.
+    error: Option<String>,
+}
+
+/// The text of an error after trouble. Nobody sees it, as the call fails with the trouble's own messages.
+const GIVEN_UP: &str = "the check was cut short";
+
+impl<'a> Questions<'a> {
+    pub fn new(call: &'a Call, supervisor: &'a Supervisor) -> Self {
+        Self { call, supervisor, trouble: OnceCell::new() }
+    }
+
+    pub fn trouble(&self) -> Option<&Trouble> {
+        self.trouble.get()
+    }
+
+    /// Returns the preprocessor's text with its `#define` lines. An `#error` does not cut that short, and is no error here.
+    pub fn text(&self, source: Bytes, target: Target) -> Result<Vec<u8>, String> {
+        let options = word(format!("-Xcompiler=-dD,-U__CUDA_ARCH_LIST__,-D__CUDA_ARCH_LIST__={TARGET_LIST_MARK}"));
+        let answer = self.ask(source, Image::ptx(target), &[c"-E", options])?;
+        let is_cut_short = answer.stdout.is_empty() || memchr::memmem::find(&answer.stderr, b"fatal error").is_some();
+        match answer.error {
+            Some(error) if is_cut_short => Err(error),
+            _ => Ok(answer.stdout),
+        }
+    }
+
+    pub fn ptx(&self, source: Bytes, target: Target) -> Result<Vec<u8>, String> {
+        self.compile(source, Image::ptx(target), &[c"-ptx"])
+    }
+
+    /// Returns PTX with a `.loc` for every function that is in use. The optimiser would fold some of them away.
+    pub fn unoptimised_ptx(&self, source: Bytes, target: Target) -> Result<Vec<u8>, String> {
+        self.compile(source, Image::ptx(target), &[c"-ptx", c"-lineinfo", c"-Xcicc", c"-O0"])
+    }
+
+    /// Returns the error if the source does not compile to that image. ptxas refuses an instruction that a GPU lacks.
+    pub fn error_for(&self, source: Bytes, image: Image) -> Option<String> {
+        let sass = Image { from: image.from, ..Image::sass(image.target) };
+        self.compile(source, sass, &[c"-cubin"]).err()
+    }
+
+    fn compile(&self, source: Bytes, image: Image, options: &[Word]) -> Result<Vec<u8>, String> {
+        let directory = tempfile::tempdir().map_err(|cause| self.give_up(&cause))?;
+        let output = directory.path().join("answer");
+        match self.ask(source, image, &[options, &[c"-o", os_word(&output)]].concat())?.error {
+            Some(error) => Err(error),
+            None => std::fs::read(output).map_err(|cause| format!("nvcc wrote no output: {cause}")),
+        }
+    }
+
+    fn ask(&self, source: Bytes, image: Image, options: &[Word]) -> Result<Answer, String> {
+        if self.trouble().is_some() || self.supervisor.interruption().is_some() {
+            return Err(GIVEN_UP.into());
+        }
+        self.run(source, image, options).map_err(|cause| self.give_up(&cause))?.ok_or_else(|| GIVEN_UP.into())
+    }
+
+    /// Returns `None` after trouble.
+    fn run(&self, source: Bytes, image: Image, options: &[Word]) -> io::Result<Option<Answer>> {
+        let command = self.call.question(source, image, &[options, &[c"-w"]].concat());
+        let (stdout, stderr) = (memory_file()?, memory_file()?);
+        let exit =
+            self.supervisor.run(&command, Streams { stdout: Some(stdout.as_fd()), stderr: Some(stderr.as_fd()) })?;
+        let stderr = contents(&stderr)?;
+        let error = match ending(exit, &stderr) {
+            Ending::Compiled => None,
+            Ending::CompilerError(error) | Ending::LinkerError(error) => Some(error),
+            Ending::Trouble => {
+                let _ = self.trouble.set(Trouble { status: Some(exit.status), messages: stderr });
+                return Ok(None);
+            }
+        };
+        Ok(Some(Answer { stdout: contents(&stdout)?, stderr, error }))
+    }
+
+    fn give_up(&self, cause: &io::Error) -> String {
+        let _ = self.trouble.set(Trouble { status: None, messages: format!("{cause}\n").into() });
+        GIVEN_UP.into()
+    }
+}

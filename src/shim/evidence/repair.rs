@@ -1,0 +1,147 @@
+//! Whether a GPU that has lost code can be given another virtual architecture, in this file alone.
+
+use super::findings::{Loss, Obstacle, Unchecked, WayBack};
+use super::questions::Questions;
+use super::source::Source;
+use crate::arch::{Image, Target, ascending};
+use crate::binary::{self, demangled};
+use crate::plan::{Asked, Change, Plan};
+use crate::shim::attempt::Attempt;
+use crate::shim::request::Call;
+use crate::text::joined;
+
+/// One source's loss on one GPU, and all that it takes to look for a repair.
+pub struct Case<'a> {
+    pub call: &'a Call<'a>,
+    pub asked: &'a Asked<'a>,
+    pub questions: &'a Questions<'a>,
+    pub attempt: &'a Attempt,
+    /// All sources of the call. They share one list of targets, so a repair changes each of them.
+    pub sources: &'a [Source<'a>],
+    pub source: &'a Source<'a>,
+    pub gpu: Target,
+    pub own: Target,
+    pub loss: &'a Loss,
+    pub works_for: Target,
+}
+
+impl Case<'_> {
+    pub fn way_back(&self) -> WayBack {
+        let way_back = match self.asked.serving(self.gpu) {
+            Some(builds) => self.way_back_to_the_builds(builds),
+            None => self.best_guess(),
+        };
+        way_back.unwrap_or_else(|unchecked| WayBack::Blocked(Obstacle::Unknown(unchecked)))
+    }
+
+    fn way_back_to_the_builds(&self, builds: Target) -> Result<WayBack, Unchecked> {
+        if let Some(loss) = self.loss_on_way_back(self.source, builds)? {
+            return Ok(WayBack::LosesToo(loss));
+        }
+        let nearest = self.call.release().map_err(|_| Unchecked::UnknownToolkit)?.nearest(builds);
+        if nearest != builds && !self.has_the_code(nearest) {
+            return Ok(WayBack::Blocked(Obstacle::Dropped));
+        }
+        Ok(self.obstacle_to(nearest)?.map_or(WayBack::Open(nearest), WayBack::Blocked))
+    }
+
+    /// Returns the first guess that can be kept, or else why the first one that has the code cannot.
+    fn best_guess(&self) -> Result<WayBack, Unchecked> {
+        let mut first_refusal = None;
+        for guess in self.asked.guesses(self.gpu) {
+            if !self.has_the_code(guess) {
+                continue;
+            }
+            let refusal = match self.loss_of_a_guess(guess)? {
+                Some(loss) => WayBack::LosesToo(loss),
+                None => match self.obstacle_to(guess)? {
+                    Some(obstacle) => WayBack::Blocked(obstacle),
+                    None => return Ok(WayBack::Open(guess)),
+                },
+            };
+            first_refusal.get_or_insert(refusal);
+        }
+        Ok(first_refusal.unwrap_or(WayBack::Blocked(Obstacle::NoneRuns)))
+    }
+
+    /// Returns true if the source compiles for the GPU from `from`, and then has what it has for `works_for`.
+    fn has_the_code(&self, from: Target) -> bool {
+        if from == self.own {
+            return false;
+        }
+        if matches!(self.loss, Loss::Error(_)) {
+            let image = Image { from, ..Image::sass(self.gpu.with(from.suffix)) };
+            if self.questions.error_for(self.source.name, image).is_some() {
+                return false;
+            }
+        }
+        let loss = match self.loss {
+            _ if from == self.works_for => Ok(None),
+            Loss::Lines(_) => self.source.loss(self.works_for, from),
+            Loss::Error(_) | Loss::Kernels(_) => self.source.loss_of_kernels(self.works_for, from),
+        };
+        loss == Ok(None) && self.source.compiles_for(from)
+    }
+
+    /// A guess must have a body for every kernel that has one for the GPU's own architecture, or for one of the build's.
+    fn loss_of_a_guess(&self, guess: Target) -> Result<Option<Loss>, Unchecked> {
+        for source in self.sources {
+            if let Some(loss) = self.loss_on_way_back(source, guess)? {
+                return Ok(Some(loss));
+            }
+            for builds in ascending(self.asked.architectures()).into_iter().filter(|&builds| builds != guess) {
+                if let Some(loss) = source.loss_of_kernels(builds, guess)? {
+                    return Ok(Some(loss));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn loss_on_way_back(&self, source: &Source, from: Target) -> Result<Option<Loss>, Unchecked> {
+        match self.loss {
+            Loss::Error(_) => source.loss_on_way_back_from_error(self.own, from),
+            Loss::Kernels(_) | Loss::Lines(_) => source.loss_on_way_back(self.own, from),
+        }
+    }
+
+    fn obstacle_to(&self, from: Target) -> Result<Option<Obstacle>, Unchecked> {
+        let step = self.attempt.step.with_repairs([Change { gpu: self.gpu, from }]);
+        let takes_effect = |plan: &Plan| plan.built.picked(self.gpu).is_some_and(|image| image.from == from);
+        let Some(repaired) = self.call.plan(&step).ok().filter(takes_effect) else {
+            return Ok(Some(Obstacle::FixedTarget));
+        };
+        let changes_the_list = target_list(&repaired) != target_list(&self.attempt.plan);
+        for source in self.sources {
+            if changes_the_list && let Some(line) = source.line_with_target_list(from)? {
+                return Ok(Some(Obstacle::ListInLine(line)));
+            }
+            if let Some(line) = source.shared_value(from, self.own)? {
+                return Ok(Some(Obstacle::SharedValue(line)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Returns a symbol that a repaired attempt shares with other files, and whose name has changed with the target list.
+///
+/// Thrust and CUB end a namespace in `_SM_800_900`, and before CUDA 12.8 in `_800_900_NS`.
+pub fn symbol_with_another_list(call: &Call, before: &Attempt, repaired: &Attempt) -> Option<String> {
+    let list = target_list(&repaired.plan);
+    if list == target_list(&before.plan) {
+        return None;
+    }
+    let (new_style, old_style) = (format!("_SM_{list}"), format!("_{list}_NS"));
+    let holds_list = |name: &str| name.contains(&new_style) || name.contains(&old_style);
+    let outputs = call.invocation.outputs();
+    let name =
+        outputs.iter().find_map(|output| binary::linked_name(repaired.files.place_of(output), holds_list).ok()?)?;
+    Some(demangled(&name))
+}
+
+/// Returns `__CUDA_ARCH_LIST__` as it stands in a name: `800_900`.
+fn target_list(plan: &Plan) -> String {
+    let targets = ascending(plan.built.known().iter().map(|image| image.from.gpu()));
+    joined(targets.iter().map(|target| target.number * 10), "_")
+}

@@ -1,0 +1,277 @@
+//! The one test: whether a source loses code between two virtual architectures.
+//!
+//! It asks the cheapest question first. A scan of the headers may prove the texts the same; if not, they are
+//! preprocessed and compared; and only if they differ in a way that could matter is the source compiled again.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::findings::{Loss, Unchecked};
+use super::questions::Questions;
+use crate::arch::{Kind, Target};
+use crate::binary::{self, Body, Code, Depth, Unit, shows_bodies, unqualified_name};
+use crate::nvcc::Invocation;
+use crate::os::{Bytes, as_path};
+use crate::source::{self, LostLines, Owner, Preprocessed, SourceLine, Suspect, TargetMacros, UsedLines};
+use crate::toolkit::Headers;
+use crate::verdict::{idle_kernels, lost_function, lost_kernels};
+
+/// `__CUDA_ARCH__` is 100 for it, which is less than any guard asks for.
+const OLDEST_GPU: Target = Target::plain(10);
+
+/// Each answer is kept, and so is each failure to get one.
+type Answers<T> = RefCell<HashMap<Target, Result<Rc<T>, Unchecked>>>;
+
+pub struct Source<'a> {
+    pub name: Bytes,
+    invocation: &'a Invocation,
+    questions: &'a Questions<'a>,
+    headers: RefCell<Headers>,
+    files_read: RefCell<HashMap<Target, Rc<[PathBuf]>>>,
+    texts: Answers<Preprocessed>,
+    codes: Answers<Code>,
+    uses: Answers<Uses>,
+}
+
+/// What an unoptimised compile shows.
+struct Uses {
+    lines: UsedLines,
+    kernels: usize,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(name: Bytes, invocation: &'a Invocation, questions: &'a Questions<'a>) -> Self {
+        Self {
+            name,
+            invocation,
+            questions,
+            headers: RefCell::default(),
+            files_read: RefCell::default(),
+            texts: Answers::default(),
+            codes: Answers::default(),
+            uses: Answers::default(),
+        }
+    }
+
+    /// Takes the files that an attempt read for these architectures.
+    pub fn learn_files_read(&self, architectures: &[Target], paths: &[PathBuf]) {
+        let paths: Rc<[PathBuf]> = paths.into();
+        self.files_read.borrow_mut().extend(architectures.iter().map(|&target| (target, paths.clone())));
+    }
+
+    /// Takes the images that an attempt made of this source, where they show what their kernels do.
+    pub fn learn_unit(&self, unit: &Unit) {
+        for stored in &unit.stored {
+            let is_readable = stored.image.kind == Kind::Ptx || shows_bodies(stored.image.target.number);
+            if let Some(code) = stored.code.as_ref().filter(|code| is_readable && !code.is_debug) {
+                self.codes.borrow_mut().entry(stored.image.from).or_insert_with(|| Ok(Rc::new(code.clone())));
+            }
+        }
+    }
+
+    /// Returns the kernels or lines that the source has for `before`, and loses for `after`.
+    pub fn loss(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
+        if self.has_same_text(before, after)? {
+            return Ok(None);
+        }
+        if let Some(loss) = self.loss_of_kernels_in_other_text(before, after)? {
+            return Ok(Some(loss));
+        }
+        let suspects = self.suspects(before, after)?;
+        if let Some(line) = self.first_in_use(&suspects, before)? {
+            return Ok(Some(Loss::Lines(line)));
+        }
+        // Lines of host code have no line info, but may be all that makes an instance of a kernel.
+        if suspects.iter().any(Suspect::needs_line_info) && self.uses(before)?.kernels > self.code(after)?.kernels.len()
+        {
+            return self.compare_kernels(before, after);
+        }
+        Ok(None)
+    }
+
+    /// The same, judged by kernels alone. For a lower architecture nearly every guard drops some optional lines.
+    pub fn loss_of_kernels(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
+        if self.has_same_text(before, after)? { Ok(None) } else { self.loss_of_kernels_in_other_text(before, after) }
+    }
+
+    /// Returns what the source has for `own` alone, and would lose on the way back to `older`.
+    pub fn loss_on_way_back(&self, own: Target, older: Target) -> Result<Option<Loss>, Unchecked> {
+        if self.has_same_text(own, older)? {
+            return Ok(None);
+        }
+        if let Some(loss) = self.compare_kernels(own, older)? {
+            return Ok(Some(loss));
+        }
+        if let Some(function) = lost_function(&*self.code(own)?, &*self.code(older)?) {
+            return Ok(Some(Loss::Kernels([function].into())));
+        }
+        let suspects = LostLines::between(&*self.text(own)?, &*self.text(older)?).unreplaced();
+        Ok(self.first_in_use(&suspects, own)?.map(Loss::Lines))
+    }
+
+    /// The same for an `own` that does not compile, so that only its text can tell what it was meant to have. A kernel
+    /// that does nothing for `older` is taken to be lost if that text has more code.
+    pub fn loss_on_way_back_from_error(&self, own: Target, older: Target) -> Result<Option<Loss>, Unchecked> {
+        let (own_text, older_text) = (self.text(own)?, self.text(older)?);
+        if let Some(line) = own_text.kernel_missing_from(&older_text) {
+            return Ok(Some(Loss::Lines(line)));
+        }
+        let code = self.code(older)?;
+        let idle: BTreeSet<_> = idle_kernels(&code).map(|kernel| binary::demangled(&kernel.name)).collect();
+        let has_more_code = !idle.is_empty() && LostLines::between(&older_text, &own_text).adds_code();
+        Ok(has_more_code.then_some(Loss::Kernels(idle)))
+    }
+
+    /// Returns false only if an attempt has shown that every kernel works for the target.
+    pub fn may_have_idle_kernels(&self, target: Target) -> bool {
+        match self.codes.borrow().get(&target) {
+            Some(Ok(code)) => idle_kernels(code).next().is_some(),
+            Some(Err(_)) | None => true,
+        }
+    }
+
+    pub fn compiles_for(&self, target: Target) -> bool {
+        self.code(target).is_ok()
+    }
+
+    pub fn line_with_target_list(&self, target: Target) -> Result<Option<SourceLine>, Unchecked> {
+        Ok(self.text(target)?.line_with_target_list())
+    }
+
+    /// Returns a line in which a header gives the two architectures different values, other than the lost lines.
+    pub fn shared_value(&self, older: Target, own: Target) -> Result<Option<SourceLine>, Unchecked> {
+        let lost: Vec<_> = self.suspects(older, own)?.into_iter().map(|suspect| suspect.line).collect();
+        let path = self.project_file(as_path(self.name)).unwrap_or_default();
+        Ok(source::shared_value(&*self.text(older)?, &*self.text(own)?, &path, &lost))
+    }
+
+    fn has_same_text(&self, before: Target, after: Target) -> Result<bool, Unchecked> {
+        let known = [after, before].iter().find_map(|target| self.files_read.borrow().get(target).cloned());
+        let paths = match known {
+            Some(paths) => paths,
+            None => self.text(after).map(|_| self.files_read.borrow()[&after].clone())?,
+        };
+        let has_both = [before, after].iter().all(|target| self.texts.borrow().contains_key(target));
+        if !has_both && self.contents(&paths).is_some_and(|files| TargetMacros::are_unused(&files, [before, after])) {
+            tracing::debug!("no guard tells compute_{before} from compute_{after}");
+            return Ok(true);
+        }
+        Ok(self.text(before)?.has_same_code_as(&*self.text(after)?))
+    }
+
+    /// Returns the text of each file, with the call's own macros as one more. `None` if a file cannot be read.
+    fn contents(&self, paths: &[PathBuf]) -> Option<Vec<(Owner, Vec<u8>)>> {
+        let line = &self.invocation.line;
+        let options = [line.values_of("define-macro", "D"), line.values_of("compiler-options", "Xcompiler")].concat();
+        let unquoted = options.join(&b'\n').into_iter().map(|byte| if b"'\"\\/".contains(&byte) { b' ' } else { byte });
+        let mut files = vec![(Owner::Project, unquoted.collect())];
+        for path in paths {
+            let owner = if self.project_file(path).is_some() { Owner::Project } else { Owner::Toolkit };
+            files.push((owner, std::fs::read(path).ok()?));
+        }
+        Some(files)
+    }
+
+    /// A second compile is worth its cost only where a kernel may be absent, or does nothing and may have worked.
+    fn loss_of_kernels_in_other_text(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
+        let (old, new, code) = (self.text(before)?, self.text(after)?, self.code(after)?);
+        let is_free = self.codes.borrow().contains_key(&before);
+        let may_lose_a_kernel =
+            is_free || old.declares_other_kernels_than(&new) || idle_kernels_may_have_worked(&code, &old, &new);
+        if may_lose_a_kernel { self.compare_kernels(before, after) } else { Ok(None) }
+    }
+
+    fn compare_kernels(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
+        let lost = lost_kernels(&*self.code(before)?, &*self.code(after)?);
+        Ok((!lost.is_empty()).then_some(Loss::Kernels(lost)))
+    }
+
+    fn suspects(&self, before: Target, after: Target) -> Result<Vec<Suspect>, Unchecked> {
+        let (old, new) = (self.text(before)?, self.text(after)?);
+        let comparison = LostLines::between(&old, &new);
+        if !comparison.excludes_code() {
+            return Ok(Vec::new());
+        }
+        let suspects = comparison.suspects(&*self.text(OLDEST_GPU)?);
+        tracing::debug!("lines that compute_{after} may lose: {suspects:?}");
+        Ok(suspects)
+    }
+
+    fn first_in_use(&self, suspects: &[Suspect], target: Target) -> Result<Option<SourceLine>, Unchecked> {
+        for suspect in suspects {
+            if !suspect.needs_line_info() || suspect.is_among(&self.uses(target)?.lines) {
+                return Ok(Some(suspect.line.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn text(&self, target: Target) -> Result<Rc<Preprocessed>, Unchecked> {
+        self.remembered(&self.texts, target, || {
+            let text = self.questions.text(self.name, target).map_err(|error| Unchecked::NoText(target, error))?;
+            let mut paths = Vec::new();
+            let parsed = Preprocessed::parse(&text, |path| {
+                paths.push(path.to_owned());
+                self.project_file(path)
+            });
+            if paths.is_empty() {
+                return Err(Unchecked::NoText(target, "the text has no line markers".into()));
+            }
+            // Under -g, the text also names the working directory.
+            paths.retain(|path| !path.is_dir());
+            self.files_read.borrow_mut().entry(target).or_insert(paths.into());
+            Ok(parsed)
+        })
+    }
+
+    fn code(&self, target: Target) -> Result<Rc<Code>, Unchecked> {
+        self.remembered(&self.codes, target, || {
+            let ptx = self.questions.ptx(self.name, target);
+            ptx.and_then(|ptx| code_in(&ptx)).map_err(|error| Unchecked::NoCode(target, error))
+        })
+    }
+
+    fn uses(&self, target: Target) -> Result<Rc<Uses>, Unchecked> {
+        self.remembered(&self.uses, target, || {
+            let no_code = |error| Unchecked::NoCode(target, error);
+            let ptx = self.questions.unoptimised_ptx(self.name, target).map_err(no_code)?;
+            let kernels = code_in(&ptx).map_err(no_code)?.kernels.len();
+            Ok(Uses { lines: UsedLines::in_ptx(&ptx, |path| self.project_file(path)), kernels })
+        })
+    }
+
+    fn remembered<T>(
+        &self,
+        answers: &Answers<T>,
+        target: Target,
+        ask: impl FnOnce() -> Result<T, Unchecked>,
+    ) -> Result<Rc<T>, Unchecked> {
+        if let Some(answer) = answers.borrow().get(&target) {
+            return answer.clone();
+        }
+        let answer = if self.invocation.reads_stdin() { Err(Unchecked::Stdin) } else { ask().map(Rc::new) };
+        answers.borrow_mut().insert(target, answer.clone());
+        answer
+    }
+
+    fn project_file(&self, path: &Path) -> Option<PathBuf> {
+        self.headers.borrow_mut().project_file(path)
+    }
+}
+
+/// A kernel that merely returns may have any cause, and one that traps only few.
+fn idle_kernels_may_have_worked(code: &Code, before: &Preprocessed, after: &Preprocessed) -> bool {
+    if idle_kernels(code).any(|kernel| kernel.body != Body::Traps) {
+        return true;
+    }
+    let names: BTreeSet<_> = idle_kernels(code).map(|kernel| unqualified_name(&kernel.name)).collect();
+    !names.is_empty() && source::may_be_new_traps(before, after, &Vec::from_iter(names))
+}
+
+fn code_in(ptx: &[u8]) -> Result<Code, String> {
+    let binary = binary::read_bytes(ptx, "answer.ptx".as_ref(), Depth::Kernels).map_err(|error| error.to_string())?;
+    let stored = binary.and_then(|mut binary| binary.units.pop()?.stored.pop());
+    stored.and_then(|stored| stored.code).ok_or_else(|| "nvcc wrote no PTX".into())
+}

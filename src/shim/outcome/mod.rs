@@ -1,0 +1,90 @@
+//! The fifth stage: what follows from the evidence. No I/O.
+
+#[cfg(test)]
+mod tests;
+
+use super::attempt::Ending;
+use super::evidence::{Evidence, Finding, Obstacle, Standing, WayBack};
+use super::targets::{Handling, OnError, OnLoss};
+use crate::arch::Target;
+use crate::plan::{Change, Fallback, Step};
+
+/// What becomes of one GPU that has lost code. These are the rows of "Check and repair" in docs/conflicts.md.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It keeps its own architecture. A loss is told, and an error stands.
+    Lost,
+    Repaired(Target),
+    Stopped,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// The user gets the attempt, whether it compiled or not.
+    Final,
+    /// The call fails, and says what would mend it.
+    Stop,
+    Retry(Step),
+}
+
+pub fn verdict(finding: &Finding, on_loss: OnLoss) -> Verdict {
+    match (&finding.way_back, finding.standing, on_loss) {
+        (_, _, OnLoss::Ignore | OnLoss::Tell) | (_, Standing::OutsidePolicy, _) => Verdict::Lost,
+        // The source knows this GPU, and hands over on purpose.
+        (WayBack::LosesToo(_), _, _) => Verdict::Lost,
+        // Each input has had its own verdict.
+        (WayBack::Blocked(Obstacle::LinkKeptEmptyBody), _, _) => Verdict::Lost,
+        (WayBack::Open(from), _, OnLoss::Repair) => Verdict::Repaired(*from),
+        (_, Standing::Served, _) => Verdict::Stopped,
+        // Nothing worked there before, so this is what the user would have got by editing the flags.
+        (_, Standing::NotServed, _) => Verdict::Lost,
+    }
+}
+
+/// `fallbacks` are those of `try` that differ from the first plan.
+pub fn decide(
+    step: &Step,
+    ending: &Ending,
+    evidence: &Evidence,
+    handling: Handling,
+    fallbacks: &[Fallback],
+) -> Outcome {
+    let mut repairs = Vec::new();
+    let mut unrepaired = Vec::new();
+    for finding in &evidence.findings {
+        match verdict(finding, handling.on_loss) {
+            Verdict::Stopped => return Outcome::Stop,
+            Verdict::Repaired(from) => repairs.push(Change { gpu: finding.gpu, from }),
+            Verdict::Lost => unrepaired.push(finding),
+        }
+    }
+    let repaired = (!repairs.is_empty()).then(|| step.with_repairs(repairs));
+    let next = match (ending, handling.on_error) {
+        (Ending::Compiled, _) => repaired,
+        (Ending::CompilerError(_), OnError::Fail) if unrepaired.is_empty() => repaired,
+        (Ending::CompilerError(_), OnError::GiveUpTargets) => {
+            // A GPU that the build served is never left out: the build's own targets still have it.
+            let would_drop_a_served_gpu = unrepaired.iter().any(|finding| finding.standing == Standing::Served);
+            let fewer = if would_drop_a_served_gpu { None } else { without_failing(step, repaired, evidence) };
+            fewer.or_else(|| first_after(step.fallback.max(Fallback::Narrowed), fallbacks))
+        }
+        (Ending::LinkerError(_), OnError::GiveUpTargets) => first_after(step.fallback, fallbacks),
+        (Ending::CompilerError(_) | Ending::LinkerError(_), OnError::Fail) | (Ending::Trouble, _) => None,
+    };
+    next.map_or(Outcome::Final, Outcome::Retry)
+}
+
+/// Returns the step that keeps every GPU for which the file compiles, as it is or repaired.
+fn without_failing(step: &Step, repaired: Option<Step>, evidence: &Evidence) -> Option<Step> {
+    if evidence.failing.is_empty() {
+        return repaired;
+    }
+    let mut next = repaired.unwrap_or_else(|| step.clone());
+    next.left_out.extend(&evidence.failing);
+    Some(next)
+}
+
+fn first_after(current: Fallback, fallbacks: &[Fallback]) -> Option<Step> {
+    let fallback = fallbacks.iter().copied().find(|&fallback| fallback > current)?;
+    Some(Step { fallback, ..Step::default() })
+}

@@ -1,0 +1,63 @@
+use super::*;
+use crate::shim::evidence::Loss;
+use crate::shim::targets::Style;
+
+const AMPERE: Target = Target::plain(80);
+const HOPPER: Target = Target::plain(90);
+const OPEN: WayBack = WayBack::Open(AMPERE);
+const BLOCKED: WayBack = WayBack::Blocked(Obstacle::FixedTarget);
+const HAND_OVER: WayBack = WayBack::LosesToo(Loss::Error(String::new()));
+const ERROR: Ending = Ending::CompilerError(String::new());
+const LINK_ERROR: Ending = Ending::LinkerError(String::new());
+
+fn finding(standing: Standing, way_back: WayBack) -> Finding {
+    let loss = Loss::Error(String::new());
+    Finding { source: None, unit: None, gpu: HOPPER, standing, loss, works_for: AMPERE, way_back }
+}
+
+#[test]
+fn each_row_of_the_manual() {
+    for (standing, way_back, on_loss, expected) in [
+        (Standing::Served, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
+        (Standing::Served, HAND_OVER, OnLoss::Repair, Verdict::Lost),
+        (Standing::Served, BLOCKED, OnLoss::Repair, Verdict::Stopped),
+        (Standing::Served, OPEN, OnLoss::Stop, Verdict::Stopped),
+        (Standing::Served, BLOCKED, OnLoss::Tell, Verdict::Lost),
+        (Standing::NotServed, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
+        (Standing::NotServed, BLOCKED, OnLoss::Repair, Verdict::Lost),
+        (Standing::OutsidePolicy, OPEN, OnLoss::Repair, Verdict::Lost),
+    ] {
+        let finding = finding(standing, way_back);
+        assert_eq!(verdict(&finding, on_loss), expected, "{finding:?} under {on_loss:?}");
+    }
+}
+
+#[test]
+fn what_follows_each_ending() {
+    use OnError::{Fail, GiveUpTargets};
+    use Standing::{NotServed, Served};
+    let repair = Outcome::Retry(Step::default().with_repairs([Change { gpu: HOPPER, from: AMPERE }]));
+    let fall_back = |fallback| Outcome::Retry(Step { fallback, ..Step::default() });
+    let leave_out = Outcome::Retry(Step { left_out: vec![HOPPER], ..Step::default() });
+    for (ending, findings, failing, on_error, expected) in [
+        (Ending::Compiled, vec![], vec![], Fail, Outcome::Final),
+        (Ending::Compiled, vec![(Served, OPEN)], vec![], Fail, repair.clone()),
+        (Ending::Compiled, vec![(Served, OPEN), (Served, BLOCKED)], vec![], Fail, Outcome::Stop),
+        (ERROR, vec![(Served, OPEN)], vec![HOPPER], Fail, repair),
+        (ERROR, vec![(Served, OPEN), (NotServed, BLOCKED)], vec![], Fail, Outcome::Final),
+        (ERROR, vec![(Served, BLOCKED)], vec![HOPPER], GiveUpTargets, Outcome::Stop),
+        (ERROR, vec![(NotServed, BLOCKED)], vec![HOPPER], GiveUpTargets, leave_out),
+        (ERROR, vec![(Served, HAND_OVER)], vec![HOPPER], GiveUpTargets, fall_back(Fallback::Unchanged)),
+        (ERROR, vec![], vec![], GiveUpTargets, fall_back(Fallback::Unchanged)),
+        (LINK_ERROR, vec![], vec![], GiveUpTargets, fall_back(Fallback::Narrowed)),
+        (LINK_ERROR, vec![], vec![], Fail, Outcome::Final),
+        (Ending::Trouble, vec![], vec![], GiveUpTargets, Outcome::Final),
+    ] {
+        let findings = findings.into_iter().map(|(standing, way_back)| finding(standing, way_back)).collect();
+        let evidence = Evidence { findings, failing, ..Evidence::default() };
+        let handling = Handling { style: Style::MayRetry, compares: true, on_loss: OnLoss::Repair, on_error };
+        let outcome =
+            decide(&Step::default(), &ending, &evidence, handling, &[Fallback::Narrowed, Fallback::Unchanged]);
+        assert_eq!(outcome, expected, "{ending:?} with {evidence:?}");
+    }
+}

@@ -1,0 +1,185 @@
+//! A call that the shim waits for: attempt, evidence and outcome, until an attempt is final.
+
+use std::convert::Infallible;
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::time::Instant;
+
+use super::attempt::ccache::{self, Reuse};
+use super::attempt::{Attempt, Compiler, Ending, Outputs};
+use super::diagnostics::{self, Conclusion};
+use super::evidence::{Evidence, Examiner, Finding, Questions, Trouble};
+use super::outcome::{Outcome, Verdict, decide, verdict};
+use super::request::{Call, ShimError};
+use super::targets::{self, Handling, OnError, Style};
+use crate::journal::Cost;
+use crate::nvcc::Phase;
+use crate::os::janitor::Janitor;
+use crate::os::supervise::Supervisor;
+use crate::os::{self, usage};
+use crate::plan::{Plan, Step};
+
+/// The attempt that counts so far, and how the call came to it.
+struct Course {
+    attempt: Attempt,
+    evidence: Evidence,
+    /// The findings of earlier attempts that this one repairs.
+    repaired: Vec<Finding>,
+    first_error: Option<String>,
+    is_stopped: bool,
+}
+
+pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, ShimError> {
+    let start = Instant::now();
+    let supervisor = Supervisor::start()?;
+    let outputs = Outputs::of(&call.invocation);
+    let janitor = if handling.compares { Some(start_janitor(call, &outputs)?) } else { None };
+    if handling.style == Style::Watch {
+        diagnostics::warnings(call, &plan).into_iter().for_each(os::warn);
+    }
+
+    let questions = Questions::new(call, &supervisor);
+    let mut course = Pipeline {
+        call,
+        handling,
+        supervisor: &supervisor,
+        questions: &questions,
+        compiler: Compiler::new(call, &supervisor, &outputs, handling, &plan),
+        examiner: Examiner::new(call, &questions, handling),
+    }
+    .settle(plan)?;
+
+    // What a signal kept from being checked or repaired must not pass for finished.
+    let interruption = if handling.may_discard_output() { supervisor.interruption() } else { None };
+    let cut_short = interruption.or(questions.trouble().map(status_after));
+    if cut_short.is_some() {
+        course.evidence = Evidence::default();
+    }
+    let mut status = cut_short.unwrap_or(if course.is_stopped { failure() } else { course.attempt.exit.status });
+    if let Err(cause) = deliver(&mut course.attempt, status) {
+        os::say(format_args!("cannot write nvcc's output: {cause}"));
+        status = failure();
+    }
+    if handling.may_discard_output() && !status.success() {
+        outputs.remove();
+    }
+    if let Some(janitor) = janitor {
+        janitor.dismiss();
+    }
+    if let (Some(trouble), None) = (questions.trouble(), interruption) {
+        tell_trouble(call, trouble);
+    }
+    conclude(call, handling, &course, status, start);
+    supervisor.finish(status)
+}
+
+struct Pipeline<'a> {
+    call: &'a Call<'a>,
+    handling: Handling,
+    supervisor: &'a Supervisor,
+    questions: &'a Questions<'a>,
+    compiler: Compiler<'a>,
+    examiner: Examiner<'a>,
+}
+
+impl Pipeline<'_> {
+    fn settle(mut self, first: Plan) -> Result<Course, ShimError> {
+        let attempt = self.compiler.attempt(Step::default(), first, 0)?;
+        let first_error = match &attempt.ending {
+            Ending::CompilerError(error) | Ending::LinkerError(error) => Some(error.clone()),
+            Ending::Compiled | Ending::Trouble => None,
+        };
+        let may_fall_back = first_error.is_some() && self.handling.on_error == OnError::GiveUpTargets;
+        let fallbacks = if may_fall_back { targets::fallbacks(self.call) } else { Vec::new() };
+        let evidence = self.examiner.examine(&attempt);
+        let mut course = Course { attempt, evidence, repaired: Vec::new(), first_error, is_stopped: false };
+        let mut attempts_kept = 1;
+        while self.questions.trouble().is_none() && self.supervisor.interruption().is_none() {
+            match decide(&course.attempt.step, &course.attempt.ending, &course.evidence, self.handling, &fallbacks) {
+                Outcome::Final => break,
+                Outcome::Stop => return Ok(Course { is_stopped: true, ..course }),
+                Outcome::Retry(step) => self.retry(step, &mut course, &mut attempts_kept)?,
+            }
+        }
+        Ok(course)
+    }
+
+    /// Compiles another step. It takes the place of the course's attempt, unless it is a repair that cannot be kept.
+    fn retry(&mut self, step: Step, course: &mut Course, attempts_kept: &mut usize) -> Result<(), ShimError> {
+        let adds_repairs = step.repairs.len() > course.attempt.step.repairs.len();
+        let plan = self.call.plan(&step)?;
+        self.compiler.remove_intermediates(&course.attempt)?;
+        let next = self.compiler.attempt(step, plan, *attempts_kept)?;
+        if adds_repairs && let Some(obstacle) = self.examiner.obstacle_in(&next, &course.attempt) {
+            self.compiler.remove_intermediates(&next)?;
+            course.evidence.block_repairs(&obstacle);
+            return Ok(());
+        }
+        let findings = std::mem::take(&mut course.evidence.findings);
+        let is_repaired = |finding: &Finding| matches!(verdict(finding, self.handling.on_loss), Verdict::Repaired(_));
+        course.repaired.extend(findings.into_iter().filter(is_repaired));
+        course.repaired.retain(|finding| next.step.repairs_gpu(finding.gpu));
+        course.evidence = self.examiner.examine(&next);
+        course.attempt = next;
+        *attempts_kept += 1;
+        Ok(())
+    }
+}
+
+fn start_janitor(call: &Call, outputs: &Outputs) -> Result<Janitor, ShimError> {
+    let janitor = Janitor::start(|| outputs.remove())?;
+    // A launcher may leave a server behind, which would keep the janitor waiting. So may the program of `-run`.
+    if call.context.settings.launcher.is_empty() && call.invocation.phase != Phase::Run {
+        janitor.wait_for_descendants()?;
+    }
+    Ok(janitor)
+}
+
+/// Gives the user nvcc's messages, and its files if the call has succeeded.
+fn deliver(attempt: &mut Attempt, status: ExitStatus) -> std::io::Result<()> {
+    let printed = attempt.messages.release();
+    if status.success() { printed.and_then(|()| attempt.files.put_back()) } else { Ok(()) }
+}
+
+fn conclude(call: &Call, handling: Handling, course: &Course, status: ExitStatus, start: Instant) {
+    let cpu_time = usage::cpu_time();
+    let cost = Cost {
+        milliseconds: start.elapsed().as_millis() as u64,
+        cpu_milliseconds: cpu_time.as_millis() as u64,
+        check_cpu_milliseconds: (cpu_time - course.attempt.cpu_time).as_millis() as u64,
+        peak_memory: usage::peak_memory_of_children(),
+    };
+    let conclusion = Conclusion {
+        call,
+        handling,
+        attempt: &course.attempt,
+        evidence: &course.evidence,
+        repaired: &course.repaired,
+        first_error: course.first_error.as_deref(),
+        has_failed: !status.success(),
+        cost,
+    };
+    let record = conclusion.record();
+    conclusion.tell(&record);
+    diagnostics::append(call, &record);
+    if !record.failed {
+        ccache::set_reuse(call, if record.fails_strict() { Reuse::Refused } else { Reuse::Allowed });
+    }
+}
+
+fn tell_trouble(call: &Call, trouble: &Trouble) {
+    let _ = os::signals::surviving_failed_writes(|| std::io::stderr().write_all(&trouble.messages));
+    os::say(format_args!(
+        "error: the check of {} was cut short by a kill, or a lack of memory or disk space. Compile it again.",
+        call.invocation.name()
+    ));
+}
+
+fn status_after(trouble: &Trouble) -> ExitStatus {
+    trouble.status.unwrap_or_else(failure)
+}
+
+fn failure() -> ExitStatus {
+    ExitStatus::from_raw(1 << 8)
+}
