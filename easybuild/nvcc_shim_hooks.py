@@ -275,7 +275,7 @@ def post_easyblock_hook(*args: Any, **kwargs: Any) -> None:
 
 
 def _chained(name: str, theirs: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
-    """Returns a hook that runs the site's hook and then ours. A command that theirs rewrote is the one that ours gets."""
+    """Returns a hook that runs the site's hook and then ours. If theirs rewrites a command, ours gets that."""
 
     def hook(*args: Any, **kwargs: Any) -> Any:
         result = theirs(*args, **kwargs)

@@ -1,12 +1,13 @@
-"""The promise: whatever compiles and works on a GPU of the policy with plain nvcc does so under the shim.
+"""The promise: what plain nvcc's output does on a GPU of the policy, the shim's does too, or the compile stops.
 
-What is left must be of a kind that the manual names, and run must tell of it. An outcome in capitals is a breach.
+A hand-over is the one exception, and must be told. An outcome in capitals is a breach.
 The judge is cuobjdump's disassembly, and ptxas in the place of the driver's compiler. Both come from PATH, like nvcc.
 Usage: check.py NVCC_SHIM SEEDS [NVCC_12], where SEEDS is a number of cases or FIRST..END
 """
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from generate import NAMES, PART, case
+from generate import MEANINGS, NAMES, case
 
 PROGRAM = str(Path(sys.argv[1]).resolve())
 NVCC = {"new": "nvcc", "old": os.path.abspath(sys.argv[3]) if sys.argv[3:] else None}
@@ -42,7 +43,7 @@ def images(directory, *options):
 
 
 def what_works(directory, file, gpu):
-    """The kernels that write in the image that the driver would pick, and their guarded parts; None if it has none."""
+    """Returns (kernel, what it does) for the image that the driver would pick, or None if the file has none."""
     usable = [image[:2] for image in images(directory, file) if runs_on(*image[:2], gpu)]
     if not usable:
         return None
@@ -61,61 +62,96 @@ def what_works(directory, file, gpu):
     for function in text.split("Function : ")[1:]:
         name = re.search("|".join(NAMES), function.splitlines()[0])
         if name and re.search(r"\b(STG?|ATOMG?|REDG?)\.", function):
-            works |= {name[0], f"a part of {name[0]}"} if PART in function else {name[0]}
+            meanings = [meaning for digits, meaning in MEANINGS.items() if digits in function]
+            works |= {(name[0], meaning) for meaning in ["a write", *meanings]}
     return works
 
 
-def failure(this, before, told):
-    if this.mode in ("error", "force"):
-        return "fails: the mode asks for it"
-    if None in before.values() and "which the policy adds" in told:
-        return "fails, and names a GPU that the build never served"
-    if this.toolkits == ("old", "new"):
-        return "fails: needs a target that the toolkit dropped"
-    return "fails: the policy asks for 9.0a" if "9.0a" in this.policy[0] else "FAILS"
+def behaviour(this, directory, build, gpu):
+    """Returns what the program would do on the GPU, or None if one of its files has no image for it."""
+    files = [what_works(directory, f"{name}.{build}.o", gpu) for name in this.sources]
+    if None in files:
+        return None
+    works = set().union(*files)
+    if this.beta_from:
+        launched = "beta" if gpu * 10 >= this.beta_from else "alpha"
+        return {(kernel, meaning) for kernel, meaning in works if kernel == launched}
+    # Either tile is right, as long as both files have the same.
+    tiles = {(kernel, meaning) for kernel, meaning in works if meaning.endswith("tile")}
+    agree = len(tiles) == 2 and len({meaning for _, meaning in tiles}) == 1
+    return works - tiles | ({("both files", "one tile")} if agree else set())
+
+
+def compile_all(this, directory, build, nvcc, flags, under=()):
+    lines = [shlex.join([nvcc, *flags, f"{name}.cu", "-o", f"{name}.{build}.o"]) for name in this.sources]
+    return call(directory, *under, "sh", "-c", " && ".join(lines))
+
+
+def plain_flags(this):
+    """On each GPU, plain nvcc takes `native` for that GPU."""
+    if "-arch=native" not in this.flags:
+        return this.flags
+    return [this.flags[0], *(f"-gencode=arch=compute_{gpu},code=sm_{gpu}" for gpu in this.gpus)]
+
+
+def gpus_that_lost(this, directory, build, before):
+    return [gpu for gpu, works in before.items() if works and works - (behaviour(this, directory, build, gpu) or set())]
+
+
+def is_right_unaided(this, directory, before):
+    """Returns true if the policy's own targets give a right program, with no repair and no stop."""
+    under = [PROGRAM, "run", "-q", *this.policy, "--repair=off", "--"]
+    ran = compile_all(this, directory, "unaided", NVCC[this.toolkits[1]], this.flags, under)
+    return ran.returncode == 0 and not gpus_that_lost(this, directory, "unaided", before)
+
+
+def failure(this, directory, before, told):
+    if "nvcc-shim: error:" in told:
+        return "stops, needlessly" if is_right_unaided(this, directory, before) else "stops"
+    if re.search(r"nvcc-shim: \S+ compiles for .*, but not for", told):
+        return "fails, with nvcc's error and the reason why it was not repaired"
+    return "fails: needs a target that the toolkit dropped" if this.toolkits == ("old", "new") else "FAILS UNEXPLAINED"
 
 
 def loss(this, gpu, summary):
-    if this.toolkits == ("old", "new") and re.search("this toolkit has dropped|compute_75 to compare", summary):
-        return "lost, and told: needs a target that the toolkit dropped"
-    if not re.search(rf"(Empty kernels.* missing on|nothing for) [\d.,]*\b{gpu // 10}\.{gpu % 10}", summary):
+    if not re.search(rf"((Empty kernels|Lost code).* on|nothing for) [\d.,]*\b{gpu // 10}\.{gpu % 10}", summary):
         return "SILENT LOSS"
-    if this.mode in ("error", "force"):
-        return "lost, and told: the mode asks for it"
-    if "A repair would cost it" in summary:
-        return "lost, and told: a hand-over"
-    return "lost, and told: the policy asks for 9.0a" if "9.0a" in this.policy[0] and gpu == 90 else "NOT REPAIRED"
+    if this.mode == "force":
+        return "lost, and told: force asks for it"
+    return "lost, and told: a hand-over" if "A repair would cost it" in summary else "NOT REPAIRED"
 
 
 def outcome_of(this, directory):
-    (directory / "k.cu").write_text(this.source)
     (directory / "k.cuh").write_text(this.header)
+    for name, text in this.sources.items():
+        (directory / f"{name}.cu").write_text(text)
     alone, behind_shim = (NVCC[toolkit] for toolkit in this.toolkits)
-    if call(directory, alone, *this.flags, "k.cu", "-o", "plain.o").returncode:
+    if compile_all(this, directory, "plain", alone, plain_flags(this)).returncode:
         return "nvcc alone refuses", ""
-    before = {gpu: what_works(directory, "plain.o", gpu) for gpu in this.gpus}
-    ran = call(directory, PROGRAM, "run", *this.policy, "--", behind_shim, *this.flags, "k.cu", "-o", "shimmed.o")
+    before = {gpu: behaviour(this, directory, "plain", gpu) for gpu in this.gpus}
+    ran = compile_all(this, directory, "shimmed", behind_shim, this.flags, [PROGRAM, "run", *this.policy, "--"])
     if ran.returncode:
-        return failure(this, before, ran.stderr), ran.stderr
+        return failure(this, directory, before, ran.stderr), ran.stderr
     summary = ran.stderr.partition("Take note:")[2]
-    lost = {gpu: (before[gpu] or set()) - (what_works(directory, "shimmed.o", gpu) or set()) for gpu in this.gpus}
-    losses = [loss(this, gpu, summary) for gpu, names in lost.items() if names & set(NAMES)]
+    losses = [loss(this, gpu, summary) for gpu in gpus_that_lost(this, directory, "shimmed", before)]
     if losses:
         return min(losses), ran.stderr
-    if any(lost.values()):
-        is_sure = this.mode == "inherit" and this.toolkits != ("old", "new") and "9.0a" not in this.policy[0]
-        return "A PART LOST UNDER INHERIT" if is_sure else "loses a part of a body, unseen", ran.stderr
-    if not this.is_guarded and re.search("Empty kernels|Repaired|Not checked", summary):
+    if not this.is_guarded and re.search("Empty kernels|Lost code|Repaired|Not checked", summary):
         return "FALSE ALARM", ran.stderr
-    return "repaired" if "Repaired" in summary else "nothing lost", ran.stderr
+    if "Repaired" not in summary:
+        return "right", ran.stderr
+    # On a GPU that plain nvcc did not serve, there is no behaviour to compare with.
+    is_needless = None not in before.values() and is_right_unaided(this, directory, before)
+    return "repaired, needlessly" if is_needless else "repaired", ran.stderr
 
 
 def judge(root, seed):
     this, directory = case(seed, bool(NVCC["old"])), root / str(seed)
     directory.mkdir()
     outcome, told = outcome_of(this, directory)
-    if outcome.isupper():
-        print(f"seed {seed}: {outcome}\n{this.flags} {this.policy} {this.toolkits}\n{this.header}{this.source}{told}")
+    if outcome.isupper() or "needlessly" in outcome:
+        text = this.header + "".join(this.sources.values())
+        print(f"seed {seed}: {outcome}\n{this.flags} {this.policy} {this.toolkits}\n{text}{told}", flush=True)
     return outcome, this.kinds
 
 
