@@ -9,9 +9,10 @@ fn an_emptied_kernel_is_named_with_its_gpu_and_a_remedy_on_each_toolkit() {
             ("-c '-DGUARD=__CUDA_ARCH__<900' -arch=sm_80", "on 9.0:", "body for 8.0"),
             ("-c '-DGUARD=__CUDA_ARCH__<800' -DBESIDE -arch=sm_75 -MD -MP -MT k.o", "on 8.0,9.0:", "body for 7.5"),
             ("-rdc=true '-DGUARD=__CUDA_ARCH__>=890' -arch=sm_89", "on 8.0:", "do not launch it elsewhere"),
-            (&format!("-dc {HOPPER} -DBESIDE"), "on 9.0:", "put 9.0a in the policy"),
+            (&format!("-dc {HOPPER} -DBESIDE -arch=sm_90a"), "on 8.0,9.0:", "put 9.0a in the policy"),
         ] {
-            let ran = sandbox.under_run(&format!("nvcc guarded.cu {flags}")).setting("REPAIR", "off").warns(&[
+            let run = sandbox.under_run(&format!("nvcc guarded.cu {flags}"));
+            let ran = run.setting("REPAIR", "off").setting("ON_CONFLICT", "force").warns(&[
                 "guarded.cu",
                 gpus,
                 "guarded(int*)",

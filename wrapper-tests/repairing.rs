@@ -84,7 +84,8 @@ fn each_kind_of_breakage_is_repaired() {
         ("headers.cu -Iinclude", "whole(int*)", "compute_75", "compute_75"),
         ("wmma.cu -arch=sm_75", "k(float*)", "compute_75", "compute_75"),
         ("error.cu -arch=sm_80", "too new", "compute_80", "compute_80"),
-        ("hopper_guarded.cu", "compute_90a for 9.0", "", "compute_90a"),
+        (&*format!("-G {CEILING}"), "guarded(int*)", "compute_80", "compute_80"),
+        ("guarded.cu -DBESIDE '-DGUARD=__CUDA_ARCH__<900' G(80,sm_80)", "guarded(int*)", "compute_80", "compute_80"),
     ] {
         let ran = sandbox.under_run(&format!("nvcc -fatbin {line} -o k.fatbin")).ok();
         ran.says(&["was repaired", told]);
@@ -109,7 +110,7 @@ fn a_hand_over_is_left_as_it_is_and_fails_what_is_strict() {
 }
 
 #[test]
-fn if_the_repair_fails_too_the_user_gets_the_first_attempt() {
+fn if_the_repair_fails_too_the_call_fails() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cu", "#if __CUDA_ARCH__ == 750\n#error second\n#elif __CUDA_ARCH__ == 900\n#error first\n#endif");
     sandbox.under_run("nvcc -c k.cu -arch=sm_75 -MD").exits(1).says(&["#error first"]).never_says("second");
@@ -124,7 +125,12 @@ fn if_the_repair_fails_too_the_user_gets_the_first_attempt() {
         ),
     );
     let ran = sandbox.tool(&format!("run {POLICY} --nvcc fussy/nvcc -- nvcc -fatbin {CEILING}"));
-    ran.warns(&["1 kernel empty or missing on 9.0"]).never_says("error: no");
+    ran.exits(1).says(&["would have 1 kernel empty or missing on 9.0", "nvcc refuses that", "error: no"]);
+    assert!(!sandbox.path("guarded.fatbin").exists());
+
+    // A GPU that the build did not serve is never stopped: it gets the first attempt, and the loss is told.
+    let unserved = "nvcc -fatbin guarded.cu '-DGUARD=__CUDA_ARCH__<900' G(80,sm_80)";
+    sandbox.tool(&format!("run {POLICY} --nvcc fussy/nvcc -- {unserved}")).warns(&["1 kernel empty or missing on 9.0"]);
     assert_eq!([sandbox.images("guarded.fatbin"), result(&sandbox)], [EXACT, "lost"]);
 }
 
@@ -139,32 +145,46 @@ fn code_that_a_lower_gpu_cannot_have_fails_and_names_it() {
 #[test]
 fn force_error_and_probes_never_repair() {
     let sandbox = Sandbox::new();
-    for mode in ["force", "error"] {
-        sandbox
-            .under_run(&format!("nvcc -fatbin {CEILING}"))
-            .setting("ON_CONFLICT", mode)
-            .warns(&["empty or missing on 9.0"]);
-        assert_eq!(sandbox.images("guarded.fatbin"), EXACT);
-    }
+    let under = |mode| sandbox.under_run(&format!("nvcc -fatbin {CEILING}")).setting("ON_CONFLICT", mode);
+    under("error").exits(1).says(&["would have 1 kernel empty or missing on 9.0", "--on-conflict=inherit"]);
+    under("force").warns(&["empty or missing on 9.0"]);
+    assert_eq!(sandbox.images("guarded.fatbin"), EXACT);
     sandbox.write("conftest.cu", "#if __CUDA_ARCH__ >= 900\n#error too new\n#endif");
     sandbox.under_run("nvcc -fatbin conftest.cu -arch=sm_80").exits(1);
 }
 
 #[test]
-fn what_cannot_be_looked_at_is_unchecked_with_the_reason() {
+fn an_output_that_cannot_be_read_is_judged_by_its_source() {
     let sandbox = Sandbox::new();
-    for (line, reason) in [
-        (&*format!("-fatbin -G {CEILING}"), "-G"),
-        ("-fatbin plain.cu -o /dev/null", "no file"),
-        ("-c -Xcompiler -flto plain.cu", "-flto"),
-        ("-fatbin guarded.cu -DBESIDE '-DGUARD=__CUDA_ARCH__<700' -arch=sm_61", "compute_61"),
+    for (line, expected) in [
+        ("-fatbin -G plain.cu".to_owned(), "clean"),
+        ("-fatbin plain.cu -o /dev/null".to_owned(), "clean"),
+        ("-c -Xcompiler -flto plain.cu".to_owned(), "clean"),
+        ("-fatbin plain.cu -arch=sm_61".to_owned(), "clean"),
+        (format!("-c -Xcompiler -flto {CEILING}"), "repaired"),
+        (format!("-cuda {CEILING}"), "repaired"),
     ] {
-        let ran = sandbox.tool(&format!("run --strict {POLICY} -- nvcc {line}")).ok();
-        assert!(ran.stderr.lines().any(|line| line.contains("Not checked, 1 file") && line.contains(reason)), "{ran}");
-        assert_eq!(result(&sandbox), "unchecked");
+        sandbox.tool(&format!("run --strict {POLICY} -- nvcc {line}")).ok();
+        assert_eq!(result(&sandbox), expected, "{line}");
     }
-    sandbox.install("");
-    sandbox.installed("-fatbin -G plain.cu").warns(&["not checked", "-G", "inherit"]);
+    let to_stdout = format!("nvcc-shim run -q {POLICY} -- nvcc -fatbin {CEILING} -o /dev/stdout > k.fatbin");
+    sandbox.shell(&to_stdout).warns(&["was repaired"]);
+    assert_eq!(sandbox.sources_of("k.fatbin", "9.0"), "compute_80");
+}
+
+#[test]
+fn an_unchecked_file_or_a_damaged_journal_fails_what_is_strict() {
+    let sandbox = Sandbox::new();
+    let from_stdin = format!("nvcc-shim run --strict {POLICY} --journal journal -- nvcc -c -x cu - -o k.o < plain.cu");
+    sandbox.shell(&from_stdin).exits(1).says(&["Not checked, 1 file", "stdin", "fails --strict"]);
+    assert_eq!(result(&sandbox), "unchecked");
+    sandbox.verify("--journal journal k.o").ok().says(&["warn: could not be checked"]);
+    sandbox.verify("--strict-kernels --journal journal k.o").exits(1);
+
+    sandbox.tool(&format!("run {POLICY} --journal torn -- nvcc -c plain.cu")).ok();
+    sandbox.verify("--strict-kernels --journal torn plain.o").ok();
+    sandbox.write("torn", format!("{{\"schema\":1,\"lost\":[\n{}", sandbox.read("torn")));
+    sandbox.verify("--strict-kernels --journal torn plain.o").exits(1).says(&["damaged at line 1"]);
 }
 
 #[test]

@@ -36,7 +36,11 @@ fn steady(value: &mut Value, sandbox: &Sandbox) {
         }
         Value::Number(number) if number.as_u64() > Some(300) => *value = "LARGE".into(),
         Value::Array(items) => items.iter_mut().for_each(|item| steady(item, sandbox)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| steady(field, sandbox)),
+        Value::Object(fields) => {
+            for (name, field) in fields {
+                if name.ends_with("milliseconds") { *field = "TIME".into() } else { steady(field, sandbox) }
+            }
+        }
         _ => {}
     }
 }

@@ -27,15 +27,24 @@ fn a_file_that_compiled_before_still_compiles() {
 }
 
 #[test]
+fn every_gpu_for_which_a_file_compiles_is_kept() {
+    let sandbox = Sandbox::new();
+    trying(&sandbox, "-c hopper_bare.cu G(80,sm_80) G(90a,sm_90a)")
+        .warns(&["sm_90a and nothing for 8.0", "nvcc failed"]);
+    assert_eq!(sandbox.images("hopper_bare.o"), "sm_90a");
+}
+
+#[test]
 fn a_dropped_target_does_not_hide_the_real_error() {
     let sandbox = Sandbox::new();
     sandbox.write("broken.cu", "#error the real fault");
     trying(&sandbox, "-c broken.cu -arch=sm_52").fails().says(&["the real fault"]).never_says("Unsupported");
 }
 
-/// A compiler that answers questions, counts its other calls, writes half an output, and then does `then`.
+/// A compiler that answers questions, fails the shim's own compiles, counts its other calls, writes half an output, and then does `then`.
 fn failing_compiler(sandbox: &Sandbox, then: &str) -> String {
-    let questions = "case $1 in --version) echo release 13.0,; exit;; --list-gpu-code) exit;; esac";
+    let questions = "case $1 in --version) echo release 13.0,; exit;; --list-gpu-code) exit;; esac
+        case \"$*\" in *' -w '*) echo error: no >&2; exit 1;; esac";
     sandbox.script("failing/nvcc", &format!("{questions}\necho \"$*\" >> calls; echo half > k.o; n=$(wc -l < calls); echo out $n; echo err $n >&2\n{then}"));
     sandbox.write("calls", "");
     sandbox.at("failing/nvcc")
@@ -45,7 +54,7 @@ fn failing_compiler(sandbox: &Sandbox, then: &str) -> String {
 fn repeats_are_skipped_and_only_the_last_attempt_shows() {
     let sandbox = Sandbox::new();
     for (line, attempts) in [
-        ("-c k.cu -arch=sm_86", 3),
+        ("-c k.cu -arch=sm_86", 2),
         ("-c k.cu -arch=sm_75", 2),
         ("-c k.cu G(90,[sm_90,compute_90]) G(80,sm_80)", 1),
         ("-run k.cu -arch=sm_86", 1),

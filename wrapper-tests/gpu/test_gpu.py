@@ -37,6 +37,49 @@ __global__ void part(int *result) {
 }
 int main() { return launch(part); }
 """
+PICKS_BY_GPU = """#include "launch.cuh"
+__global__ void older(int *result) {
+#if __CUDA_ARCH__ < 800
+    *result = 16;
+#endif
+}
+__global__ void newer(int *result) {
+    int sum = 0;
+#if __CUDA_ARCH__ >= 800
+    sum = 32;
+#endif
+    *result = sum;
+}
+int main() {
+    int major = 0;
+    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
+    return launch(major >= 8 ? newer : older);
+}
+"""
+SHARED_TILE = {
+    "tile.h": "#if __CUDA_ARCH__ >= 900\n#define TILE 256\n#else\n#define TILE 64\n#endif\nvoid fill(int *buffer);\n",
+    "writer.cu": """#include "tile.h"
+__global__ void put(int *buffer) { buffer[TILE] = 7; }
+void fill(int *buffer) { put<<<1, 1>>>(buffer); }
+""",
+    "reader.cu": """#include <cstdio>
+#include "tile.h"
+__global__ void get(int *buffer) {
+#if __CUDA_ARCH__ < 900
+    buffer[0] = buffer[TILE];
+#endif
+}
+int main() {
+    int *buffer;
+    cudaMallocManaged(&buffer, 4096);
+    cudaMemset(buffer, 0, 4096);
+    fill(buffer);
+    get<<<1, 1>>>(buffer);
+    cudaDeviceSynchronize();
+    printf("%d", buffer[0]);
+}
+""",
+}
 HOPPER = "defined(__CUDA_ARCH_FEAT_SM90_ALL)"
 needs_pytorch = unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
 needs_hopper = unittest.skipUnless(GPU == "9.0", "needs a GPU of compute capability 9.0")
@@ -102,13 +145,37 @@ class OnTheGpu(unittest.TestCase):
                 self.assertEqual(self.call("./a.out"), result)
 
     @needs_hopper
-    def test_inherit_keeps_a_part_of_a_body(self):
+    def test_a_part_of_a_body_is_kept(self):
         Path(self.directory, "part.cu").write_text(PARTLY_GUARDED)
-        for mode, result in [("replace", "40"), ("inherit", "42")]:
+        for mode, result in [("force", "40"), ("replace", "42"), ("inherit", "42")]:
             self.under(
                 "8.0,9.0", "nvcc", "-arch=sm_80", "-I", SAMPLES / "kernels", "part.cu", NVCC_SHIM_ON_CONFLICT=mode
             )
             self.assertEqual(self.call("./a.out"), result)
+
+    @needs_hopper
+    def test_a_host_that_picks_its_kernel_by_gpu_gets_plain_nvccs_result(self):
+        Path(self.directory, "picks.cu").write_text(PICKS_BY_GPU)
+        build = ["nvcc", "-arch=native", "-I", SAMPLES / "kernels", "picks.cu"]
+        self.call(*build)
+        self.assertEqual(self.call("./a.out"), "32")
+        for mode in ("replace", "inherit"):
+            self.under("9.0", *build, NVCC_SHIM_ON_CONFLICT=mode)
+            self.assertEqual(self.call("./a.out"), "32")
+
+    @needs_hopper
+    def test_files_that_share_a_value_stop_and_inherit_gives_plain_nvccs_result(self):
+        for name, text in SHARED_TILE.items():
+            Path(self.directory, name).write_text(text)
+        compiles = "".join(f"nvcc -arch=sm_80 -I {SAMPLES}/kernels -c {name}.cu && " for name in ("writer", "reader"))
+        build = ["sh", "-c", compiles + "nvcc -arch=sm_80 writer.o reader.o"]
+        self.call(*build)
+        self.assertEqual(self.call("./a.out"), "7")
+        os.remove(Path(self.directory, "a.out"))
+        self.assertIn("--on-conflict=inherit", self.under("9.0", *build, check=False))
+        self.assertFalse(Path(self.directory, "a.out").exists())
+        self.under("9.0", *build, NVCC_SHIM_ON_CONFLICT="inherit")
+        self.assertEqual(self.call("./a.out"), "7")
 
     def test_the_real_gpu_shows_only_where_it_is_the_policys(self):
         query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]

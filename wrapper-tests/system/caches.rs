@@ -141,6 +141,28 @@ fn an_edit_that_only_one_target_sees_misses_the_cache() {
 }
 
 #[test]
+fn an_edit_that_only_an_a_target_sees_misses_the_cache() {
+    let Cache { sandbox, program } = Cache::new("ccache");
+    for value in ["7a1", "7a2"] {
+        let body = format!("\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*p = 0x{value};\n#else\n*p = 1;\n#endif\n");
+        sandbox.write("k.cu", format!("__global__ void k(int *p) {{{body}}}"));
+        sandbox.tool(&format!("run --cuda-compute-capabilities=9.0a,10.0 -- {program} nvcc -c k.cu")).ok();
+        sandbox.line("cuobjdump -sass k.o").ok().says(&[&format!("0x{value}")]);
+    }
+}
+
+#[test]
+fn a_loss_fails_what_is_strict_each_time_and_a_clean_file_still_hits() {
+    let cache = Cache::new("ccache");
+    for (file, status, hits) in [("guarded.cu", 1, 0), ("guarded.cu", 1, 0), ("plain.cu", 0, 0), ("plain.cu", 0, 1)] {
+        let compile = format!("{} nvcc -c {file} '-DGUARD=__CUDA_ARCH__>=900' -arch=sm_90", cache.program);
+        cache.sandbox.tool(&format!("run --strict --cuda-compute-capabilities=8.0,9.0 -- {compile}")).exits(status);
+        let stats = cache.sandbox.line(&format!("{} --print-stats", cache.program)).ok().stdout;
+        assert_eq!(stats.contains("_cache_hit\t1"), hits == 1, "{stats}");
+    }
+}
+
+#[test]
 fn a_repaired_object_is_never_stale_and_never_an_unrepaired_one() {
     for (launcher, call) in [("", "{} shim/bin/nvcc"), ("--launcher={}", "shim/bin/nvcc")] {
         let cache = Cache::new("ccache");
