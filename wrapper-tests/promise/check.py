@@ -106,6 +106,8 @@ def is_right_unaided(this, directory, before):
 
 
 def failure(this, directory, before, told):
+    if "and on-conflict is error;" in told:
+        return "fails: on-conflict=error asks for it"
     if "nvcc-shim: error:" in told:
         return "stops, needlessly" if is_right_unaided(this, directory, before) else "stops"
     if re.search(r"nvcc-shim: \S+ compiles for .*, but not for", told):
