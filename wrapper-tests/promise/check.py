@@ -106,8 +106,8 @@ def is_right_unaided(this, directory, before):
 
 
 def failure(this, directory, before, told):
-    if "and on-conflict is error;" in told:
-        return "fails: on-conflict=error asks for it"
+    if "and on-conflict is error;" in told or this.mode == "force":
+        return "fails: error or force asks for it"
     if "nvcc-shim: error:" in told:
         return "stops, needlessly" if is_right_unaided(this, directory, before) else "stops"
     if re.search(r"nvcc-shim: \S+ compiles for .*, but not for", told):
@@ -118,8 +118,8 @@ def failure(this, directory, before, told):
 def loss(this, gpu, summary):
     if not re.search(rf"((Empty kernels|Lost code).* on|nothing for) [\d.,]*\b{gpu // 10}\.{gpu % 10}", summary):
         return "SILENT LOSS"
-    if this.mode == "force":
-        return "lost, and told: force asks for it"
+    if this.mode in ("force", "keep"):
+        return "lost, and told: force and keep never stop"
     return "lost, and told: a hand-over" if "A repair would cost it" in summary else "NOT REPAIRED"
 
 

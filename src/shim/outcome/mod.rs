@@ -34,7 +34,8 @@ pub fn verdict(finding: &Finding, on_loss: OnLoss) -> Verdict {
         (WayBack::LosesToo(_), _, _) => Verdict::Lost,
         // Each input has had its own verdict.
         (WayBack::Blocked(Obstacle::LinkKeptEmptyBody), _, _) => Verdict::Lost,
-        (WayBack::Open(from), _, OnLoss::Repair) => Verdict::Repaired(*from),
+        (WayBack::Open(from), _, OnLoss::Repair | OnLoss::RepairOrTell) => Verdict::Repaired(*from),
+        (_, _, OnLoss::RepairOrTell) => Verdict::Lost,
         (_, Standing::Served, _) => Verdict::Stopped,
         // Nothing worked there before, so this is what the user would have got by editing the flags.
         (_, Standing::NotServed, _) => Verdict::Lost,

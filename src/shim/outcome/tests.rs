@@ -23,6 +23,8 @@ fn each_row_of_the_manual() {
         (Standing::Served, BLOCKED, OnLoss::Repair, Verdict::Stopped),
         (Standing::Served, OPEN, OnLoss::Stop, Verdict::Stopped),
         (Standing::Served, BLOCKED, OnLoss::Tell, Verdict::Lost),
+        (Standing::Served, OPEN, OnLoss::RepairOrTell, Verdict::Repaired(AMPERE)),
+        (Standing::Served, BLOCKED, OnLoss::RepairOrTell, Verdict::Lost),
         (Standing::NotServed, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
         (Standing::NotServed, BLOCKED, OnLoss::Repair, Verdict::Lost),
         (Standing::OutsidePolicy, OPEN, OnLoss::Repair, Verdict::Lost),

@@ -31,6 +31,8 @@ pub enum OnLoss {
     Tell,
     /// The settings forbid a repair, or the call cannot be repeated.
     Stop,
+    /// It is repaired if it can be, and told if not.
+    RepairOrTell,
     /// It is repaired if it can be, and stopped if not.
     Repair,
 }
@@ -49,7 +51,7 @@ impl Handling {
         let on_error = if tries { OnError::GiveUpTargets } else { OnError::Fail };
         let on_loss = on_loss(call);
         let compares = on_loss != OnLoss::Ignore && changes_an_architecture(call, plan);
-        let style = if tries || (compares && on_loss == OnLoss::Repair) {
+        let style = if tries || (compares && matches!(on_loss, OnLoss::Repair | OnLoss::RepairOrTell)) {
             Style::MayRetry
         } else if compares || must_outlive_nvcc(call, on_loss) {
             Style::Watch
@@ -74,6 +76,7 @@ fn on_loss(call: &Call) -> OnLoss {
         return if call.has_journal() && call.has_lasting_output() { OnLoss::Tell } else { OnLoss::Ignore };
     }
     match call.mode() {
+        Some(Mode::Keep) if call.invocation.is_repeatable() => OnLoss::RepairOrTell,
         Some(Mode::Force | Mode::Keep) => OnLoss::Tell,
         Some(Mode::Error) => OnLoss::Stop,
         _ if call.invocation.is_repeatable() => OnLoss::Repair,
