@@ -1,5 +1,6 @@
-//! Loaded into every process by `LD_PRELOAD`. Inside a real nvcc, ccache or the toolkit's device query it execs the shim;
-//! anywhere else it does nothing. It needs no libc and wraps no function.
+//! Loaded into every process by `LD_PRELOAD`. Inside a real nvcc, a compiler cache, the toolkit's device query, or a
+//! linker that is given a path of ours, it execs the shim. Anywhere else it does nothing.
+//! It needs no libc and wraps no function.
 //! `build.rs` compiles it, and `install` writes the shim's path into it.
 
 #![no_std]
@@ -38,7 +39,9 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
     // SAFETY: each buffer has room for what the kernel writes and for what is added, and every string ends in NUL.
     unsafe {
         call(prctl, [GET_NAME, name.as_mut_ptr() as usize, 0, 0]);
-        if !is_one_of(name.as_ptr(), [b"nvcc", b"ccache", b"__nvcc_device_q"]) {
+        let is_linker = is_one_of(name.as_ptr(), [b"ld\0", b"ld.bfd\0", b"ld.gold\0", b"ld.lld\0"]);
+        let links_with_ours = is_linker && names_our_directory(argv.cast());
+        if !links_with_ours && !is_one_of(name.as_ptr(), [b"nvcc", b"ccache", b"sccache\0", b"__nvcc_device_q"]) {
             return;
         }
         let read =
@@ -50,7 +53,9 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
         let file = program.offset(start);
         profile.offset(start).cast::<[u8; 13]>().write(*b"nvcc.profile\0");
         let is_nvcc = starts_with(file, b"nvcc") && call(faccessat, [HERE, profile as usize, 0, 0]) == 0;
-        if is_nvcc || (is_one_of(file, [b"nvcc\0", b"ccache", b"__nvcc_device_query\0"]) && !is_let_through(envp)) {
+        let is_other =
+            links_with_ours || is_one_of(file, [b"nvcc\0", b"ccache", b"sccache\0", b"__nvcc_device_query\0"]);
+        if is_nvcc || (is_other && !is_let_through(envp)) {
             word.cast::<[u8; PREFIX.len()]>().write(PREFIX);
             let count = argv.sub(1).replace(word as usize);
             call(execve, [ptr::read_volatile(&SHIM.as_ptr()) as usize, argv.sub(1) as usize, envp as usize, 0]);
@@ -70,9 +75,22 @@ unsafe fn is_let_through(envp: *const *const u8) -> bool {
     }
 }
 
-unsafe fn is_one_of(text: *const u8, [first, second, third]: [&[u8]; 3]) -> bool {
+unsafe fn names_our_directory(argv: *const *const u8) -> bool {
+    // SAFETY: the caller passes a list of strings that ends in a null pointer, and each is read up to its NUL.
+    unsafe {
+        let mut words = (0..).map(|index| argv.add(index).read()).take_while(|word| !word.is_null());
+        words.any(|word| {
+            let mut places = (0..).map(|index| word.add(index)).take_while(|place| place.read_volatile() != 0);
+            places.any(|place| starts_with(place, b"/nvcc-shim/"))
+        })
+    }
+}
+
+unsafe fn is_one_of(text: *const u8, [first, second, third, fourth]: [&[u8]; 4]) -> bool {
     // SAFETY: the caller passes a string.
-    unsafe { starts_with(text, first) || starts_with(text, second) || starts_with(text, third) }
+    unsafe {
+        starts_with(text, first) || starts_with(text, second) || starts_with(text, third) || starts_with(text, fourth)
+    }
 }
 
 unsafe fn starts_with(text: *const u8, start: &[u8]) -> bool {

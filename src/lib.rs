@@ -4,6 +4,7 @@
 
 pub mod arch;
 pub mod binary;
+pub mod causes;
 pub mod cli;
 pub mod install;
 pub mod journal;
@@ -14,5 +15,6 @@ pub mod policy;
 pub mod shim;
 pub mod source;
 pub mod text;
+pub mod toolchain;
 pub mod toolkit;
 pub mod verdict;

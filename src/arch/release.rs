@@ -13,6 +13,11 @@ impl Version {
         Some(Self(major.parse().ok()?, minor.parse().ok()?))
     }
 
+    /// Returns the toolkits that this program knows of, the oldest first.
+    pub fn known_toolkits() -> impl DoubleEndedIterator<Item = Self> {
+        TOOLKITS.iter().map(|toolkit| toolkit.version)
+    }
+
     /// The PTX ISA that a toolkit of this version writes.
     pub fn ptx_isa(self) -> Self {
         let known = TOOLKITS.iter().find(|toolkit| toolkit.version == self);

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use super::{Status, output};
-use crate::install::{Activation, Format, Installed, Redirect};
+use crate::install::{Activation, Format, Installed, Redirect, Usage};
 use crate::os::Environment;
+use crate::policy::PyTorch;
 
 #[derive(clap::Args)]
 pub struct Env {
@@ -16,10 +17,14 @@ pub struct Env {
 
 impl Env {
     pub fn execute(self, environment: &Environment) -> Status {
-        output::print(
-            Activation::of(&Installed::open(&self.directory)?, Redirect::Every, None, environment)
-                .script(self.format, environment),
-        )?;
+        let (installed, pytorch) = (Installed::open(&self.directory)?, PyTorch::find(None, environment));
+        let usage = Usage {
+            redirect: Redirect::Every,
+            cuda_home: &installed.directory,
+            command: &[],
+            pytorch: pytorch.as_ref(),
+        };
+        output::print(Activation::of(&installed, &usage, environment).script(self.format, environment))?;
         Ok(0)
     }
 }

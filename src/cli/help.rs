@@ -13,6 +13,7 @@ pub const RUN: &str = "\
 Examples:
   nvcc-shim run --cuda-compute-capabilities=8.0,9.0+PTX -- cmake -B build
   nvcc-shim run --cuda-compute-capabilities=native --threads=auto -- make
+  nvcc-shim run --cuda-compute-capabilities=V100,H100 --nvcc=auto -- make
   nvcc-shim run --config=policy.toml --nvcc=any -- pip install .";
 
 pub const VERIFY: &str = "\
@@ -63,6 +64,11 @@ pub const ENV: &str = "\
 Examples:
   eval \"$(nvcc-shim env /apps/cuda-shim)\"
   nvcc-shim env --format lmod /apps/cuda-shim > cuda-shim.lua";
+
+pub const FETCHED: &str = "\
+Examples:
+  nvcc-shim fetched
+  nvcc-shim fetched --remove cuda-12.9";
 
 pub const EASYBUILD_HOOK: &str = "\
 Example:

@@ -5,6 +5,7 @@ mod doctor;
 mod easybuild_hook;
 mod env;
 mod explain;
+mod fetched;
 mod gpus;
 mod help;
 mod inspect;
@@ -61,6 +62,9 @@ enum Command {
     /// Print the variables that activate an installed directory
     #[command(after_long_help = help::ENV)]
     Env(env::Env),
+    /// List what --nvcc=auto has fetched, with its size, or remove it
+    #[command(after_long_help = help::FETCHED)]
+    Fetched(fetched::Fetched),
     /// Print the hooks file for eb --hooks
     #[command(after_long_help = help::EASYBUILD_HOOK)]
     EasybuildHook(easybuild_hook::EasybuildHook),
@@ -82,6 +86,7 @@ pub fn main(arguments: &[Word], environment: Environment) -> i32 {
         Command::Verify(command) => command.execute(&environment),
         Command::Report(command) => command.execute(&environment),
         Command::Doctor(command) => command.execute(&environment),
+        Command::Fetched(command) => command.execute(&environment),
         Command::EasybuildHook(command) => command.execute(),
         Command::Manual(command) => command.execute(),
     };

@@ -34,6 +34,9 @@ impl fmt::Display for Build {
         if let Some(costs) = self.costs() {
             write_costs(&costs, formatter)?;
         }
+        if let Some(failure) = self.failure().or_else(|| self.foreseen_link_failure()) {
+            writeln!(formatter, "\n{}", failure.lines().join("\n  "))?;
+        }
         for (index, exception) in self.exceptions().enumerate() {
             let heading = if index == 0 { "\nExceptions:\n" } else { "" };
             let line = format!("{} got {}: {}", exception.file, exception.built, exception.reason);

@@ -4,10 +4,13 @@ use std::ffi::OsString;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
+use crate::arch::Version;
+use crate::causes::{Cause, Situation};
 use crate::install::{Asker, InForce, InForceError};
 use crate::os::{self, Environment};
-use crate::policy::{Given, Key, Options, Source, Switch};
-use crate::toolkit::{self, FindError, Nvcc};
+use crate::policy::{Given, Key, Options, PyTorch, Source, Switch};
+use crate::toolchain::{self, Build, ToolchainError};
+use crate::toolkit::{self, FindError, Nvcc, python};
 
 /// `-h` fits a screen without these, which `--help` has.
 const SELDOM_NEEDED: [&str; 4] = ["intercept", "cuda-version", "cudart", "host-compiler"];
@@ -31,10 +34,47 @@ impl SettingOptions {
     }
 }
 
-/// The compiler for a new shim; none under `nvcc = "any"`.
-pub fn compiler_to_install(in_force: &InForce, environment: &Environment) -> Result<Option<Nvcc>, FindError> {
-    let find = || toolkit::find(in_force.settings.nvcc.as_deref(), || in_force.origin(Key::NVCC), environment);
-    (!in_force.settings.takes_any_nvcc()).then(find).transpose()
+/// Returns the compiler for a new shim, or `None` under `nvcc = "any"`.
+pub fn compiler_to_install(
+    in_force: &InForce,
+    build: Build,
+    environment: &Environment,
+) -> Result<Option<Nvcc>, NoCompiler> {
+    let settings = &in_force.settings;
+    if settings.takes_any_nvcc() {
+        return Ok(None);
+    }
+    if settings.chooses_nvcc_itself() {
+        return Ok(Some(toolchain::choose(settings, build, environment)?));
+    }
+    // The shim that is active may have supplements, which a search would not find.
+    if let Some(nvcc) = in_force.has_sealed_compiler().then(|| in_force.compiler(environment).ok()).flatten() {
+        return Ok(Some(nvcc));
+    }
+    match toolkit::find(settings.nvcc.as_deref(), || in_force.origin(Key::NVCC), environment) {
+        Err(FindError::Nowhere) => {
+            let packages = python::package_directories(build.program, environment);
+            Ok(Some(toolkit::in_python_packages(&packages, environment).ok_or(FindError::Nowhere)?))
+        }
+        found => Ok(Some(found?)),
+    }
+}
+
+/// Returns what to say if the active PyTorch would refuse the toolkit.
+pub fn pytorch_mismatch(pytorch: &PyTorch, toolkit: Version) -> Option<String> {
+    if !pytorch.refuses(toolkit) {
+        return None;
+    }
+    let advice = Cause::NotPytorchsToolkit.advice(Situation::default())?;
+    Some(format!("PyTorch is for CUDA {}, and nvcc is CUDA {toolkit}. {advice}", pytorch.cuda?))
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoCompiler {
+    #[error(transparent)]
+    Find(#[from] FindError),
+    #[error(transparent)]
+    Toolchain(#[from] ToolchainError),
 }
 
 impl Args for SettingOptions {

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use object::Object;
 
+use super::Installed;
+use super::gpu_variables::{self, Extensions};
 use super::lookups::{self, COMPILERS, ROOTS, resolved, with_nvcc};
-use super::{Installed, gpu_variables};
+use crate::os::variables::FOLLOWS_PATH;
 use crate::os::{Environment, colon_list};
 use crate::policy::{PyTorch, torch};
 use crate::toolkit::directory::{HEADER, LIBRARY, STAND_INS};
@@ -31,24 +33,43 @@ pub enum Redirect {
     SameToolkit,
 }
 
+/// How a shim is to be used.
+pub struct Usage<'a> {
+    pub redirect: Redirect,
+    /// The directory that builds are to take for the toolkit.
+    pub cuda_home: &'a Path,
+    /// The command that will run under it, if that is known, and the PyTorch that it would import.
+    pub command: &'a [OsString],
+    pub pytorch: Option<&'a PyTorch>,
+}
+
 impl Activation {
-    /// `program` is the command that will run under it, if that is known.
-    pub fn of(installed: &Installed, redirect: Redirect, program: Option<&Path>, environment: &Environment) -> Self {
+    pub fn of(installed: &Installed, usage: &Usage, environment: &Environment) -> Self {
         let mut outside = environment.clone();
         deactivate(&mut outside);
         let mut activation = Self::default();
         if let Some(compiler) = &installed.seal.compiler {
-            activation.redirect(installed, &compiler.path, redirect, &outside);
+            activation.redirect(installed, &compiler.path, usage, &outside);
+            if !compiler.supplements.library_roots.is_empty() {
+                activation.offer_libraries(usage.cuda_home);
+            }
         }
         if installed.seal.settings.intercepts() {
             activation.intercept(installed, &outside);
         }
-        activation.tell_gpus(installed, PyTorch::find(program, &outside).as_ref(), &outside);
+        activation.tell_gpus(installed, usage, &outside);
         activation
     }
 
-    fn redirect(&mut self, installed: &Installed, nvcc: &Path, redirect: Redirect, outside: &Environment) {
-        let (directory, shim, is_for_every) = (&installed.directory, installed.shim(), redirect == Redirect::Every);
+    /// CMake gives host code the include directory of the real toolkit, which lacks these libraries.
+    fn offer_libraries(&mut self, mirror: &Path) {
+        self.items.extend(["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"].map(|name| (name, mirror.join("include").into())));
+        self.items.push(("LIBRARY_PATH", mirror.join("lib").into()));
+    }
+
+    fn redirect(&mut self, installed: &Installed, nvcc: &Path, usage: &Usage, outside: &Environment) {
+        let (directory, shim, is_for_every) =
+            (&installed.directory, installed.shim(), usage.redirect == Redirect::Every);
         let is_redirected = |word: &Path| match resolved(word, outside) {
             Some(program) if program == nvcc || is_shim(&program) => true,
             Some(program) => is_for_every && has_profile(&program) && program.ends_with("nvcc"),
@@ -58,6 +79,7 @@ impl Activation {
         let may_add = is_for_every || lookups::leading_elsewhere(nvcc, outside).is_none();
         if may_add || lookups::on_path(outside).is_some_and(|program| is_redirected(&program)) {
             self.items.push(("PATH", directory.join("bin").into()));
+            self.variables.extend((!is_for_every).then(|| (FOLLOWS_PATH, "1".into())));
         }
         for name in COMPILERS {
             let value = match outside.get(name) {
@@ -72,7 +94,7 @@ impl Activation {
             Some(root) => is_for_every || is_redirected(&Path::new(root).join("bin/nvcc")),
             None => may_add,
         };
-        self.variables.extend(ROOTS.into_iter().filter(is_set).map(|name| (name, directory.into())));
+        self.variables.extend(ROOTS.into_iter().filter(is_set).map(|name| (name, usage.cuda_home.into())));
     }
 
     fn intercept(&mut self, installed: &Installed, outside: &Environment) {
@@ -89,14 +111,23 @@ impl Activation {
         }
     }
 
-    fn tell_gpus(&mut self, installed: &Installed, pytorch: Option<&PyTorch>, outside: &Environment) {
+    fn tell_gpus(&mut self, installed: &Installed, usage: &Usage, outside: &Environment) {
         let settings = &installed.seal.settings;
-        let lists = settings.general.policy().and_then(|policy| torch::Lists::new(&policy, pytorch, outside));
-        let mut shown = gpu_variables::for_gpus(&settings.shown_gpus(), pytorch);
+        let lists = settings.general.policy().and_then(|policy| torch::Lists::new(&policy, usage.pytorch, outside));
+        let toolkit = installed.seal.compiler.as_ref().map(|compiler| compiler.release.version);
+        let extensions = match usage.pytorch {
+            Some(pytorch) if pytorch.is_for_cpu_alone => Extensions::Cannot,
+            Some(pytorch) if toolkit.is_some_and(|toolkit| pytorch.refuses(toolkit)) => Extensions::Cannot,
+            _ => Extensions::CanUseCuda,
+        };
+        let mut shown = gpu_variables::for_gpus(&settings.shown_gpus(), extensions);
         if !shown.is_empty() {
             self.items.insert(0, ("PATH", installed.directory.join(STAND_INS).into()));
         }
-        shown.retain(|(name, _)| !outside.has(name));
+        // In some projects the variable would beat the user's own option, such as -DTCNN_CUDA_ARCHITECTURES.
+        let is_in_command =
+            |name: &str| usage.command.iter().any(|word| word.to_string_lossy().contains(&format!("-D{name}")));
+        shown.retain(|(name, _)| !outside.has(name) && !is_in_command(name));
         let all = lists.iter().flat_map(torch::Lists::variables).chain(shown);
         self.variables.extend(all.map(|(name, value)| (name, value.into())));
     }
@@ -119,8 +150,9 @@ fn deactivate(environment: &mut Environment) {
     edit_list(environment, "PATH", |directory| (!directory.ends_with(STAND_INS)).then_some(directory));
     edit_list(environment, CCACHE_EXTRA_FILES, |file| (!file.ends_with(HEADER)).then_some(file));
     preload::remove(environment);
+    environment.unset(FOLLOWS_PATH);
     let Some(outer) = outer else { return };
-    for (name, value) in gpu_variables::for_gpus(&outer.seal.settings.shown_gpus(), None) {
+    for (name, value) in gpu_variables::for_gpus(&outer.seal.settings.shown_gpus(), Extensions::CanUseCuda) {
         if environment.get(name).is_some_and(|present| *present == *value) {
             environment.unset(name);
         }

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::arch::{Release, Version};
 use crate::os::Environment;
-use crate::toolkit::Nvcc;
+use crate::toolkit::{Nvcc, Supplements};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Compiler {
@@ -18,6 +18,7 @@ pub struct Compiler {
     pub is_wrapper: bool,
     pub identity: Identity,
     pub release: Release,
+    pub supplements: Supplements,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -31,9 +32,15 @@ pub struct ToolkitChanged {
 }
 
 impl Compiler {
+    pub fn as_recorded(&self) -> Nvcc {
+        let mut nvcc = Nvcc::known(self.path.clone(), self.is_wrapper, self.release.clone());
+        nvcc.supplements = self.supplements.clone();
+        nvcc
+    }
+
     /// The compiler, if it is still the same. A wrapper can stay as it is while its toolkit changes, so it is asked.
     pub fn check(&self, environment: &Environment) -> Result<Nvcc, ToolkitChanged> {
-        let nvcc = Nvcc::known(self.path.clone(), self.is_wrapper, self.release.clone());
+        let nvcc = self.as_recorded();
         let has_same_toolkit = || {
             let answer = Nvcc::new(self.path.clone(), self.is_wrapper).version(environment);
             answer.is_ok_and(|version| version == self.release.version)

@@ -80,7 +80,13 @@ fn checked(nvcc: &Nvcc, settings: &Settings, environment: &Environment) -> Resul
     policy::check_version(settings, &nvcc.path, release.version)?.into_iter().for_each(os::warn);
     policy::check_targets(settings, &nvcc.path, &release)?;
     let identity = Identity::of(&nvcc.path).map_err(failed("read", &nvcc.path))?;
-    Ok(Compiler { path: nvcc.path.clone(), is_wrapper: nvcc.is_wrapper, identity, release })
+    Ok(Compiler {
+        path: nvcc.path.clone(),
+        is_wrapper: nvcc.is_wrapper,
+        identity,
+        release,
+        supplements: nvcc.supplements.clone(),
+    })
 }
 
 pub(super) fn update_mirror(

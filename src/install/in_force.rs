@@ -148,6 +148,11 @@ impl InForce {
         self.sealed.as_ref().and_then(|sealed| sealed.compiler.as_ref()).is_some_and(|compiler| compiler.path == nvcc)
     }
 
+    /// Returns true if the compiler is that of an installed shim, and nobody has named another.
+    pub fn has_sealed_compiler(&self) -> bool {
+        self.sealed.as_ref().is_some_and(|sealed| sealed.compiler.is_some()) && self.layers.winner(Key::NVCC).is_none()
+    }
+
     /// The real nvcc behind these settings.
     pub fn compiler(&self, environment: &Environment) -> Result<Nvcc, InForceError> {
         let sealed = self.sealed.as_ref().filter(|_| self.layers.winner(Key::NVCC).is_none());

@@ -15,7 +15,7 @@ mod seal;
 mod store;
 mod writer;
 
-pub use activation::{Activation, Redirect};
+pub use activation::{Activation, Redirect, Usage};
 pub use compiler::{Compiler, Identity, ToolkitChanged};
 pub use directory::{install, self_contained};
 pub use error::InstallError;
@@ -24,5 +24,5 @@ pub use installed::{Installed, include_option};
 pub use lookups::leading_elsewhere;
 pub use script::Format;
 pub use seal::{Seal, SealError};
-pub use store::{can_intercept, ensure_installed};
+pub use store::{can_intercept, cuda_home_for_run, ensure_installed};
 pub use writer::Access;

@@ -11,10 +11,10 @@ use super::error::failed;
 use super::library::{self, NoInterception};
 use super::seal::setting_entries;
 use super::writer::Writer;
-use super::{Access, Identity, InstallError, Installed, install};
+use super::{Access, Identity, InstallError, Installed, install, mirror};
 use crate::os::Environment;
 use crate::policy::Settings;
-use crate::toolkit::directory::{RUN_DIRECTORIES, SHIM, data_directory};
+use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES, SHIM, data_directory};
 use crate::toolkit::{self, Nvcc};
 
 /// The shim for these settings, this toolkit and this build of the program.
@@ -42,6 +42,34 @@ pub fn ensure_installed(
     Ok(installed)
 }
 
+/// Returns the directory that a build under `run` is to take for the toolkit.
+///
+/// Where interception catches its nvcc, that is the toolkit itself, so that the build records no path of ours. conda's
+/// and pip's layouts need a mirror, which is the same for every policy.
+pub fn cuda_home_for_run(installed: &Installed, environment: &Environment) -> Result<PathBuf, InstallError> {
+    let nvcc = match &installed.seal.compiler {
+        Some(compiler) if installed.seal.settings.intercepts() && !compiler.is_wrapper => compiler.as_recorded(),
+        _ => return Ok(installed.directory.clone()),
+    };
+    if let Some(root) = toolkit::nvidia_layout_root(&nvcc) {
+        return Ok(root);
+    }
+    let key =
+        format!("{:?}", (&nvcc.path, &nvcc.supplements.library_roots, toolkit::own_cuda_home(&nvcc, environment)));
+    let data = data_directory(environment).ok_or(InstallError::NoDataDirectory)?;
+    let directory = data.join(MIRRORS).join(format!("{:016x}", xxh3_128(key.as_bytes()) as u64));
+    refuse_if_shared(&data, &directory)?;
+    let mut links = toolkit::links_for_mirror(&nvcc, environment);
+    links.insert(SHIM.into(), nvcc.path);
+    match Writer::lock(&directory, Access::OwnerOnly) {
+        Ok(writer) => mirror::update(&writer, &links)?,
+        // A directory that cannot be written still works.
+        Err(_) if directory.join(SHIM).exists() => {}
+        Err(_) => return Ok(installed.directory.clone()),
+    }
+    Ok(directory)
+}
+
 pub fn can_intercept(environment: &Environment) -> Result<(), NoInterception> {
     library::for_directory(&data_directory(environment).unwrap_or_default()).map(drop)
 }
@@ -58,6 +86,7 @@ fn directory_name(settings: &Settings, nvcc: Option<&Nvcc>, environment: &Enviro
 fn description(nvcc: &Nvcc, environment: &Environment) -> Result<Vec<OsString>, InstallError> {
     let identity = Identity::without_digest(&nvcc.path).map_err(failed("read", &nvcc.path))?;
     let mut parts = vec![nvcc.path.clone().into(), identity.to_string().into()];
+    parts.push(format!("{:?}", nvcc.supplements).into());
     if nvcc.is_wrapper {
         parts.push(nvcc.version(environment)?.to_string().into());
         parts.push(nvcc.home(environment).unwrap_or_default().into());

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::{CheckResult, JournalError, Record, file};
+use super::{CheckResult, Event, JournalError, Record, file};
 use crate::arch::{Built, Image};
 
 #[derive(Debug, Default, Serialize)]
@@ -33,7 +33,9 @@ pub struct Build {
     pub run: Option<String>,
     /// The one GPU of several that it was shown.
     pub(super) shown_gpu: Option<Image>,
-    pub has_failed_compile: bool,
+    pub(super) events: BTreeSet<Event>,
+    /// The calls that failed, in order, without those whose file was made after all.
+    pub(super) failed_calls: Vec<Record>,
     pub(super) patterns: BTreeSet<String>,
     /// The calls whose outputs make up the build: of those that made the same file, the last.
     pub(super) calls: Vec<Record>,
@@ -49,14 +51,21 @@ impl Build {
         build.counts.damaged_lines = file::read_from(reader, path, |mut record| {
             build.shown_gpu = record.shown_gpu.or(build.shown_gpu);
             if !record.is_call() {
-                return build.run = record.run.or(build.run.take());
+                build.events.extend(record.event);
+                build.run = record.run.or(build.run.take());
+                return;
             }
-            build.has_failed_compile |= record.failed && !record.configure;
             build.count(&record);
-            if record.lasts() {
+            if record.failed {
+                build.failed_calls.push(record);
+            } else if record.lasts() {
                 last.insert(record.product(), build.calls.len());
                 build.patterns.extend(std::mem::take(&mut record.patterns));
+                build.failed_calls.retain(|failed| failed.output != record.output || failed.sources != record.sources);
                 build.calls.push(record);
+            } else if record.phase.makes_code() {
+                // A configure step tries flags and host compilers until one works.
+                build.failed_calls.retain(|failed| !failed.configure);
             }
         })?;
         let mut indices = 0..;
@@ -65,7 +74,8 @@ impl Build {
     }
 
     pub fn fails_strict(&self) -> bool {
-        self.calls.iter().any(Record::fails_strict)
+        let is_bypassed = self.events.iter().any(|event| matches!(event, Event::BypassedBySccache(_)));
+        is_bypassed || self.calls.iter().any(Record::fails_strict)
     }
 
     fn count(&mut self, record: &Record) {

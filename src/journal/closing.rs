@@ -1,10 +1,11 @@
 //! The last word on a build: what did not go as the policy says, in which files, and what to do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::Build;
+use super::{Build, Event};
+use crate::arch::dotted;
 use crate::plan::{Remark, Topic};
-use crate::text::{counted, joined, shown};
+use crate::text::{counted, few_of, joined, shown};
 
 /// `run` adds two, and promises ten.
 pub const MAX_LINES: usize = 8;
@@ -33,6 +34,8 @@ impl Build {
     pub fn closing_lines(&self, most: usize) -> Vec<String> {
         let mut topics = self.by_topic();
         topics.remove(&Topic::Extra);
+        let bypassed = self.bypassed_line();
+        let most = most - bypassed.iter().len();
         let has_room = 2 * topics.len() <= most;
         let lines = topics.into_iter().take(most).flat_map(|(topic, files)| match told(topic, &files) {
             (what, remedy) if has_room && !matches!(topic, Topic::Repaired | Topic::Unchecked) => {
@@ -40,7 +43,46 @@ impl Build {
             }
             (what, remedy) => vec![format!("{what} {remedy}")],
         });
-        lines.map(|line| shown(line.as_bytes())).collect()
+        bypassed.into_iter().chain(lines).map(|line| shown(line.as_bytes())).collect()
+    }
+
+    /// Returns the number of files that the closing lines would be about.
+    pub fn remarked_files(&self) -> usize {
+        self.calls.iter().filter(|call| call.remarks.iter().any(|remark| remark.topic != Topic::Extra)).count()
+    }
+
+    fn bypassed_line(&self) -> Option<String> {
+        let files = self.events.iter().filter_map(|event| match event {
+            Event::BypassedBySccache(file) => Some(file_name(file)),
+            Event::LinksFetchedLibrary(_) => None,
+        });
+        let files = few_of(files);
+        (!files.is_empty()).then(|| {
+            format!("sccache bypassed the policy for {files}. Put it behind the shim, with --launcher=sccache.")
+        })
+    }
+
+    fn fetched_libraries_line(&self) -> Option<String> {
+        let libraries = self.events.iter().filter_map(|event| match event {
+            Event::LinksFetchedLibrary(name) => Some(name),
+            Event::BypassedBySccache(_) => None,
+        });
+        let libraries = joined(libraries, ", ");
+        (!libraries.is_empty()).then(|| {
+            format!("The result links {libraries} from what was fetched. Install the same where it is to run.")
+        })
+    }
+
+    /// A project with a list of its own may also have put that in a header, and trust it at run time.
+    fn dropped_targets_line(&self) -> Option<String> {
+        let compiles = self.calls.iter().filter(|call| !call.unchanged && !call.sources.is_empty());
+        let mut dropped = BTreeSet::new();
+        for call in compiles {
+            let gpus = call.requested.sass_gpus().into_iter();
+            dropped.extend(gpus.filter(|&gpu| call.built.known().iter().all(|image| image.target.gpu() != gpu)));
+        }
+        (dropped.len() > 1)
+            .then(|| format!("The build's own targets {} were dropped.", dotted(&Vec::from_iter(dropped))))
     }
 
     /// What is worth a word in passing, and needs nothing done.
@@ -51,7 +93,8 @@ impl Build {
         let shown = self.shown_gpu.map(|gpu| {
             format!("The build looked for one GPU and was shown {}, so it may be tuned for that.", gpu.target.dotted())
         });
-        extra.first().map(said).into_iter().chain(shown).collect()
+        let lines = [extra.first().map(said), shown, self.dropped_targets_line(), self.fetched_libraries_line()];
+        lines.into_iter().flatten().collect()
     }
 
     /// The files that each topic concerns.

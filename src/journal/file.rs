@@ -23,13 +23,22 @@ pub enum IfMissing {
 pub fn append(path: &Path, record: &Record, if_missing: IfMissing) -> io::Result<()> {
     let mut line = serde_json::to_vec(record)?;
     line.push(b'\n');
-    let mut file = OpenOptions::new()
+    let mut file = open_to_append(path, if_missing)?;
+    let written = signals::surviving_failed_writes(|| file.write(&line))?;
+    if written == line.len() { Ok(()) } else { Err(io::ErrorKind::StorageFull.into()) }
+}
+
+/// Makes a journal if it is not there yet.
+pub fn create(path: &Path) -> io::Result<()> {
+    open_to_append(path, IfMissing::Create).map(drop)
+}
+
+fn open_to_append(path: &Path, if_missing: IfMissing) -> io::Result<File> {
+    OpenOptions::new()
         .append(true)
         .create(if_missing == IfMissing::Create)
         .custom_flags(OFlag::O_NONBLOCK.bits())
-        .open(path)?;
-    let written = signals::surviving_failed_writes(|| file.write(&line))?;
-    if written == line.len() { Ok(()) } else { Err(io::ErrorKind::StorageFull.into()) }
+        .open(path)
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -3,6 +3,7 @@
 mod build;
 mod closing;
 mod costs;
+mod failure;
 mod file;
 mod record;
 mod rules;
@@ -14,5 +15,6 @@ mod tests;
 pub use build::Build;
 pub use closing::MAX_LINES;
 pub use costs::Costs;
-pub use file::{IfMissing, JournalError, append, read};
-pub use record::{CheckResult, Cost, LostCode, Record};
+pub use failure::Failure;
+pub use file::{IfMissing, JournalError, append, create, read};
+pub use record::{CheckResult, Cost, Event, LostCode, Record};

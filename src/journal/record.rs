@@ -7,6 +7,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::arch::{Built, Image, Images, list};
 use crate::binary::Digest;
+use crate::causes::Cause;
 use crate::nvcc::Phase;
 use crate::os::path_bytes;
 use crate::plan::{FALLBACK_REASON, Remark, Topic};
@@ -20,6 +21,16 @@ pub enum CheckResult {
     Repaired,
     Lost,
     Unchecked,
+}
+
+/// What a run sees of other programs than nvcc.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    /// A link took this shared library from what `--nvcc=auto` fetched.
+    LinksFetchedLibrary(String),
+    /// sccache compiled this source with an nvcc that the shim cannot reach.
+    BypassedBySccache(String),
 }
 
 /// What a call cost, where the shim waited for it.
@@ -72,6 +83,15 @@ pub struct Record {
     /// Why the output holds other device code than the policy's.
     pub exception: Option<String>,
     pub failed: bool,
+    /// nvcc's first error, if it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// What that error shows. In a call that succeeded, what one of its warnings shows of the link to come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
+    /// Only in a line that is no call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event: Option<Event>,
     /// The number of the rule that applied, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<usize>,
@@ -119,8 +139,12 @@ impl Record {
         Self { schema: Self::SCHEMA, shown_gpu: Some(shown_gpu), ..Self::default() }
     }
 
+    pub fn of_an_event(event: Event) -> Self {
+        Self { schema: Self::SCHEMA, event: Some(event), ..Self::default() }
+    }
+
     pub fn is_call(&self) -> bool {
-        self.run.is_none() && (self.shown_gpu.is_none() || !self.sources.is_empty())
+        self.run.is_none() && self.event.is_none() && (self.shown_gpu.is_none() || !self.sources.is_empty())
     }
 
     /// A path as JSON can hold it, with U+FFFD for each byte that is not UTF-8.

@@ -50,7 +50,10 @@ fn gap_mark(journal: &Path) -> PathBuf {
 
 /// Tells the run that its journal lacks a call. A link holds the cause, as a full disk may still have room for one.
 pub fn mark_gap(journal: &Path, cause: &io::Error) {
-    let _ = std::os::unix::fs::symlink(cause.to_string(), gap_mark(journal));
+    // A journal that the user has named lies among their own files.
+    if journal.parent().is_some_and(|directory| directory.ends_with(RUN_JOURNALS)) {
+        let _ = std::os::unix::fs::symlink(cause.to_string(), gap_mark(journal));
+    }
 }
 
 impl RunJournal {

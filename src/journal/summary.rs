@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer};
 use super::build::{Build, Counts};
 use super::closing::MAX_LINES;
 use super::costs::Costs;
+use super::failure::Failure;
 use super::rules;
 use crate::arch::{Built, Images};
 use crate::plan::Remark;
@@ -82,6 +83,8 @@ struct Document<'a> {
     counts: &'a Counts,
     #[serde(skip_serializing_if = "Option::is_none")]
     costs: Option<Costs>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<Failure>,
     exceptions: Vec<Exception<'a>>,
     remarks: Vec<Remarked<'a>>,
     summary: Vec<String>,
@@ -98,6 +101,7 @@ impl Serialize for Build {
             run: self.run.as_deref(),
             counts: &self.counts,
             costs: self.costs(),
+            failure: self.failure(),
             exceptions: self.exceptions().collect(),
             remarks: self.remarks().collect(),
             summary: self.closing_lines(MAX_LINES),

@@ -37,7 +37,8 @@ pub struct Invocation {
     /// The value of `--threads`.
     pub threads: Option<Bytes>,
     pub chooses_cudart: bool,
-    pub chooses_host_compiler: bool,
+    /// The value of `-ccbin`.
+    pub host_compiler: Option<Bytes>,
     /// The values of the shim's own two options.
     pub capabilities: Option<Bytes>,
     pub ptx_architectures: Option<Bytes>,

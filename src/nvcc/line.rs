@@ -18,6 +18,7 @@ pub(super) enum Mark {
     /// The shim's own, or one that it has taken over.
     ShimOption,
     Threads,
+    HostCompiler,
     /// Says where nvcc stops, or what it writes, debug information included.
     Effect,
     /// An option whose optional value is absent: it would take a bare word that moved up behind it.
@@ -81,11 +82,20 @@ impl Line {
 
     /// Leaves `--threads` out of whatever is rendered from here on.
     pub fn take_over_threads(&mut self) {
+        self.take_over(|mark| matches!(mark, Mark::Threads));
+    }
+
+    /// The same for `-ccbin`.
+    pub fn take_over_host_compiler(&mut self) {
+        self.take_over(|mark| matches!(mark, Mark::HostCompiler));
+    }
+
+    fn take_over(&mut self, is_taken: fn(&Mark) -> bool) {
         for (_, mark) in &mut self.marks {
-            match mark {
-                Mark::Threads => *mark = Mark::ShimOption,
-                Mark::Files(files) => files.iter_mut().for_each(|file| file.line.take_over_threads()),
-                _ => {}
+            if let Mark::Files(files) = mark {
+                files.iter_mut().for_each(|file| file.line.take_over(is_taken));
+            } else if is_taken(mark) {
+                *mark = Mark::ShimOption;
             }
         }
     }
@@ -115,7 +125,7 @@ impl Line {
             output.extend(&self.words[copied..span.start]);
             copied = span.end;
             match mark {
-                Mark::Target | Mark::ShimOption | Mark::Threads | Mark::Effect | Mark::Inputs => {}
+                Mark::Target | Mark::ShimOption | Mark::Threads | Mark::HostCompiler | Mark::Effect | Mark::Inputs => {}
                 Mark::Dlto => output.push(c"-rdc=true"),
                 Mark::OpenOption => {
                     output.push(self.words[span.start]);
@@ -143,7 +153,7 @@ impl Mark {
             Self::Dlto => edits.dlto_to_rdc,
             Self::ShimOption => true,
             Self::Effect | Self::Inputs => edits.only_flags,
-            Self::OpenOption | Self::Threads => false,
+            Self::OpenOption | Self::Threads | Self::HostCompiler => false,
             Self::Files(files) => files.iter().any(|file| file.is_edited(edits)),
         }
     }

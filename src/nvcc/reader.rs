@@ -203,7 +203,7 @@ impl Reader<'_> {
             Role::Library => call.libraries.extend(comma_list()),
             Role::LibraryPath => call.library_paths.extend(comma_list()),
             Role::Cudart => call.chooses_cudart = true,
-            Role::HostCompiler => call.chooses_host_compiler = true,
+            Role::HostCompiler => call.host_compiler = Some(value),
             Role::OutputDirectory => call.output_directory = Some(value),
             Role::NvlinkOptions => call.nvlink_options.extend(value.split(|byte| b", ".contains(byte))),
             Role::NoDeviceLink => call.skips_device_link = true,
@@ -216,6 +216,7 @@ impl Reader<'_> {
             Role::Capabilities | Role::PtxArchitectures => Some(Mark::ShimOption),
             Role::Dlto => Some(Mark::Dlto),
             Role::Threads => Some(Mark::Threads),
+            Role::HostCompiler => Some(Mark::HostCompiler),
             Role::Stop(_) | Role::DeviceCompile | Role::WholeCompile | Role::DeviceLink | Role::Rdc => {
                 Some(Mark::Effect)
             }

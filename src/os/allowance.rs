@@ -10,7 +10,8 @@ const MEMORY_PER_THREAD: u64 = 2 << 30;
 
 pub fn threads(environment: &Environment) -> usize {
     let slurm = |name| environment.get(name)?.to_str()?.parse::<u64>().ok().filter(|&number| number > 0);
-    let cores = (cores::count() as u64).min(slurm("SLURM_CPUS_PER_TASK").unwrap_or(u64::MAX));
+    let cores =
+        (cores::count() as u64).min(slurm("SLURM_CPUS_PER_TASK").or(slurm("SLURM_CPUS_ON_NODE")).unwrap_or(u64::MAX));
     let megabytes = slurm("SLURM_MEM_PER_NODE").or(slurm("SLURM_MEM_PER_CPU").map(|each| each.saturating_mul(cores)));
     let limits = cgroup_limits()
         .into_iter()

@@ -1,6 +1,7 @@
 //! The process as the kernel hands it over: words as bytes, the environment, standard error and `execve`.
 
 pub mod allowance;
+pub mod ancestors;
 pub mod bus_errors;
 pub mod cores;
 pub mod descriptors;

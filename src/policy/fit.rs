@@ -62,16 +62,15 @@ pub fn check_version(settings: &Settings, nvcc: &Path, version: Version) -> Resu
 
 /// Checks that the toolkit builds every target of the lists and the rules.
 pub fn check_targets(settings: &Settings, nvcc: &Path, release: &Release) -> Result<(), Misfit> {
-    let mut targets = settings
-        .choices()
-        .filter_map(|choice| choice.policy())
-        .flat_map(|policy| policy.images().to_vec())
-        .map(|image| image.target);
-    match targets.find(|&target| !release.builds(target)) {
+    match settings.targets().into_iter().find(|&target| !release.builds(target)) {
         Some(target) => Err(misfit(
             nvcc,
             release.version,
-            format!("which cannot build {}: {}", target.dotted(), release.way_out(target)),
+            format!(
+                "which cannot build {}: {}. --nvcc=auto finds or fetches a toolkit that fits",
+                target.dotted(),
+                release.way_out(target)
+            ),
         )),
         None => Ok(()),
     }

@@ -117,9 +117,10 @@ impl Key {
     pub const NVCC: Self = Self {
         name: "nvcc",
         value_name: "PATH",
-        help: "The real compiler, or any\n\n\
-               With any, the build keeps whichever it calls. The default is the first on PATH, then under \
-               CUDA_HOME, CUDA_PATH and /usr/local/cuda.",
+        help: "The real compiler, or auto, or any\n\n\
+               auto takes the first toolkit that fits your GPUs and your PyTorch, and fetches one if need be. With any, \
+               the build keeps whichever it calls. The default is the first on PATH, then under CUDA_HOME, CUDA_PATH, \
+               /usr/local/cuda and /opt/cuda, then the Python environment's.",
         set: |settings, value| value.program().map(|path| settings.nvcc = Some(path)),
         get: |settings| settings.nvcc.clone(),
     };

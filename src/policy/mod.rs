@@ -21,4 +21,4 @@ pub use key::Key;
 pub use layers::{Layers, Options};
 pub use pytorch::PyTorch;
 pub use rule::Rule;
-pub use settings::{Settings, Switch, Threads};
+pub use settings::{Settings, Switch, Threads, VersionPin};

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::{Choice, Rule};
 use crate::arch::{Driver, Target, Version, ascending};
 use crate::text::shown;
-use crate::toolkit::ANY;
+use crate::toolkit::{ANY, AUTO};
 
 /// Every setting, after the layers have had their say. Each field but `rules` has a row in [`super::Key::ALL`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -81,6 +81,16 @@ impl Settings {
     /// Whether the build keeps the compiler that it chose, and is reached by interception alone.
     pub fn takes_any_nvcc(&self) -> bool {
         self.nvcc.as_ref().is_some_and(|name| name == ANY)
+    }
+
+    pub fn chooses_nvcc_itself(&self) -> bool {
+        self.nvcc.as_ref().is_some_and(|name| name == AUTO)
+    }
+
+    /// Returns every target of the lists and the rules.
+    pub fn targets(&self) -> Vec<Target> {
+        let policies = self.choices().filter_map(|choice| choice.policy());
+        ascending(policies.flat_map(|policy| policy.images().to_vec()).map(|image| image.target))
     }
 
     pub fn intercepts(&self) -> bool {

@@ -10,6 +10,7 @@
 //! `pipeline` drives a call that the shim waits for.
 
 mod attempt;
+mod caught;
 mod diagnostics;
 mod evidence;
 mod outcome;
@@ -46,14 +47,18 @@ fn become_nvcc(
     mut environment: Environment,
 ) -> Result<Infallible, ShimError> {
     os::log::start(&environment);
-    if let Some(program) = caught.filter(|program| !toolkit::has_profile(program)) {
-        return Err(ccache::let_through(program, arguments, environment));
+    if let Some(program) = caught.filter(|program| !is_real_nvcc(program)) {
+        return Err(caught::run(program, arguments, environment));
     }
     // A dynamic build of this program, in a toolkit's directory or a mirror of one, looks like nvcc to the library.
     if let Some(program) = caught.filter(|path| toolkit::is_shim(path)) {
         preload::remove(&mut environment);
         arguments[0] = os_word(program);
         return Err(Command::new(arguments, environment).exec().into());
+    }
+    // nvcc runs its linker without the preloaded library, so its own words are looked at.
+    if preload::active(&environment).is_some() && !arguments.iter().any(|&word| word == c"-c") {
+        caught::for_link(&mut arguments, &environment);
     }
     arguments.remove(0);
     let in_force = InForce::of(Asker::Shim, &Options::default(), &environment)?;
@@ -75,6 +80,12 @@ fn become_nvcc(
         Style::Exec => exec(&call, plan),
         Style::Watch | Style::MayRetry => pipeline::run(&call, plan, handling),
     }
+}
+
+/// In a conda environment, ccache and the linker lie beside nvcc's profile too.
+fn is_real_nvcc(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b"nvcc") && toolkit::has_profile(program)
 }
 
 fn pass_through(context: &Context, arguments: Vec<Word>) -> ShimError {

@@ -21,4 +21,5 @@ pub use lost_lines::{LostLines, Suspect};
 pub use preprocessed::{Preprocessed, SourceLine, TARGET_LIST_MARK};
 pub use shared_values::shared_value;
 pub use target_macros::{Owner, TargetMacros};
+pub use tokens::{is_identifier, tokens};
 pub use trap_causes::may_be_new_traps;

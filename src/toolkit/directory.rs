@@ -20,6 +20,11 @@ pub const PROBE_HEADER: &str = "share/nvcc-shim/probe.h";
 pub const STAND_INS: &str = "share/nvcc-shim/gpus";
 /// Where `run` keeps its installed directories, under the user's data directory.
 pub const RUN_DIRECTORIES: &str = "nvcc-shim/shims";
+/// One for each toolkit that is not in NVIDIA's layout.
+pub const MIRRORS: &str = "nvcc-shim/mirrors";
+/// What `--nvcc=auto` has fetched, and what it has found out.
+pub const FETCHED: &str = "nvcc-shim/fetched";
+pub const NOTES: &str = "nvcc-shim/notes";
 pub const RUN_JOURNALS: &str = "nvcc-shim/runs";
 /// A mark for each source that ccache must compile again.
 pub const UNCACHED_SOURCES: &str = "nvcc-shim/uncached";

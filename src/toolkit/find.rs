@@ -6,11 +6,13 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Nvcc, directory, is_shim};
+use super::{Nvcc, directory, is_shim, python};
 use crate::os::{Environment, path_bytes};
 
 /// As the `nvcc` setting: whichever the build calls.
 pub const ANY: &str = "any";
+/// As the `nvcc` setting: the first that fits, fetched if need be.
+pub const AUTO: &str = "auto";
 pub const CCACHE_EXTRA_FILES: &str = "CCACHE_EXTRAFILES";
 const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
 /// Every ccache and sccache is larger, so a smaller program need not be searched for their marks.
@@ -19,7 +21,8 @@ const SMALLEST_CACHE: u64 = 1_000_000;
 #[derive(Debug, thiserror::Error)]
 pub enum FindError {
     #[error(
-        "no real nvcc on PATH, or under CUDA_HOME, CUDA_PATH or /usr/local/cuda; load a CUDA toolkit, or name its nvcc with NVCC_SHIM_NVCC or --nvcc"
+        "no real nvcc on PATH, under CUDA_HOME, CUDA_PATH, /usr/local/cuda or /opt/cuda, or in the Python environment; \
+         load a CUDA toolkit, name its nvcc with NVCC_SHIM_NVCC or --nvcc, or let run --nvcc=auto fetch one"
     )]
     Nowhere,
     #[error("{origin}: '{}' {why}; name the real compiler, such as /usr/local/cuda/bin/nvcc", path.display())]
@@ -46,7 +49,7 @@ pub fn find(
     origin: impl FnOnce() -> String,
     environment: &Environment,
 ) -> Result<Nvcc, FindError> {
-    if let Some(name) = setting.map(Path::new).filter(|&name| name != "nvcc" && name != ANY) {
+    if let Some(name) = setting.map(Path::new).filter(|&name| name != "nvcc" && name != ANY && name != AUTO) {
         let on_path = (!path_bytes(name).contains(&b'/')).then(|| which::which(name).ok()).flatten();
         match examine(on_path.as_deref().unwrap_or(name), environment) {
             Ok(nvcc) => return Ok(nvcc),
@@ -55,13 +58,8 @@ pub fn find(
             Err(why) => return Err(FindError::Unusable { origin: origin(), path: name.into(), why }),
         }
     }
-    let on_path = environment.get("PATH").into_iter().flat_map(split_paths).map(|directory| directory.join("nvcc"));
-    let roots = ["CUDA_HOME", "CUDA_PATH"]
-        .into_iter()
-        .filter_map(|name| environment.get(name))
-        .chain([OsStr::new("/usr/local/cuda")]);
     let mut shims = Vec::new();
-    for candidate in on_path.chain(roots.map(|root| Path::new(root).join("bin/nvcc"))) {
+    for candidate in usual_places(environment) {
         match examine(&candidate, environment) {
             Ok(nvcc) => return Ok(nvcc),
             Err(Unusable::Missing) => {}
@@ -76,7 +74,28 @@ pub fn find(
         .iter()
         .filter_map(|shim| directory::of_shim(shim))
         .find_map(|root| examine(&root.join(directory::REAL_NVCC), environment).ok())
+        .or_else(|| in_python_packages(&python::package_directories(None, environment), environment))
         .ok_or(FindError::Nowhere)
+}
+
+/// Returns the nvcc of NVIDIA's wheels.
+pub fn in_python_packages(packages: &[PathBuf], environment: &Environment) -> Option<Nvcc> {
+    python::nvidia_directories(packages).iter().find_map(|root| examine(&root.join("bin/nvcc"), environment).ok())
+}
+
+/// Returns every real nvcc in the usual places, and those that NVIDIA's installers put beside the default one.
+pub fn installed(environment: &Environment) -> Vec<Nvcc> {
+    let mut versioned = ["/usr/local", "/opt"].map(|parent| python::entries(parent.as_ref())).concat();
+    versioned.retain(|root| root.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"cuda")));
+    let candidates = usual_places(environment).chain(versioned.into_iter().rev().map(|root| root.join("bin/nvcc")));
+    candidates.filter_map(|candidate| examine(&candidate, environment).ok()).collect()
+}
+
+fn usual_places(environment: &Environment) -> impl Iterator<Item = PathBuf> {
+    let on_path = environment.get("PATH").into_iter().flat_map(split_paths).map(|directory| directory.join("nvcc"));
+    let named_roots = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(|name| environment.get(name));
+    let roots = named_roots.chain(["/usr/local/cuda", "/opt/cuda"].map(OsStr::new));
+    on_path.chain(roots.map(|root| Path::new(root).join("bin/nvcc")))
 }
 
 fn examine(candidate: &Path, environment: &Environment) -> Result<Nvcc, Unusable> {

@@ -27,6 +27,11 @@ pub fn visible_gpus(nvcc: Option<&Path>) -> Result<Vec<Target>, NoGpu> {
     Ok(ascending(gpus))
 }
 
+/// Returns true if the kernel has NVIDIA's driver, or Windows lends its own to WSL.
+pub fn has_driver() -> bool {
+    ["/proc/driver/nvidia", "/dev/nvidiactl", "/dev/dxg"].iter().any(|path| Path::new(path).exists())
+}
+
 pub fn installed_driver() -> Option<Driver> {
     let table = answer(Command::new(NVIDIA_SMI).args(["--query-gpu=driver_version", "--format=csv,noheader"]));
     table.lines().next()?.parse().ok()

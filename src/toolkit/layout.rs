@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Nvcc;
+use super::directory::MIRRORS;
 use crate::os::Environment;
 
 // Where the toolkit shares a prefix with other software, only these names are its own.
@@ -70,6 +71,11 @@ pub fn links_for_mirror(nvcc: &Nvcc, environment: &Environment) -> BTreeMap<Path
         }
     }
 
+    for root in &nvcc.supplements.library_roots {
+        link_entries("include", root.join("include"), None);
+        link_entries("lib", root.join("lib"), None);
+    }
+
     // The first three are real directories in the mirror, which Meson needs of `include`.
     for place in ["bin", "include", "lib", "share", "bin/nvcc"] {
         links.remove(Path::new(place));
@@ -89,7 +95,21 @@ pub fn links_for_mirror(nvcc: &Nvcc, environment: &Environment) -> BTreeMap<Path
 pub fn own_cuda_home(nvcc: &Nvcc, environment: &Environment) -> Option<PathBuf> {
     let home = Path::new(environment.get("CUDA_HOME").or(environment.get("CUDA_PATH"))?).canonicalize().ok()?;
     let is_compilers = home.join("bin/nvcc").canonicalize().is_ok_and(|path| path == nvcc.path);
-    (is_compilers && !["/", "/usr", "/usr/local"].iter().any(|system| home == Path::new(system))).then_some(home)
+    let is_system = ["/", "/usr", "/usr/local"].iter().any(|system| home == Path::new(system));
+    let is_a_mirror = home.parent().is_some_and(|parent| parent.ends_with(MIRRORS));
+    (is_compilers && !is_system && !is_a_mirror).then_some(home)
+}
+
+/// Returns the toolkit's own directory, if builds find everything there in the places where they look.
+pub fn nvidia_layout_root(nvcc: &Nvcc) -> Option<PathBuf> {
+    let root = nvcc.path.parent()?.parent()?;
+    let is_complete = ["include/cuda_runtime.h", "lib64/libcudart.so"].iter().all(|file| root.join(file).exists());
+    (is_complete && !nvcc.is_wrapper && nvcc.supplements.library_roots.is_empty()).then(|| root.into())
+}
+
+/// Returns the directory with the stub of `libcuda`, which lets a program link where there is no driver.
+pub fn driver_stubs(cuda_home: &Path) -> Option<PathBuf> {
+    cuda_home.join("lib64/stubs").canonicalize().ok().filter(|stubs| stubs.join("libcuda.so").exists())
 }
 
 fn entries(directory: &Path) -> Vec<OsString> {

@@ -1,16 +1,16 @@
 use std::cell::OnceCell;
 use std::env::split_paths;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Output;
 
-use super::preload;
+use super::{Supplements, preload};
 use crate::arch::{Image, Release, Version};
 use crate::nvcc::{APPEND_FLAGS, PREPEND_FLAGS};
 use crate::os::supervise::Command;
 use crate::os::variables::VISITED;
 use crate::os::{Environment, os_word};
-use crate::text::shown;
+use crate::text::{joined, shown};
 
 /// The real compiler. It is asked each question once at most, and only when the answer is needed.
 #[derive(Debug)]
@@ -18,6 +18,7 @@ pub struct Nvcc {
     pub path: PathBuf,
     /// No `nvcc.profile` lies beside it, so it hands the call on.
     pub is_wrapper: bool,
+    pub supplements: Supplements,
     version: OnceCell<Version>,
     release: OnceCell<Release>,
 }
@@ -32,12 +33,18 @@ pub struct AskError {
 
 impl Nvcc {
     pub fn new(path: PathBuf, is_wrapper: bool) -> Self {
-        Self { path, is_wrapper, version: OnceCell::new(), release: OnceCell::new() }
+        Self {
+            path,
+            is_wrapper,
+            supplements: Supplements::default(),
+            version: OnceCell::new(),
+            release: OnceCell::new(),
+        }
     }
 
     /// A compiler whose answers are on record.
     pub fn known(path: PathBuf, is_wrapper: bool, release: Release) -> Self {
-        Self { path, is_wrapper, version: release.version.into(), release: release.into() }
+        Self { version: release.version.into(), release: release.into(), ..Self::new(path, is_wrapper) }
     }
 
     pub fn was_visited(&self, environment: &Environment) -> bool {
@@ -90,8 +97,9 @@ impl Nvcc {
             .map(|here| crate::os::as_path(here).into())
     }
 
-    fn ask(&self, question: &[&str], environment: &Environment) -> Result<Output, AskError> {
-        tracing::debug!("asking {} {}", self.path.display(), question.join(" "));
+    /// Runs nvcc with none of the flags in the environment.
+    pub fn ask(&self, question: &[impl AsRef<OsStr>], environment: &Environment) -> Result<Output, AskError> {
+        tracing::debug!("asking {} {}", self.path.display(), spelled(question));
         let mut environment = environment.clone();
         self.mark_visited(&mut environment);
         preload::remove(&mut environment);
@@ -102,7 +110,11 @@ impl Nvcc {
             .map_err(|cause| self.error(question, format!("could not run: {cause}")))
     }
 
-    fn error(&self, question: &[&str], problem: String) -> AskError {
-        AskError { nvcc: self.path.clone(), question: question.join(" "), problem }
+    fn error(&self, question: &[impl AsRef<OsStr>], problem: String) -> AskError {
+        AskError { nvcc: self.path.clone(), question: spelled(question), problem }
     }
+}
+
+fn spelled(question: &[impl AsRef<OsStr>]) -> String {
+    joined(question.iter().map(|word| word.as_ref().display()), " ")
 }

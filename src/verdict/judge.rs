@@ -8,7 +8,7 @@ use super::problem::Problem;
 use super::{Criteria, Finding, OnGpu, Place, Recorded, links, targets};
 use crate::arch::{Driver, Target};
 use crate::binary::{Binary, Role, Stored, Unit};
-use crate::toolkit::directory::RUN_DIRECTORIES;
+use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES};
 
 type Located = (Problem, Place);
 
@@ -45,7 +45,8 @@ pub fn judge(binary: &Binary, criteria: &Criteria) -> (Vec<Finding>, usize) {
     }
     problems.extend(embedded_code(binary, &gpus));
     problems.extend(gpus_left_out(binary, &gpus));
-    let kept_paths = binary.runpaths.iter().filter(|path| path.contains(RUN_DIRECTORIES));
+    let kept_paths =
+        binary.runpaths.iter().filter(|path| [RUN_DIRECTORIES, MIRRORS].iter().any(|ours| path.contains(ours)));
     problems.extend(kept_paths.map(|path| (Problem::RunDirectoryInRunpath(path.clone()), Place::whole(binary))));
 
     let all = problems.into_iter().map(|(problem, place)| (problem, vec![place])).chain(empty);

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 use super::problem::Problem;
 use super::{Finding, Place, Strictness};
 use crate::text::{shown, shown_path};
-use crate::toolkit::directory::RUN_DIRECTORIES;
+use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES};
 
 /// What a package installs for the builds that use it.
 const EXTENSIONS: [&str; 4] = ["cmake", "pc", "mk", "la"];
@@ -34,8 +34,10 @@ pub fn in_build_files(paths: &[PathBuf], is_ignored: impl Fn(&Path) -> bool) -> 
 }
 
 fn named_directory(text: &[u8]) -> Option<String> {
-    let at = memchr::memmem::find(text, RUN_DIRECTORIES.as_bytes())?;
+    let (at, ours) = [RUN_DIRECTORIES, MIRRORS]
+        .iter()
+        .find_map(|ours| Some((memchr::memmem::find(text, ours.as_bytes())?, ours)))?;
     let start = text[..at].iter().rposition(|byte| b"\"'=;:( \t\n".contains(byte)).map_or(0, |before| before + 1);
-    let path = &text[start..at + RUN_DIRECTORIES.len()];
+    let path = &text[start..at + ours.len()];
     Some(shown(&path[memchr::memchr(b'/', path)?..]))
 }

@@ -114,6 +114,7 @@ impl Problem {
         let (fails, otherwise) = match self {
             Self::MissingSass { has_ptx_for_them, .. } => (!(strictness.accept_ptx_as_sass && *has_ptx_for_them), Warn),
             Self::MissingPtx(_) => (!strictness.accept_missing_ptx, Warn),
+            Self::RunDirectoryInRunpath(_) => (strictness.strict, Warn),
             Self::SurplusSass(_) | Self::OtherVirtual(_) | Self::EmbeddedCode { .. } | Self::Fallback(_) => {
                 (strictness.strict, Warn)
             }
@@ -126,7 +127,6 @@ impl Problem {
             Self::VariablesLack(_)
             | Self::DriverLacksGpu { .. }
             | Self::DriverTooOldForPtx { .. }
-            | Self::RunDirectoryInRunpath(_)
             | Self::RunDirectoryInText(_) => return Warn,
             Self::EmptyLink(_) | Self::LinkLacksKernel(_) | Self::NothingFor(_) | Self::DriverTooOldForSass { .. } => {
                 return Fail;

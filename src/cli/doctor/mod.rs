@@ -7,14 +7,15 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::settings::SettingOptions;
+use super::settings::{SettingOptions, pytorch_mismatch};
 use super::{Status, output};
 use crate::arch::list::Capabilities;
 use crate::install::{InForce, InForceError, self_contained};
 use crate::os::Environment;
-use crate::policy::{self, Key, Layers, Settings};
+use crate::policy::{self, Key, Layers, PyTorch, Settings};
 use crate::shim::{self, CMAKE_ARCHITECTURES, Call, Context, ShimError};
 use crate::text::{joined, shown};
+use crate::toolchain::{self, Build};
 use crate::toolkit::FindError;
 
 #[derive(clap::Args)]
@@ -67,7 +68,14 @@ impl Doctor {
         let mut text = format!("Settings\n{}", settings_table(&in_force));
         let listed_in_force = listed(&in_force.settings, |key| in_force.origin(key));
         let takes_any_nvcc = in_force.settings.takes_any_nvcc();
-        let context = Context::new(in_force, environment.clone());
+        let chosen = in_force
+            .settings
+            .chooses_nvcc_itself()
+            .then(|| toolchain::choose(&in_force.settings, Build::default(), environment));
+        let context = match chosen.and_then(|chosen| chosen.map_err(|error| problems.push(error.to_string())).ok()) {
+            Some(nvcc) => Context::with_compiler(in_force, nvcc, environment.clone()),
+            None => Context::new(in_force, environment.clone()),
+        };
         match &context {
             Ok(context) => {
                 text += &check_toolkit(context, &mut problems);
@@ -150,6 +158,9 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
             .and_then(|release| policy::check_targets(settings, &nvcc.path, release).err())
             .map(|misfit| misfit.to_string()),
     );
+    if let (Some(release), Some(pytorch)) = (release, PyTorch::find(None, &context.environment)) {
+        problems.extend(pytorch_mismatch(&pytorch, release.version));
+    }
     format!(
         "\nReal compiler\n  {}{}\n",
         nvcc.path.display(),

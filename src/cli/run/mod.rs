@@ -1,20 +1,24 @@
 mod shim;
 mod summary;
 
+use std::error::Error;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
 use self::summary::Summary;
 use super::Status;
 use super::settings::SettingOptions;
-use crate::install::Activation;
+use crate::install::{Activation, Installed, Usage, cuda_home_for_run};
+use crate::journal;
 use crate::journal::runs::RunJournal;
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, os_word, variables};
-use crate::policy::{Key, Layers, Settings, Switch};
+use crate::policy::{Key, Layers, PyTorch, Settings, Switch};
 use crate::text::shown_path;
+use crate::toolchain::Build;
+use crate::toolkit;
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -33,18 +37,13 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self, mut environment: Environment) -> Status {
-        let mut in_force = self.settings.for_install(&environment)?;
-        in_force.settings.show_gpus.get_or_insert(Switch::On);
-        // By its variable, so that it makes no new directory, which a cache would take for a new compiler.
-        if let Some(threads) = in_force.settings.threads.take() {
-            environment.set(variables::THREADS, threads.to_string());
-        }
-        let (installed, redirect) = shim::prepare(in_force, &environment)?;
-        let settings = &installed.seal.settings;
         let name = &self.command[0];
-        let outside = which::which_in(name, environment.get("PATH"), ".").ok();
-        Activation::of(&installed, redirect, outside.as_deref(), &environment).apply(&mut environment);
-        announce_targets(settings, &mut environment);
+        let program_outside = which::which_in(name, environment.get("PATH"), ".").ok();
+        let pytorch = PyTorch::find(program_outside.as_deref(), &environment);
+        let build =
+            Build { program: Some(program_outside.as_deref().unwrap_or(name.as_ref())), arguments: &self.command[1..] };
+        let installed = self.activate(build, pytorch.as_ref(), &mut environment)?;
+        let settings = &installed.seal.settings;
         let Some(program) = locate(name, &environment) else {
             os::say(format_args!(
                 "'{}' is not a program on PATH; check its name, and put -- before it",
@@ -71,10 +70,44 @@ impl Run {
             journal.end(format!("{command} in {}", shown_path(&std::env::current_dir().unwrap_or_default())));
         let breaks_strict = self.strict && status.success() && (gap.is_some() || build.fails_strict());
         if breaks_strict || !self.quiet {
-            let nvcc = installed.seal.compiler.as_ref().map(|compiler| compiler.path.as_path());
-            Summary { build: &build, gap, settings, nvcc, status, breaks_strict }.text().into_iter().for_each(os::say);
+            let toolkit = installed.seal.compiler.as_ref().map(|compiler| compiler.release.version);
+            let summary =
+                Summary { build: &build, gap, settings, toolkit, pytorch: pytorch.as_ref(), status, breaks_strict };
+            summary.text().into_iter().for_each(os::say);
         }
         supervisor.finish(if breaks_strict { ExitStatus::from_raw(1 << 8) } else { status })
+    }
+
+    /// Makes or finds the shim, and sets the variables that send the build to it.
+    fn activate(
+        &self,
+        build: Build,
+        pytorch: Option<&PyTorch>,
+        environment: &mut Environment,
+    ) -> Result<Installed, Box<dyn Error>> {
+        let mut in_force = self.settings.for_install(environment)?;
+        in_force.settings.show_gpus.get_or_insert(Switch::On);
+        // These two belong to this run. In the seal they would make a new directory, which a cache takes for a new compiler.
+        let (threads, journal) = (in_force.settings.threads.take(), in_force.settings.journal.take());
+        let (installed, redirect) = shim::prepare(in_force, build, environment)?;
+        let cuda_home = cuda_home_for_run(&installed, environment)?;
+        let usage = Usage { redirect, cuda_home: &cuda_home, command: &self.command, pytorch };
+        Activation::of(&installed, &usage, environment).apply(environment);
+        announce_targets(&installed.seal.settings, environment);
+        if let Some(threads) = threads {
+            environment.set(variables::THREADS, threads.to_string());
+        }
+        if let Some(journal) = journal {
+            add_users_journal(journal.as_ref(), environment)?;
+        }
+        let shows_gpus = !installed.seal.settings.shown_gpus().is_empty();
+        if shows_gpus
+            && !toolkit::has_driver()
+            && let Some(stubs) = toolkit::driver_stubs(&cuda_home)
+        {
+            environment.append("LIBRARY_PATH", stubs);
+        }
+        Ok(installed)
     }
 }
 
@@ -106,6 +139,21 @@ fn announce_targets(settings: &Settings, environment: &mut Environment) {
             }
         }
     }
+}
+
+fn add_users_journal(path: &Path, environment: &mut Environment) -> Result<(), String> {
+    let unusable = |cause: String| format!("cannot use the journal '{}': {cause}; name another file", shown_path(path));
+    let path = std::path::absolute(path).map_err(|cause| unusable(cause.to_string()))?;
+    if os::path_bytes(&path).contains(&b':') {
+        return Err(unusable("its path has a colon".into()));
+    }
+    if let Err(cause) = journal::create(&path) {
+        os::warn(unusable(cause.to_string()));
+    }
+    environment.append(variables::RUN_JOURNALS, &path);
+    // A `verify` under this run reads it from here.
+    environment.set(&Key::JOURNAL.variable(), &path);
+    Ok(())
 }
 
 fn start_journal(environment: &mut Environment) -> Result<RunJournal, String> {

@@ -2,23 +2,28 @@
 
 use std::error::Error;
 
-use crate::cli::settings::compiler_to_install;
+use crate::cli::settings::{NoCompiler, compiler_to_install};
 use crate::install::{InForce, InstallError, Installed, Redirect, can_intercept, ensure_installed, leading_elsewhere};
 use crate::os::{self, Environment};
 use crate::policy::{Key, Settings, Switch};
 use crate::text::shown_path;
+use crate::toolchain::Build;
 use crate::toolkit::{ANY, FindError};
 
 /// Intercepts where that is possible, and relies on it alone where no one toolkit serves.
-pub fn prepare(mut in_force: InForce, environment: &Environment) -> Result<(Installed, Redirect), Box<dyn Error>> {
+pub fn prepare(
+    mut in_force: InForce,
+    build: Build,
+    environment: &Environment,
+) -> Result<(Installed, Redirect), Box<dyn Error>> {
     settle_interception(&mut in_force.settings, environment);
     let settings = &in_force.settings;
     let for_any_nvcc = || {
         let settings = Settings { nvcc: Some(ANY.into()), ..settings.clone() };
         Ok((ensure_installed(&settings, None, environment)?, Redirect::SameToolkit))
     };
-    let nvcc = match compiler_to_install(&in_force, environment) {
-        Err(FindError::Nowhere) if settings.intercepts() => None,
+    let nvcc = match compiler_to_install(&in_force, build, environment) {
+        Err(NoCompiler::Find(FindError::Nowhere)) if settings.intercepts() => None,
         found => found?,
     };
     let Some(nvcc) = nvcc else { return for_any_nvcc() };

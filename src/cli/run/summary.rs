@@ -1,54 +1,61 @@
 //! The last word of `run`, in at most ten lines.
 
 use std::io::IsTerminal;
-use std::path::Path;
 use std::process::ExitStatus;
 
+use crate::arch::Version;
+use crate::causes::{Cause, Situation};
+use crate::cli::settings::pytorch_mismatch;
 use crate::journal::{Build, MAX_LINES};
-use crate::policy::Settings;
+use crate::policy::{PyTorch, Settings};
 use crate::text::counted;
-use crate::toolkit;
 
 const ONLY_CONFIGURED: &str =
     "The configure step recorded the real nvcc. Run the build under nvcc-shim run too, with the same settings.";
 const NO_CALL: &str = "no nvcc compile or link was seen.";
-const NO_GPU: &str =
-    "No GPU is visible here, which may be why: some builds look for one in ways that the shim cannot answer.";
-const NO_TOOLKIT_OR_GPU: &str = "No GPU is visible here, and the build may have found no nvcc; either may be why.";
 
 pub struct Summary<'a> {
     pub build: &'a Build,
     /// Why the journal is incomplete.
     pub gap: Option<String>,
     pub settings: &'a Settings,
-    pub nvcc: Option<&'a Path>,
+    /// The version of the toolkit that the run has found.
+    pub toolkit: Option<Version>,
+    pub pytorch: Option<&'a PyTorch>,
     pub status: ExitStatus,
     pub breaks_strict: bool,
 }
 
 impl Summary<'_> {
     pub fn text(&self) -> Option<String> {
-        let doubt = self.likely_cause();
-        match (self.about_calls(), doubt) {
-            (Some(text), Some(doubt)) if self.status.success() => Some(format!("{text} {doubt}")),
-            (Some(text), Some(doubt)) => Some(format!("{text} The command failed. {doubt}")),
-            (None, Some(doubt)) => Some(format!("the command failed. {doubt}")),
-            (text, None) => text,
-        }
+        if self.status.success() { self.about_calls() } else { self.about_failure() }
     }
 
-    /// An error of nvcc's, or a signal, is cause enough.
-    fn likely_cause(&self) -> Option<&'static str> {
-        let is_unexplained = match self.status.code() {
-            Some(0) => self.build.counts.code_calls == 0 && self.gap.is_none(),
-            Some(..126) => !self.build.has_failed_compile,
-            _ => false,
-        };
-        let lacks_toolkit = self.nvcc.is_none() && self.build.counts.calls == 0;
-        match (is_unexplained && toolkit::visible_gpus(self.nvcc).is_err(), lacks_toolkit) {
-            (false, _) => None,
-            (true, false) => Some(NO_GPU),
-            (true, true) => Some(NO_TOOLKIT_OR_GPU),
+    /// Gives no cause for which there is no evidence: a command may fail for reasons that have nothing to do with CUDA.
+    fn about_failure(&self) -> Option<String> {
+        let failure = self.build.failure().or_else(|| self.build.foreseen_link_failure());
+        let mut lines = failure.map_or_else(|| Vec::from_iter(self.why_nothing_compiled()), |failure| failure.lines());
+        lines.extend(self.own_notes());
+        let remarked = self.build.remarked_files();
+        if remarked > 0 {
+            lines.push(format!("nvcc-shim report has remarks on {} that compiled.", counted(remarked, "file")));
+        }
+        (!lines.is_empty()).then(|| lines.join("\n  "))
+    }
+
+    /// Returns what is known to stand in the way of every compile.
+    fn why_nothing_compiled(&self) -> Option<String> {
+        let counts = &self.build.counts;
+        match self.toolkit {
+            // A shell gives 128 and up for a command that a signal ended.
+            None if counts.calls == 0 && !matches!(self.status.code(), None | Some(128..)) => {
+                Cause::NoToolkit.advice(Situation::default())
+            }
+            // PyTorch asks nvcc for its version before it refuses. Without FORCE_CUDA, a build may succeed and not ask.
+            Some(toolkit) if counts.compiles == 0 && (counts.calls > 0 || self.status.success()) => {
+                pytorch_mismatch(self.pytorch?, toolkit)
+            }
+            _ => None,
         }
     }
 
@@ -62,7 +69,8 @@ impl Summary<'_> {
             let lines = [notes, asides].concat().join("\n  ");
             Some(format!("{calls}. Take note:\n  {lines}\n  {strict}nvcc-shim report has the details."))
         } else if counts.code_calls == 0 {
-            self.status.success().then(|| NO_CALL.into())
+            let sentences = [Some(NO_CALL.into()), self.why_nothing_compiled()].into_iter().flatten().chain(asides);
+            Some(sentences.collect::<Vec<_>>().join(" "))
         } else if !asides.is_empty() {
             Some(format!("{calls}. {}", asides.join(" ")))
         } else {
@@ -73,7 +81,8 @@ impl Summary<'_> {
     /// What concerns the run as a whole.
     fn own_notes(&self) -> Vec<String> {
         let counts = &self.build.counts;
-        let has_only_configured = counts.intercepted_configure_calls > 0 && counts.compiles == 0;
+        let has_only_configured =
+            self.status.success() && counts.intercepted_configure_calls > 0 && counts.compiles == 0;
         let gap =
             self.gap.as_ref().map(|gap| format!("This summary is incomplete, and so is the run's journal: {gap}."));
         gap.into_iter().chain(has_only_configured.then(|| ONLY_CONFIGURED.into())).collect()

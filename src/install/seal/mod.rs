@@ -10,7 +10,7 @@ mod tests;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use section::SealError;
 
@@ -19,6 +19,7 @@ use crate::arch::{Release, Version};
 use crate::os::{as_path, path_bytes};
 use crate::policy::{Key, Rule, Settings};
 use crate::text::joined;
+use crate::toolkit::Supplements;
 
 const FORMAT: u32 = 2;
 /// This entry starts a rule. The `files` and settings that follow are that rule's.
@@ -28,6 +29,13 @@ const COMPILER: &str = "compiler";
 const WRAPPER: &str = "compiler-is-wrapper";
 const IDENTITY: &str = "compiler-identity";
 const RELEASE: &str = "compiler-release";
+const HOST_COMPILER: &str = "compiler-host-compiler";
+const REFUSES_DEFAULT: &str = "compiler-refuses-default-compiler";
+const HEADER_DIRECTORY: &str = "compiler-header-directory";
+/// One entry for each.
+const LIBRARY_ROOT: &str = "compiler-library-root";
+const COMPILER_ENTRIES: [&str; 8] =
+    [COMPILER, WRAPPER, IDENTITY, RELEASE, HOST_COMPILER, REFUSES_DEFAULT, HEADER_DIRECTORY, LIBRARY_ROOT];
 
 type Entry<'a> = (&'a str, Vec<u8>);
 
@@ -83,7 +91,7 @@ impl Seal {
     fn from_entries(entries: &[Entry]) -> Result<Self, SealError> {
         let mut settings = Settings::default();
         for (name, value) in entries {
-            if ![COMPILER, WRAPPER, IDENTITY, RELEASE].contains(name) {
+            if !COMPILER_ENTRIES.contains(name) {
                 read_setting(&mut settings, name, OsStr::from_bytes(value))?;
             }
         }
@@ -104,6 +112,12 @@ fn compiler_entries(compiler: &Compiler) -> Vec<Entry<'static>> {
         (RELEASE, release.into()),
     ];
     entries.extend(compiler.is_wrapper.then(|| (WRAPPER, Vec::new())));
+    let Supplements { host_compiler, refuses_default_compiler, header_directory, library_roots } =
+        &compiler.supplements;
+    entries.extend(host_compiler.iter().map(|path| (HOST_COMPILER, path_bytes(path).to_vec())));
+    entries.extend(refuses_default_compiler.then(|| (REFUSES_DEFAULT, Vec::new())));
+    entries.extend(header_directory.iter().map(|path| (HEADER_DIRECTORY, path_bytes(path).to_vec())));
+    entries.extend(library_roots.iter().map(|path| (LIBRARY_ROOT, path_bytes(path).to_vec())));
     entries
 }
 
@@ -146,5 +160,15 @@ fn read_compiler(entries: &[Entry]) -> Option<Compiler> {
         is_wrapper: value(WRAPPER).is_some(),
         identity: Identity::parse(str::from_utf8(value(IDENTITY)?).ok()?)?,
         release: Release::new(version, release.map(|number| number.parse().ok()).collect::<Option<_>>()?),
+        supplements: Supplements {
+            host_compiler: paths_named(HOST_COMPILER, entries).next(),
+            refuses_default_compiler: value(REFUSES_DEFAULT).is_some(),
+            header_directory: paths_named(HEADER_DIRECTORY, entries).next(),
+            library_roots: paths_named(LIBRARY_ROOT, entries).collect(),
+        },
     })
+}
+
+fn paths_named(wanted: &str, entries: &[Entry]) -> impl Iterator<Item = PathBuf> {
+    entries.iter().filter(move |(name, _)| *name == wanted).map(|(_, value)| as_path(value).into())
 }

@@ -15,7 +15,7 @@ use crate::arch::Image;
 use crate::nvcc::Phase;
 use crate::os::held::{contents, memory_file};
 use crate::os::supervise::{Command, Streams, Supervisor};
-use crate::os::{self, Environment, Word, as_path, colon_list, os_word, variables};
+use crate::os::{self, Environment, Word, as_path, colon_list, variables};
 use crate::plan::Plan;
 use crate::shim::request::{Call, ShimError};
 use crate::shim::targets::possible_architectures;
@@ -28,26 +28,31 @@ fn is_ccache(program: &Path) -> bool {
     name.starts_with(b"ccache") || (name == b"nvcc" && toolkit::is_cache(program))
 }
 
-/// Runs a program that was caught on its way to a compiler. If it is ccache with a CUDA compile, it hashes the policy.
-pub fn let_through(program: &Path, argv: Vec<Word>, mut environment: Environment) -> ShimError {
-    environment.set(variables::LET_THROUGH, "1");
+/// Makes ccache, caught on its way to a CUDA compile, hash the policy too.
+pub fn add_policy_to_key(program: &Path, command: &mut Command) {
     let names_cuda = |word: &Word| {
         let name = as_path(word.to_bytes()).file_name().unwrap_or_default().as_encoded_bytes();
         name.starts_with(b"nvcc") || name.ends_with(b".cu")
     };
-    let mut command = Command { program: os_word(program), argv, environment };
-    if command.argv.iter().any(names_cuda) && is_ccache(program) {
-        let root = std::env::current_exe().ok().and_then(|shim| directory::of_shim(&shim));
-        add_to_key(&mut command, root.map(|root| root.join(HEADER)));
-        if has_marked_source(&command) {
-            command.environment.set("CCACHE_RECACHE", "1");
-        }
+    if !command.argv.iter().any(names_cuda) || !is_ccache(program) {
+        return;
     }
-    command.exec().into()
+    let root = std::env::current_exe().ok().and_then(|shim| directory::of_shim(&shim));
+    add_to_key(command, root.map(|root| root.join(HEADER)));
+    if has_marked_source(command) {
+        command.environment.set("CCACHE_RECACHE", "1");
+    }
 }
 
-/// The variable beats ccache's own setting, so that is asked for first. What cannot be keyed is not cached.
+/// A setting on ccache's command line beats the variable, which beats its files. What cannot be keyed is not cached.
 fn add_to_key(ccache: &mut Command, file: Option<PathBuf>) {
+    let on_command_line = ccache.argv.iter().rposition(|word| word.to_bytes().starts_with(b"extra_files_to_hash="));
+    if let (Some(index), Some(file)) = (on_command_line, &file) {
+        let setting = ccache.argv[index].to_bytes();
+        let separator: &[u8] = if setting.ends_with(b"=") { b"" } else { b":" };
+        ccache.argv[index] = os::word([setting, separator, os::path_bytes(file)].concat());
+        return;
+    }
     let mut question = Command { argv: vec![c"ccache", c"-k", c"extra_files_to_hash"], ..ccache.clone() };
     question.environment.set(variables::LET_THROUGH, "1");
     match (question.output(), file) {

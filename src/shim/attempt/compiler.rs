@@ -98,7 +98,9 @@ impl<'a> Compiler<'a> {
         if let Some(list) = own_list {
             ask_for_dependencies(&mut command, list);
         }
-        if self.handling.style == Style::MayRetry || self.may_have_too_many_threads() {
+        // A journal gets the first error. The program of `-run` must have the streams to itself.
+        let records_errors = self.call.has_journal() && self.call.invocation.is_repeatable();
+        if self.handling.style == Style::MayRetry || records_errors || self.may_have_too_many_threads() {
             return Ok(Held::run(self.supervisor, &command)?);
         }
         Ok((self.supervisor.run(&command, Streams::default())?, Held::default()))

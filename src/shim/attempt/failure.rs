@@ -1,5 +1,7 @@
 //! Why nvcc failed, as far as its status and its messages tell.
 
+use crate::arch::Version;
+use crate::causes::{Cause, first_error};
 use crate::os::supervise::Exit;
 use crate::text::shown;
 
@@ -27,7 +29,7 @@ const MACHINE_TROUBLE: [&str; 18] = [
 const LINKERS: [&str; 4] = ["nvlink error", "nvlink fatal", "ld returned", "linker command failed"];
 /// nvcc removes its files when it fails, so a disk that was full a moment ago has this little.
 const NEARLY_FULL: u64 = 16 << 20;
-const MAX_ERROR: usize = 200;
+const MAX_ERROR: usize = 300;
 
 /// How a run of nvcc ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +56,20 @@ pub fn ending(exit: Exit, output: &[u8]) -> Ending {
     told_by(&console::strip_ansi_codes(&String::from_utf8_lossy(output)))
 }
 
+/// Returns the known cause that nvcc's messages show: of its failure, or else of one that the link will have.
+pub fn cause(exit: Exit, output: &[u8], toolkit: Version) -> Option<Cause> {
+    if ran_out_of_memory(exit, output) {
+        return Some(Cause::OutOfMemory);
+    }
+    let text = String::from_utf8_lossy(output);
+    let text = console::strip_ansi_codes(&text);
+    if !exit.status.success() {
+        return Cause::of(first_error(&text)?, toolkit);
+    }
+    let mut causes = text.lines().filter_map(|line| Cause::of(line, toolkit));
+    causes.find(|&cause| cause == Cause::TemplateKernelAcrossFiles)
+}
+
 /// The kernel ends the largest process with SIGKILL, and that is one of nvcc's steps.
 pub fn ran_out_of_memory(exit: Exit, output: &[u8]) -> bool {
     let text = String::from_utf8_lossy(output).to_lowercase();
@@ -70,10 +86,7 @@ fn told_by(output: &str) -> Ending {
     if saying(&MACHINE_TROUBLE).is_some() || lines.iter().any(is_shells_report) {
         return Ending::Trouble;
     }
-    let names_error = |line: &&&str| ["error:", "error #", "error ", "fatal"].iter().any(|word| line.contains(word));
-    let Some(line) = lines.iter().filter(|line| !line.contains("warning")).find(names_error).or(lines.first()) else {
-        return Ending::Trouble;
-    };
+    let Some(line) = first_error(output).or(lines.first().copied()) else { return Ending::Trouble };
     let error = format!("{:.MAX_ERROR$}", shown(line.as_bytes()));
     if saying(&LINKERS).is_some() { Ending::LinkerError(error) } else { Ending::CompilerError(error) }
 }

@@ -7,6 +7,6 @@ mod outputs;
 mod threads;
 
 pub use compiler::{Attempt, Compiler};
-pub use failure::{Ending, ending};
+pub use failure::{Ending, cause, ending};
 pub use outputs::{Outputs, SetAside};
 pub use threads::Share;

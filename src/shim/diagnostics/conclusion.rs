@@ -5,7 +5,7 @@ use crate::arch::Image;
 use crate::journal::{CheckResult, Cost, LostCode, Record};
 use crate::os::{self, Bytes};
 use crate::plan::{Remark, Topic};
-use crate::shim::attempt::{Attempt, Ending};
+use crate::shim::attempt::{self, Attempt, Ending};
 use crate::shim::evidence::{Evidence, Finding, Loss, Standing, Unchecked};
 use crate::shim::outcome::{Verdict, verdict};
 use crate::shim::request::Call;
@@ -30,6 +30,13 @@ impl Conclusion<'_> {
         let mut record = record::planned_record(self.call, &self.attempt.plan);
         record.failed = self.has_failed;
         record.cost = Some(self.cost);
+        if let Ending::CompilerError(error) | Ending::LinkerError(error) = &self.attempt.ending {
+            record.error = Some(error.clone());
+        }
+        if self.call.has_journal() && (self.has_failed || !self.attempt.messages.stderr.is_empty()) {
+            let toolkit = self.call.context.nvcc.version(&self.call.context.environment).unwrap_or_default();
+            record.cause = attempt::cause(self.attempt.exit, &self.attempt.messages.stderr, toolkit);
+        }
         if self.attempt.step.gives_up_targets()
             && let Some(error) = self.first_error
         {

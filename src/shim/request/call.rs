@@ -2,11 +2,10 @@
 
 use std::cell::OnceCell;
 use std::env::split_paths;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::context::Route;
-use super::{Context, ShimError, link_inputs, probes};
+use super::{Context, ShimError, additions, link_inputs, probes};
 use crate::arch::{Image, Images, Release, Target};
 use crate::journal::IfMissing;
 use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
@@ -62,7 +61,7 @@ impl<'a> Call<'a> {
             call.invocation.line.take_over_threads();
         }
         if call.invocation.phase != Phase::Information {
-            call.additions = additions(context, &call.invocation);
+            call.additions = additions::for_call(context, &mut call.invocation);
             call.show_gpus_to_a_probe();
             call.warnings.extend(context.warnings.iter().cloned());
         }
@@ -180,13 +179,19 @@ impl<'a> Call<'a> {
     }
 
     /// Returns the user's own journal, and those of the runs.
-    pub fn journals(&self) -> impl Iterator<Item = (PathBuf, IfMissing)> {
-        let own = self.context.settings.journal.iter().map(|path| (path.into(), IfMissing::Create));
-        own.chain(run_journals(&self.context.environment))
+    pub fn journals(&self) -> Vec<(PathBuf, IfMissing)> {
+        let own = self.context.settings.journal.iter().map(|path| (PathBuf::from(path), IfMissing::Create));
+        let mut journals: Vec<_> = own.collect();
+        for (path, if_missing) in run_journals(&self.context.environment) {
+            if journals.iter().all(|(known, _)| *known != path) {
+                journals.push((path, if_missing));
+            }
+        }
+        journals
     }
 
     pub fn has_journal(&self) -> bool {
-        self.journals().next().is_some()
+        self.context.settings.journal.is_some() || self.context.environment.get(variables::RUN_JOURNALS).is_some()
     }
 
     /// Returns true if the call makes device code that becomes a part of the build.
@@ -251,21 +256,4 @@ impl<'a> Call<'a> {
 /// Returns the journals of the runs around this process. One that has been pruned is not made again.
 pub fn run_journals(environment: &Environment) -> impl Iterator<Item = (PathBuf, IfMissing)> {
     environment.get(variables::RUN_JOURNALS).into_iter().flat_map(split_paths).map(|path| (path, IfMissing::Fail))
-}
-
-/// The settings' defaults where the build is silent, and the header that ties a dependency file to the seal.
-fn additions(context: &Context, call: &Invocation) -> Vec<Word> {
-    let settings = &context.settings;
-    let cudart = settings.cudart.as_ref().filter(|_| !call.chooses_cudart).map(|kind| word(format!("-cudart={kind}")));
-    let host_compiler = settings
-        .host_compiler
-        .as_ref()
-        .filter(|_| !call.chooses_host_compiler && context.environment.get("NVCC_CCBIN").is_none());
-    let header =
-        (call.writes_dependencies && !call.sources.is_empty()).then(|| context.policy_header_option()).flatten();
-    cudart
-        .into_iter()
-        .chain(host_compiler.into_iter().flat_map(|path| [c"-ccbin", word(path.as_bytes())]))
-        .chain(header)
-        .collect()
 }

@@ -1,15 +1,15 @@
 //! What a shim knows before it looks at a call: its settings and its compiler.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::ShimError;
 use crate::install::{self, InForce, Sealed};
 use crate::nvcc::mentions_shim_option;
 use crate::os::supervise::Command;
-use crate::os::{Environment, Word, os_word};
+use crate::os::{Environment, Word, ancestors, os_word, variables};
 use crate::policy::{self, Settings};
 use crate::toolkit::directory::HEADER;
-use crate::toolkit::{Nvcc, preload};
+use crate::toolkit::{self, Nvcc, preload};
 
 pub struct Context {
     pub settings: Settings,
@@ -31,8 +31,24 @@ pub enum Route {
 }
 
 impl Context {
-    pub fn new(in_force: InForce, environment: Environment) -> Result<Self, ShimError> {
+    pub fn new(in_force: InForce, mut environment: Environment) -> Result<Self, ShimError> {
+        let is_made_by_run = in_force.sealed.is_some() && in_force.settings.intercept.is_some();
+        // A sub-build may keep nothing but PATH, and still belongs to its run.
+        if is_made_by_run
+            && !environment.has(variables::RUN_TARGETS)
+            && let Some(journals) = ancestors::variable(variables::RUN_JOURNALS)
+        {
+            environment.set(variables::RUN_JOURNALS, journals);
+        }
+        if let Some(other) = toolkit_put_in_front(&in_force, &environment) {
+            return Self::with(in_force, Nvcc::new(other, false), Route::InterceptedOther, environment);
+        }
         let nvcc = in_force.compiler(&environment)?;
+        Self::with(in_force, nvcc, Route::Called, environment)
+    }
+
+    /// For a compiler that has been chosen already.
+    pub fn with_compiler(in_force: InForce, nvcc: Nvcc, environment: Environment) -> Result<Self, ShimError> {
         Self::with(in_force, nvcc, Route::Called, environment)
     }
 
@@ -76,4 +92,14 @@ impl Context {
     pub fn include_option(&self, header: &str) -> Option<Word> {
         install::include_option(&self.sealed.as_ref()?.directory()?.join(header))
     }
+}
+
+/// Spack puts a toolkit of its own first on `PATH`, and keeps the `CUDACXX` that `run` has set. That toolkit is the build's.
+fn toolkit_put_in_front(in_force: &InForce, environment: &Environment) -> Option<PathBuf> {
+    if !environment.has(variables::FOLLOWS_PATH) {
+        return None;
+    }
+    let first = which::which_in("nvcc", environment.get("PATH"), ".").ok()?.canonicalize().ok()?;
+    let is_real = first.ends_with("nvcc") && !toolkit::is_shim(&first) && toolkit::has_profile(&first);
+    (is_real && !in_force.was_installed_with(&first)).then_some(first)
 }

@@ -1,5 +1,6 @@
 //! The first stage: what a call asks for, and the settings under which it runs.
 
+mod additions;
 mod call;
 mod context;
 mod error;

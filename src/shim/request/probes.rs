@@ -6,6 +6,7 @@ use memchr::memmem;
 
 use crate::nvcc::Invocation;
 use crate::os::as_path;
+use crate::source::{is_identifier, tokens};
 
 /// Those that are compiled outside the places where probes are: by CMake itself, rapids-cmake and OpenCV.
 const WELL_KNOWN: [&str; 5] = [
@@ -29,10 +30,32 @@ pub fn asks_for_gpus(call: &Invocation) -> Option<Asks> {
         return None;
     }
     let text = fs::read(path).ok()?;
+    if reads_other_properties(&text) {
+        return None;
+    }
     let mentions = |function: &str| memmem::find(&text, function.as_bytes()).is_some();
     if mentions("cudaGetDeviceCount") || call.identifies_compiler() {
         Some(Asks::All)
     } else {
         (mentions("cudaGetDeviceProperties") || mentions("cudaDeviceGetAttribute")).then_some(Asks::TheFirst)
     }
+}
+
+/// Returns true if the probe reads more of a GPU than its name and capability. A made-up value would be a wrong one, so
+/// such a probe gets the real runtime, and its project's fallback.
+fn reads_other_properties(text: &[u8]) -> bool {
+    let words: Vec<_> = tokens(text).filter(|&token| token != b"\n").collect();
+    let declarations = words.iter().enumerate().filter(|&(_, &word)| word == b"cudaDeviceProp");
+    let variables: Vec<_> =
+        declarations.filter_map(|(at, _)| words[at + 1..].iter().find(|word| is_identifier(word))).collect();
+    let reads_a_field =
+        (0..words.len()).filter(|&at| variables.contains(&&words[at])).any(|at| match words[at + 1..] {
+            [b"." | b"->", field, ..] | [b"[", _, b"]", b".", field, ..] => {
+                !matches!(field, b"name" | b"major" | b"minor")
+            }
+            _ => false,
+        });
+    let is_other_attribute =
+        |word: &&[u8]| word.starts_with(b"cudaDevAttr") && !word.starts_with(b"cudaDevAttrComputeCapability");
+    reads_a_field || words.iter().any(is_other_attribute)
 }

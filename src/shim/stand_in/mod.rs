@@ -5,52 +5,75 @@ mod nvidia_smi;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use self::nvidia_smi::{Answer, Machine};
 use super::diagnostics;
-use crate::arch::{Image, Target};
+use crate::arch::{Driver, Image, Target, Version};
 use crate::install::Seal;
 use crate::journal::Record;
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, os_word, variables};
 use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI};
 
+/// The status of the real nvidia-smi where there is no driver.
+const NO_DRIVER: i32 = 9;
+
 /// `name` is one of the two. `caught` is the real one, if the build called that by its own path.
 pub fn main(name: &str, caught: Option<&Path>, argv: Vec<Word>, mut environment: Environment) -> i32 {
     let seal = Seal::own().ok().flatten();
     let nvcc = seal.as_ref().and_then(|seal| seal.compiler.as_ref()).map(|compiler| compiler.path.as_path());
-    let shown = seal.as_ref().map(|seal| seal.settings.shown_gpus()).unwrap_or_default();
     let real = caught.map(PathBuf::from).or_else(|| real_program(name, nvcc, &environment));
+    let device_query = if name == DEVICE_QUERY { real.as_deref().or(nvcc) } else { nvcc };
 
-    let has_a_shown_gpu = || {
-        let present = toolkit::visible_gpus(real.as_deref().filter(|_| name == DEVICE_QUERY).or(nvcc));
-        present.is_ok_and(|present| present.iter().any(|gpu| shown.contains(gpu)))
-    };
-    if let Some(&lowest) = shown.first().filter(|_| !environment.has(variables::LET_THROUGH))
-        && let Some(text) = answer(name, &argv[1..], lowest)
-        && !has_a_shown_gpu()
+    if let Some(seal) = &seal
+        && !environment.has(variables::LET_THROUGH)
+        && let shown @ [lowest, ..] = &seal.settings.shown_gpus()[..]
+        && !toolkit::visible_gpus(device_query).is_ok_and(|present| present.iter().any(|gpu| shown.contains(gpu)))
     {
-        if shown.len() > 1 {
-            diagnostics::append_to_runs(&environment, &Record::of_a_question(Image::sass(lowest)));
+        match answer(name, &argv[1..], *lowest, seal) {
+            Answer::Text(text) => {
+                if shown.len() > 1 {
+                    diagnostics::append_to_runs(&environment, &Record::of_a_question(Image::sass(*lowest)));
+                }
+                return i32::from(io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()).is_err());
+            }
+            Answer::Refusal => return refuse(name),
+            Answer::NotAQuery => {}
         }
-        return print(&text, 0);
     }
-    let Some(real) = real else {
-        return if name == NVIDIA_SMI { print(nvidia_smi::NO_DRIVER, nvidia_smi::NO_DRIVER_STATUS) } else { 1 };
-    };
+    let Some(real) = real else { return refuse(name) };
     environment.set(variables::LET_THROUGH, "1");
     os::say(Command { program: os_word(real), argv, environment }.exec());
     126
 }
 
-fn answer(name: &str, arguments: &[Word], gpu: Target) -> Option<String> {
-    if name == NVIDIA_SMI { nvidia_smi::answer(arguments, gpu) } else { arguments.is_empty().then(|| gpu.to_string()) }
+fn answer(name: &str, arguments: &[Word], gpu: Target, seal: &Seal) -> Answer {
+    match name {
+        NVIDIA_SMI => nvidia_smi::answer(arguments, &Machine { gpu, driver: shown_driver(seal) }),
+        _ if arguments.is_empty() => Answer::Text(gpu.to_string()),
+        _ => Answer::NotAQuery,
+    }
+}
+
+/// Returns the driver that the result is for: `min-driver`, this machine's, or else the one that came with the toolkit.
+fn shown_driver(seal: &Seal) -> Driver {
+    let newest = Version::known_toolkits().next_back().unwrap_or_default();
+    let toolkit = seal.compiler.as_ref().map_or(newest, |compiler| compiler.release.version);
+    seal.settings.min_driver.or_else(toolkit::installed_driver).unwrap_or(Driver::for_ptx(toolkit.ptx_isa()))
+}
+
+/// Nothing goes to stdout, where a script would take it for the answer.
+fn refuse(name: &str) -> i32 {
+    if name != NVIDIA_SMI {
+        return 1;
+    }
+    os::say(
+        "this nvidia-smi is a stand-in, and knows only a GPU's name, count, index, uuid, compute_cap and driver_version",
+    );
+    NO_DRIVER
 }
 
 fn real_program(name: &str, nvcc: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
     let in_toolkit = nvcc.map(|nvcc| nvcc.with_file_name(name)).filter(|path| name == DEVICE_QUERY && path.exists());
     let on_path = which::which_in_all(name, environment.get("PATH"), ".").into_iter().flatten();
     in_toolkit.into_iter().chain(on_path).find(|path| !toolkit::is_shim(path))
-}
-
-fn print(text: &str, status: i32) -> i32 {
-    io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()).map_or(1, |()| status)
 }

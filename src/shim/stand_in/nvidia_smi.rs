@@ -1,45 +1,82 @@
-//! The two questions that builds ask `nvidia-smi`, and its answers for one GPU.
+//! `nvidia-smi` for a machine with one GPU. What it cannot answer truly, it refuses.
 
-use crate::arch::{Gpu, Target};
+use crate::arch::{Driver, Gpu, Target, Version};
 use crate::os::Word;
-use crate::text::joined;
 
-pub const NO_DRIVER: &str = "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver. \
-     Make sure that the latest NVIDIA driver is installed and running.\n\n";
-pub const NO_DRIVER_STATUS: i32 = 9;
 const UUID: &str = "GPU-00000000-0000-0000-0000-000000000000";
 
-/// None for any other call.
-pub fn answer(arguments: &[Word], gpu: Target) -> Option<String> {
-    let (mut lists, mut fields, mut format) = (false, None, None);
+pub struct Machine {
+    pub gpu: Target,
+    pub driver: Driver,
+}
+
+pub enum Answer {
+    Text(String),
+    /// A query for something that the stand-in does not have, such as the size of the memory.
+    Refusal,
+    /// Any other use, which the real program may know.
+    NotAQuery,
+}
+
+pub fn answer(arguments: &[Word], machine: &Machine) -> Answer {
+    let (mut lists, mut fields, mut has_header) = (false, None, true);
     let mut words = arguments.iter().map(|word| word.to_str().unwrap_or_default());
     while let Some(word) = words.next() {
         let (option, attached) = word.split_once('=').map_or((word, None), |(option, value)| (option, Some(value)));
-        let mut value = || attached.or_else(|| words.next());
+        let mut value = || attached.or_else(|| words.next()).unwrap_or_default();
         match option {
             "-L" | "--list-gpus" => lists = true,
-            "--query-gpu" => fields = Some(items(value()?)),
-            "--format" => format = Some(items(value()?)),
-            "-i" | "--id" => value().filter(|id| ["0", UUID].contains(id)).map(drop)?,
-            _ => return None,
+            "--query-gpu" => fields = Some(items(value())),
+            "--format" => has_header = !items(value()).contains(&"noheader"),
+            "-i" | "--id" if ["0", UUID].contains(&value()) => {}
+            "-i" | "--id" | "-q" | "--query" => return Answer::Refusal,
+            _ => return Answer::NotAQuery,
         }
     }
-    let name = format!("NVIDIA {}", Gpu::of(gpu).and_then(|gpu| gpu.products().next()).unwrap_or("GPU"));
-    if lists {
-        return fields.is_none().then(|| format!("GPU 0: {name} (UUID: {UUID})\n"));
+    match (lists, fields) {
+        (true, Some(_)) => Answer::Refusal,
+        (true, None) => Answer::Text(format!("GPU 0: {} (UUID: {UUID})\n", machine.name())),
+        (false, None) => Answer::Text(machine.overview()),
+        (false, Some(fields)) => machine.table(&fields, has_header).map_or(Answer::Refusal, Answer::Text),
     }
-    let fields = fields.filter(|fields| fields.contains(&"compute_cap"))?;
-    let format = format.filter(|format| format.contains(&"csv"))?;
-    let value = |field: &&str| match *field {
-        "compute_cap" => gpu.dotted(),
-        "name" | "gpu_name" => name.clone(),
-        "uuid" | "gpu_uuid" => UUID.into(),
-        "index" => "0".into(),
-        "count" => "1".into(),
-        _ => "[N/A]".into(),
-    };
-    let header = if format.contains(&"noheader") { String::new() } else { fields.join(", ") + "\n" };
-    Some(format!("{header}{}\n", joined(fields.iter().map(value), ", ")))
+}
+
+impl Machine {
+    fn name(&self) -> String {
+        format!("NVIDIA {}", Gpu::of(self.gpu).and_then(|gpu| gpu.products().next()).unwrap_or("GPU"))
+    }
+
+    /// Scripts take the version apart at its dots.
+    fn driver_version(&self) -> String {
+        let version = self.driver.to_string();
+        if version.contains('.') { version } else { version + ".00" }
+    }
+
+    /// Scripts look for the two versions in the first line of the real program's table.
+    fn overview(&self) -> String {
+        let mut toolkits = Version::known_toolkits().rev();
+        let cuda = toolkits.find(|toolkit| self.driver.meets(Driver::for_ptx(toolkit.ptx_isa()))).unwrap_or_default();
+        let (driver, name) = (self.driver_version(), self.name());
+        format!("| NVIDIA-SMI {driver}    Driver Version: {driver}    CUDA Version: {cuda}    |\n|   0  {name}    |\n")
+    }
+
+    fn table(&self, fields: &[&str], has_header: bool) -> Option<String> {
+        let values: Option<Vec<_>> = fields.iter().map(|field| self.value_of(field)).collect();
+        let header = if has_header { fields.join(", ") + "\n" } else { String::new() };
+        Some(format!("{header}{}\n", values?.join(", ")))
+    }
+
+    fn value_of(&self, field: &str) -> Option<String> {
+        match field {
+            "compute_cap" => Some(self.gpu.dotted()),
+            "name" | "gpu_name" => Some(self.name()),
+            "uuid" | "gpu_uuid" => Some(UUID.into()),
+            "index" => Some("0".into()),
+            "count" => Some("1".into()),
+            "driver_version" => Some(self.driver_version()),
+            _ => None,
+        }
+    }
 }
 
 fn items(list: &str) -> Vec<&str> {

@@ -1,0 +1,68 @@
+use std::fmt;
+
+use bytesize::ByteSize;
+use serde::Serialize;
+
+use super::{Status, output};
+use crate::os::Environment;
+use crate::text::{joined, shown_path};
+use crate::toolchain::{Part, Store};
+
+#[derive(clap::Args)]
+pub struct Fetched {
+    /// Remove one by its name, or all
+    #[arg(long, value_name = "NAME")]
+    remove: Vec<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Listing {
+    schema: u32,
+    fetched: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    bytes: u64,
+    path: String,
+}
+
+impl Fetched {
+    pub fn execute(self, environment: &Environment) -> Status {
+        let store = Store::open(environment)?;
+        if !self.remove.is_empty() {
+            self.remove_from(&store)?;
+        }
+        let row = |part: Part| Row { bytes: part.size(), path: shown_path(&part.root), name: part.name };
+        output::show(&Listing { schema: 1, fetched: store.parts().into_iter().map(row).collect() }, self.json)?;
+        Ok(0)
+    }
+
+    fn remove_from(&self, store: &Store) -> Result<(), Box<dyn std::error::Error>> {
+        let lock = store.lock()?;
+        let parts = store.parts();
+        let is_known = |name: &&String| *name == "all" || parts.iter().any(|part| part.name == **name);
+        if let Some(unknown) = self.remove.iter().find(|name| !is_known(name)) {
+            let names = joined(parts.iter().map(|part| part.name.as_str()).chain(["all"]), ", ");
+            return Err(format!("nothing named '{}' was fetched; choose from {names}", unknown.escape_debug()).into());
+        }
+        for part in parts.iter().filter(|part| self.remove.iter().any(|name| name == "all" || *name == part.name)) {
+            lock.remove(part)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Listing {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.fetched.is_empty() {
+            return writeln!(formatter, "Nothing is fetched.");
+        }
+        let rows = self.fetched.iter().map(|row| [row.name.clone(), ByteSize(row.bytes).to_string(), row.path.clone()]);
+        formatter.write_str(&output::table(rows))
+    }
+}

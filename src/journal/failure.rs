@@ -1,0 +1,74 @@
+//! Why a build failed, as far as its calls of nvcc show.
+
+use serde::Serialize;
+
+use super::{Build, Record};
+use crate::arch::{Release, Version};
+use crate::causes::{Cause, Situation};
+use crate::plan::Topic;
+use crate::text::shown;
+
+/// The last CUDA 12, which builds the most GPUs.
+const CUDA_12: Version = Version(12, 9);
+
+#[derive(Debug, Serialize)]
+pub struct Failure {
+    pub file: String,
+    /// nvcc's first error, or why the shim stopped the compile.
+    pub error: Option<String>,
+    pub cause: Option<Cause>,
+    /// The cause and its remedy, as sentences.
+    pub advice: Option<String>,
+}
+
+impl Build {
+    /// Returns the first call that failed. A probe counts only if nothing can compile, as most are meant to be able to fail.
+    pub fn failure(&self) -> Option<Failure> {
+        let counts = |call: &&Record| !call.configure || call.cause.is_some_and(Cause::breaks_every_compile);
+        let call = self.failed_calls.iter().find(counts)?;
+        let file = call.subjects().join(" ");
+        if let Some(stop) = call.remarks.iter().find(|remark| remark.topic == Topic::Stopped) {
+            let error = Some(format!("it {}", stop.what));
+            return Some(Failure { file, error, cause: None, advice: Some(stop.remedy.clone()) });
+        }
+        let lacks_a_symbol = call.error.as_ref().is_some_and(|error| error.contains("undefined reference"));
+        let foreseen = if lacks_a_symbol { self.foreseen_link_failure() } else { None };
+        let cause = call.cause.or(foreseen.and_then(|foreseen| foreseen.cause));
+        Some(Failure { advice: advice(cause, call), file, error: call.error.clone(), cause })
+    }
+
+    /// Returns a file that compiled with a warning which means that it will not link. The shim may not see that link.
+    pub fn foreseen_link_failure(&self) -> Option<Failure> {
+        let call = self.calls.iter().find(|call| call.cause.is_some())?;
+        Some(Failure {
+            file: call.subjects().join(" "),
+            error: None,
+            cause: call.cause,
+            advice: advice(call.cause, call),
+        })
+    }
+}
+
+impl Failure {
+    /// Returns a line for the file and its error, and one for the advice.
+    pub fn lines(&self) -> Vec<String> {
+        let name = self.file.rsplit('/').next().unwrap_or(&self.file);
+        let headline = match (&self.error, self.cause) {
+            (Some(error), _) => format!("{name} failed: {error}"),
+            (None, Some(Cause::TemplateKernelAcrossFiles)) => {
+                format!("{name} launches a kernel that it does not define.")
+            }
+            (None, _) => format!("{name} failed."),
+        };
+        [headline].iter().chain(&self.advice).map(|line| shown(line.as_bytes())).collect()
+    }
+}
+
+fn advice(cause: Option<Cause>, call: &Record) -> Option<String> {
+    let cuda_12 = Release::new(CUDA_12, Vec::new());
+    let path = call.subjects().first().map_or("", String::as_str);
+    cause?.advice(Situation {
+        file: path.rsplit('/').next().unwrap_or(path),
+        cuda_12_builds_policy: call.policy.iter().all(|image| cuda_12.builds(image.target)),
+    })
+}

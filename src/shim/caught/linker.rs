@@ -1,0 +1,100 @@
+//! A link that names a directory of ours, whether nvcc does it or the host compiler.
+
+use std::collections::BTreeSet;
+use std::env::split_paths;
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+
+use crate::journal::{Event, Record};
+use crate::os::{Environment, Word, as_path, colon_list, word};
+use crate::shim::diagnostics;
+use crate::toolkit::directory::{FETCHED, MIRRORS, RUN_DIRECTORIES};
+use crate::toolkit::python::entries;
+
+/// What separates a path from the rest of a word such as `-Wl,-rpath=/a:/b`.
+const SEPARATORS: &[u8] = b",:=";
+
+/// Keeps mirrors out of the result's RUNPATH, and tells the run which fetched libraries the result needs.
+pub fn for_link(arguments: &mut [Word], environment: &Environment) {
+    for library in fetched_libraries(arguments, environment) {
+        diagnostics::append_to_runs(environment, &Record::of_an_event(Event::LinksFetchedLibrary(library)));
+    }
+    for index in 1..arguments.len() {
+        let argument = arguments[index].to_bytes();
+        // A search path must stay: only the mirror has `libcudart.so` beside PyPI's `libcudart.so.13`.
+        let is_search_path = argument.starts_with(b"-L") || arguments[index - 1] == c"-L";
+        // CMake ends its own RUNPATH so, and must find the same text again to replace it at install.
+        let is_cmakes = argument.ends_with(b":");
+        if !is_search_path && !is_cmakes && names_a_mirror(argument) {
+            arguments[index] = word(with_real_directories(argument));
+        }
+    }
+}
+
+fn names_a_mirror(text: &[u8]) -> bool {
+    [RUN_DIRECTORIES, MIRRORS].iter().any(|directory| memmem::find(text, directory.as_bytes()).is_some())
+}
+
+fn with_real_directories(argument: &[u8]) -> Vec<u8> {
+    let mut rewritten = Vec::new();
+    for part in argument.split_inclusive(|byte| SEPARATORS.contains(byte)) {
+        let has_separator = part.last().is_some_and(|last| SEPARATORS.contains(last));
+        let (path, separator) = part.split_at(part.len() - usize::from(has_separator));
+        let real = if names_a_mirror(path) { real_directories(as_path(path)) } else { BTreeSet::new() };
+        if real.is_empty() {
+            rewritten.extend(path);
+        } else {
+            rewritten.extend(colon_list(real).as_encoded_bytes());
+        }
+        rewritten.extend(separator);
+    }
+    rewritten
+}
+
+/// Returns the directories that the shared libraries of a mirror's directory really lie in.
+fn real_directories(mirrored: &Path) -> BTreeSet<PathBuf> {
+    let libraries = entries(mirrored).into_iter().filter(|path| shared_name(path).is_some());
+    libraries.filter_map(|library| Some(library.canonicalize().ok()?.parent()?.into())).collect()
+}
+
+fn fetched_libraries(arguments: &[Word], environment: &Environment) -> BTreeSet<String> {
+    let arguments: Vec<_> = arguments.iter().map(|argument| argument.to_bytes()).collect();
+    let is_a_probe = arguments.iter().any(|argument| memmem::find(argument, b"cmTC_").is_some());
+    if is_a_probe {
+        return BTreeSet::new();
+    }
+    let mut directories: Vec<PathBuf> = Vec::new();
+    for pair in arguments.windows(2) {
+        let directory = if pair[0] == b"-L" { Some(pair[1]) } else { pair[1].strip_prefix(b"-L") };
+        directories.extend(directory.map(|directory| as_path(directory).into()));
+    }
+    directories.extend(environment.get("LIBRARY_PATH").into_iter().flat_map(split_paths));
+    let mut names = BTreeSet::new();
+    for argument in arguments {
+        let file = match argument.strip_prefix(b"-l") {
+            Some(name) => find_library(name, &directories),
+            None => shared_name(as_path(argument)).and_then(|_| as_path(argument).canonicalize().ok()),
+        };
+        // A stub stands for the driver's library, which the machine that runs the result has.
+        let is_fetched =
+            |file: &PathBuf| file.to_string_lossy().contains(FETCHED) && !file.with_file_name("").ends_with("stubs");
+        names.extend(file.filter(is_fetched).as_deref().and_then(shared_name));
+    }
+    names
+}
+
+fn find_library(name: &[u8], directories: &[PathBuf]) -> Option<PathBuf> {
+    let file = [b"lib", name, b".so"].concat();
+    directories.iter().find_map(|directory| directory.join(as_path(&file)).canonicalize().ok())
+}
+
+/// Returns `libcublas.so.12` for `libcublas.so.12.9.1`, and `None` for what is no shared library.
+fn shared_name(path: &Path) -> Option<String> {
+    let (stem, version) = path.file_name()?.to_str()?.split_once(".so")?;
+    match version.split('.').collect::<Vec<_>>()[..] {
+        [""] => Some(format!("{stem}.so")),
+        ["", major, ..] => Some(format!("{stem}.so.{major}")),
+        _ => None,
+    }
+}

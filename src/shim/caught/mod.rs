@@ -1,0 +1,27 @@
+//! The programs other than nvcc that the preloaded library catches. Each is run as it was called, with a small change.
+
+mod linker;
+mod sccache;
+
+use std::path::Path;
+
+pub use linker::for_link;
+
+use super::attempt::ccache;
+use super::request::ShimError;
+use crate::os::supervise::Command;
+use crate::os::{Environment, Word, as_path, os_word, variables};
+
+pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimError {
+    let mut command = Command { program: os_word(program), argv, environment };
+    command.environment.set(variables::LET_THROUGH, "1");
+    let called = as_path(command.argv[0].to_bytes()).file_name().unwrap_or_default().as_encoded_bytes();
+    if called == b"ld" || called.starts_with(b"ld.") {
+        for_link(&mut command.argv, &command.environment);
+    } else if program.ends_with("sccache") {
+        sccache::send_to_shim(&mut command);
+    } else {
+        ccache::add_policy_to_key(program, &mut command);
+    }
+    command.exec().into()
+}

@@ -1,0 +1,67 @@
+//! The words that the settings and the toolkit's supplements add to a call.
+
+use std::path::{Path, PathBuf};
+
+use super::context::Context;
+use crate::nvcc::Invocation;
+use crate::os::supervise::Command;
+use crate::os::{Word, as_path, os_word, word};
+use crate::toolkit;
+
+/// Returns the words, and takes from the call a `-ccbin` that one of them replaces.
+pub fn for_call(context: &Context, call: &mut Invocation) -> Vec<Word> {
+    let mut words = Vec::new();
+    if let (Some(kind), false) = (context.settings.cudart, call.chooses_cudart) {
+        words.push(word(format!("-cudart={kind}")));
+    }
+    if let Some(compiler) = host_compiler(context, call) {
+        call.line.take_over_host_compiler();
+        words.extend([c"-ccbin", os_word(compiler)]);
+    }
+    let supplements = &context.nvcc.supplements;
+    if let (Some(directory), false) = (&supplements.header_directory, call.sources.is_empty()) {
+        words.extend([c"-isystem", os_word(directory)]);
+    }
+    if !supplements.library_roots.is_empty()
+        && let Some(mirror) = context.sealed.as_ref().and_then(|sealed| sealed.directory())
+    {
+        words.extend([c"-isystem", os_word(mirror.join("include"))]);
+        if call.links() {
+            words.extend([c"-L", os_word(mirror.join("lib"))]);
+        }
+    }
+    // This header ties the dependency file to the seal.
+    if call.writes_dependencies && !call.sources.is_empty() {
+        words.extend(context.policy_header_option());
+    }
+    words
+}
+
+/// Returns the host compiler to use in place of the call's. A build keeps its own unless nvcc would refuse it.
+fn host_compiler<'a>(context: &'a Context, call: &Invocation) -> Option<&'a Path> {
+    let supplements = &context.nvcc.supplements;
+    let setting = context.settings.host_compiler.as_deref().map(Path::new);
+    let working = supplements.host_compiler.as_deref().or(setting)?;
+    match call.host_compiler.map(as_path).or(context.environment.get("NVCC_CCBIN").map(Path::new)) {
+        None => (setting.is_some() || supplements.refuses_default_compiler).then_some(working),
+        Some(builds) => (builds != working && is_refused(builds, context, call)).then_some(working),
+    }
+}
+
+/// The toolkit's own header decides that, so the compiler is asked to preprocess it.
+fn is_refused(compiler: &Path, context: &Context, call: &Invocation) -> bool {
+    let allowing = [&b"-allow-unsupported-compiler"[..], b"--allow-unsupported-compiler"];
+    if allowing.iter().any(|option| call.line.has_word_starting(option)) {
+        return false;
+    }
+    let program = if compiler.is_dir() { compiler.join("gcc") } else { compiler.into() };
+    let (Ok(program), Some(header)) = (which::which(program), version_check(context)) else { return false };
+    let argv = vec![os_word(program), c"-E", c"-xc++", c"-D__CUDACC__", c"-o/dev/null", os_word(header)];
+    let answer = Command::new(argv, context.environment.clone()).output();
+    answer.is_ok_and(|answer| memchr::memmem::find(&answer.stderr, b"-- unsupported ").is_some())
+}
+
+fn version_check(context: &Context) -> Option<PathBuf> {
+    let links = toolkit::links_for_mirror(&context.nvcc, &context.environment);
+    Some(links.get(Path::new("include/crt"))?.join("host_config.h"))
+}

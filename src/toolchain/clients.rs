@@ -1,0 +1,173 @@
+//! The package managers that do the fetching. The user's mirrors and proxies hold, and this program has no network code.
+
+use std::collections::VecDeque;
+use std::env::consts::ARCH;
+use std::fmt;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::error::ToolchainError;
+use crate::arch::Version;
+use crate::os::Environment;
+use crate::text::joined;
+use crate::toolkit::{Library, preload};
+
+pub const LICENCE: &str = "NVIDIA's CUDA Toolkit EULA applies: https://docs.nvidia.com/cuda/eula";
+/// So many of a client's last lines go into an error.
+const QUOTED_LINES: usize = 8;
+/// PyPI has no nvcc before this.
+const FIRST_ON_PYPI: Version = Version(13, 0);
+
+/// What to fetch.
+pub enum Order {
+    /// The newest of these versions that the client can get. They are adjacent, and the newest comes first.
+    Compiler(Vec<Version>),
+    Libraries(Vec<&'static Library>, Version),
+    /// A GCC of at most this major version.
+    HostCompiler(u32),
+}
+
+pub struct Client {
+    program: PathBuf,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Conda,
+    Pip,
+    Uv,
+}
+
+impl Client {
+    /// Returns the clients to try, in order: at most one for conda-forge, and one for PyPI.
+    pub fn that_can_fetch(order: &Order, environment: &Environment) -> Result<Vec<Self>, ToolchainError> {
+        let first_of = |names: &[(&str, Kind)]| {
+            names.iter().find_map(|&(name, kind)| {
+                Some(Self { program: which::which_in(name, environment.get("PATH"), ".").ok()?, kind })
+            })
+        };
+        let mut clients = Vec::from_iter(first_of(&["micromamba", "mamba", "conda"].map(|name| (name, Kind::Conda))));
+        let pip_would_do = order.pip_requirement().is_some();
+        if pip_would_do {
+            clients.extend(first_of(&[("pip", Kind::Pip), ("pip3", Kind::Pip), ("uv", Kind::Uv)]));
+        }
+        if clients.is_empty() {
+            Err(ToolchainError::NoClient { what: order.to_string(), pip_would_do })
+        } else {
+            Ok(clients)
+        }
+    }
+
+    /// Installs the order into `directory`, and returns the directory in it that has `bin`, or `include` and `lib`.
+    ///
+    /// The client holds `lock` too, so that no other run starts while it outlives a killed one.
+    pub fn fetch(
+        &self,
+        order: &Order,
+        directory: &Path,
+        downloads: &Path,
+        lock: File,
+        environment: &Environment,
+    ) -> Result<PathBuf, ToolchainError> {
+        let mut command = Command::new(&self.program);
+        let root = if self.kind == Kind::Conda {
+            command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+            command.arg(directory).args(order.conda_packages());
+            // With the packages in a cache of the user's, removing a toolkit would free nothing.
+            command.env("CONDA_PKGS_DIRS", downloads).env("CONDA_REGISTER_ENVS", "false");
+            let platform = if ARCH == "aarch64" { "sbsa" } else { ARCH };
+            if matches!(order, Order::Libraries(..)) {
+                directory.join(format!("targets/{platform}-linux"))
+            } else {
+                directory.into()
+            }
+        } else {
+            command.args((self.kind == Kind::Uv).then_some("pip"));
+            command.args(["install", "--target"]).arg(directory).args(order.pip_requirement());
+            directory.join(format!("nvidia/cu{}", FIRST_ON_PYPI.0))
+        };
+        if preload::active(environment).is_some() {
+            command.env_remove(preload::VARIABLE);
+        }
+        let words = match run_showing_output(command, lock) {
+            Ok(None) => return Ok(root),
+            Ok(Some(last_lines)) => last_lines,
+            Err(cause) => cause.to_string(),
+        };
+        Err(ToolchainError::Fetch { client: self.program.display().to_string(), what: order.to_string(), words })
+    }
+}
+
+/// Passes on what the command prints, as its progress. Returns its last lines if it fails.
+fn run_showing_output(mut command: Command, stdin: File) -> io::Result<Option<String>> {
+    let (reader, writer) = io::pipe()?;
+    let mut child = command.stdin(stdin).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+    // The command holds the pipe's other end until it is dropped.
+    drop(command);
+    let mut last_lines = VecDeque::new();
+    for line in BufReader::new(reader).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
+        if !line.is_empty() {
+            let _ = writeln!(io::stderr(), "  {line}");
+            last_lines.push_back(format!("  {line}"));
+            last_lines.drain(..last_lines.len().saturating_sub(QUOTED_LINES));
+        }
+    }
+    let status = child.wait()?;
+    last_lines.push_back(format!("  ({status})"));
+    Ok((!status.success()).then(|| joined(last_lines, "\n")))
+}
+
+impl Order {
+    fn conda_packages(&self) -> Vec<String> {
+        match self {
+            Self::Compiler(versions) => {
+                let parts = ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cudart-static", "cuda-driver-dev"];
+                let version = format!("cuda-version{}", range(versions[versions.len() - 1], versions[0]));
+                [version].into_iter().chain(parts.map(String::from)).collect()
+            }
+            Self::Libraries(libraries, toolkit) => {
+                let version = format!("cuda-version{}", range(Version(toolkit.0, 0), *toolkit));
+                [version].into_iter().chain(libraries.iter().map(|library| library.conda_package.into())).collect()
+            }
+            Self::HostCompiler(major) => {
+                vec![format!("gxx_impl_linux-{}<{}", if ARCH == "x86_64" { "64" } else { ARCH }, major + 1)]
+            }
+        }
+    }
+
+    /// Returns `None` for what PyPI does not have.
+    fn pip_requirement(&self) -> Option<String> {
+        let (extras, oldest, newest) = match self {
+            Self::Compiler(versions) => ("nvcc,cudart,cccl,crt,nvvm".into(), versions[versions.len() - 1], versions[0]),
+            Self::Libraries(libraries, toolkit) => {
+                (joined(libraries.iter().map(|library| library.pip_extra), ","), Version(toolkit.0, 0), *toolkit)
+            }
+            Self::HostCompiler(_) => return None,
+        };
+        (newest >= FIRST_ON_PYPI).then(|| format!("cuda-toolkit[{extras}]{}", range(oldest.max(FIRST_ON_PYPI), newest)))
+    }
+}
+
+/// `>=12.0,<12.10`, which conda and pip both read.
+fn range(oldest: Version, newest: Version) -> String {
+    format!(">={oldest},<{}", Version(newest.0, newest.1 + 1))
+}
+
+impl fmt::Display for Order {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Compiler(versions) if versions.len() == 1 => write!(formatter, "CUDA {}", versions[0]),
+            Self::Compiler(versions) => {
+                write!(formatter, "a CUDA from {} to {}", versions[versions.len() - 1], versions[0])
+            }
+            Self::Libraries(libraries, toolkit) => {
+                write!(formatter, "{} for CUDA {toolkit}", joined(libraries.iter().map(|library| library.name), ", "))
+            }
+            Self::HostCompiler(major) => write!(formatter, "GCC {major}"),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+use std::io;
+use std::path::PathBuf;
+
+use crate::toolkit::AskError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ToolchainError {
+    #[error("no CUDA toolkit that can be fetched fits: {0}. Change that, or name a compiler with --nvcc")]
+    NoneFits(String),
+    #[error(
+        "fetching {what} needs micromamba, mamba or conda on PATH{}. Get micromamba from https://mamba.readthedocs.io",
+        if *pip_would_do { ", or else pip or uv" } else { "" }
+    )]
+    NoClient { what: String, pip_would_do: bool },
+    #[error("{client} could not fetch {what}, and nothing of it was kept. Mend that, and run again. It said:\n{words}")]
+    Fetch { client: String, what: String, words: String },
+    #[error("neither XDG_DATA_HOME nor HOME is an absolute path, so there is no place for a toolkit; set one")]
+    NoDataDirectory,
+    #[error("cannot write to '{}': {cause}; check its permissions and the free space, or set XDG_DATA_HOME", path.display())]
+    Io { path: PathBuf, cause: io::Error },
+    #[error("{} cannot build a small kernel on this machine: {error}", nvcc.display())]
+    Trial { nvcc: PathBuf, error: String },
+    #[error(transparent)]
+    Ask(#[from] AskError),
+}
+
+impl ToolchainError {
+    pub(super) fn writing(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Io { path: path.into(), cause }
+    }
+}

@@ -1,0 +1,168 @@
+//! Making a toolkit work with this machine's host compiler and C library. A trial compile finds the trouble, and proves the cure.
+
+use std::collections::BTreeSet;
+use std::env::consts::ARCH;
+use std::env::split_paths;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use super::clients::{Client, Order};
+use super::error::ToolchainError;
+use super::notes::{self, Note};
+use super::store::Store;
+use crate::causes::{self, Cause};
+use crate::os::{self, Environment};
+use crate::policy::Settings;
+use crate::text::shown;
+use crate::toolkit::{self, Nvcc, Supplements, python};
+
+const HOST_COMPILERS: &str = "{g++,clang++,g++-[0-9]*,clang++-[0-9]*,*-linux-gnu-g++}";
+/// The name of `host_compiler.sh` in a fetched GCC. nvcc knows a compiler by the end of its name.
+const FETCHED_COMPILER: &str = "bin/nvcc-shim-g++";
+
+pub fn trial_program() -> &'static str {
+    "#include <cmath>\n__global__ void kernel(int *out) { *out = 1; }\nint main() { kernel<<<1, 1>>>(0); }\n"
+}
+
+/// Returns the C++ compilers on `PATH`. Within a family, the newest comes first.
+pub fn host_compilers(environment: &Environment) -> Vec<PathBuf> {
+    let directories = environment.get("PATH").into_iter().flat_map(split_paths);
+    let mut compilers: Vec<_> = directories.flat_map(|directory| python::entries(&directory)).collect();
+    compilers
+        .retain(|path| fast_glob::glob_match(HOST_COMPILERS, path.file_name().unwrap_or_default().as_encoded_bytes()));
+    compilers.sort_by(|one, other| one.file_name().cmp(&other.file_name()));
+    let mut seen = BTreeSet::new();
+    compilers.retain(|path| path.canonicalize().is_ok_and(|real| seen.insert(real)));
+    compilers.reverse();
+    compilers
+}
+
+pub fn supplements(
+    nvcc: &Nvcc,
+    settings: &Settings,
+    store: &Store,
+    environment: &Environment,
+) -> Result<Supplements, ToolchainError> {
+    let named = settings.host_compiler.as_deref().or(environment.get("NVCC_CCBIN")).unwrap_or("g++".as_ref());
+    let default = which::which_in(named, environment.get("PATH"), ".").unwrap_or_else(|_| named.into());
+    let inputs = [&nvcc.path, &default, Path::new("/usr/include/features.h")];
+    let note = Note::about(&inputs.map(|path| (path, stamp(path))), environment)?;
+    if let Some(known) = note.read::<Supplements>().filter(is_still_there) {
+        return Ok(known);
+    }
+
+    let trial = Trial { nvcc, environment };
+    let mut outcome = trial.with(&default)?;
+    let refuses_default_compiler = matches!(outcome, Outcome::Refused(_));
+    let mut others = host_compilers(environment).into_iter().filter(|other| *other != default);
+    while let (Outcome::Refused(_), Some(other)) = (&outcome, others.next()) {
+        // Another compiler may fail in its own way, which is no reason to stop looking.
+        if let works @ Outcome::Works(_) = trial.with(&other)? {
+            outcome = works;
+        }
+    }
+    if let Outcome::Refused(_) = outcome {
+        outcome = trial.with(&fetched_gcc(nvcc, store, environment)?)?;
+    }
+    match outcome {
+        Outcome::Works(supplements) => {
+            let supplements = Supplements { refuses_default_compiler, ..supplements };
+            note.write(&supplements);
+            Ok(supplements)
+        }
+        Outcome::Refused(error) | Outcome::Fails(error) => {
+            Err(ToolchainError::Trial { nvcc: nvcc.path.clone(), error })
+        }
+    }
+}
+
+fn stamp(path: &Path) -> Option<(u64, i64)> {
+    path.metadata().ok().map(|file| (file.len(), file.mtime()))
+}
+
+fn is_still_there(supplements: &Supplements) -> bool {
+    supplements.host_compiler.iter().chain(&supplements.header_directory).all(|path| path.exists())
+}
+
+struct Trial<'a> {
+    nvcc: &'a Nvcc,
+    environment: &'a Environment,
+}
+
+enum Outcome {
+    Works(Supplements),
+    /// nvcc does not take the host compiler.
+    Refused(String),
+    Fails(String),
+}
+
+impl Trial<'_> {
+    /// Tries a host compiler, and if the C library's headers clash, tries again with ours in front.
+    fn with(&self, host_compiler: &Path) -> Result<Outcome, ToolchainError> {
+        let version = self.nvcc.version(self.environment)?;
+        let mut supplements = Supplements { host_compiler: Some(host_compiler.into()), ..Supplements::default() };
+        while let Some(error) = self.first_error(&supplements)? {
+            match Cause::of(&error, version) {
+                Some(Cause::CLibrary) if supplements.header_directory.is_none() => {
+                    supplements.header_directory = Some(header_directory(self.environment)?);
+                }
+                Some(Cause::HostCompiler) => return Ok(Outcome::Refused(error)),
+                _ => return Ok(Outcome::Fails(error)),
+            }
+        }
+        Ok(Outcome::Works(supplements))
+    }
+
+    fn first_error(&self, supplements: &Supplements) -> Result<Option<String>, ToolchainError> {
+        let directory = tempfile::tempdir().map_err(ToolchainError::writing(std::env::temp_dir()))?;
+        let source = directory.path().join("trial.cu");
+        fs::write(&source, trial_program()).map_err(ToolchainError::writing(&source))?;
+        let mut arguments: Vec<OsString> = vec![source.into(), "-o".into(), directory.path().join("trial").into()];
+        for (option, value) in [("-ccbin", &supplements.host_compiler), ("-isystem", &supplements.header_directory)] {
+            arguments.extend(value.iter().flat_map(|path| [option.into(), path.into()]));
+        }
+        let answer = self.nvcc.ask(&arguments, self.environment)?;
+        let messages = String::from_utf8_lossy(&answer.stderr);
+        let error = causes::first_error(&messages).or(messages.lines().next()).unwrap_or("it gave no reason");
+        Ok((!answer.status.success()).then(|| shown(error.as_bytes())))
+    }
+}
+
+fn header_directory(environment: &Environment) -> Result<PathBuf, ToolchainError> {
+    let directory = notes::directory(environment)?.join("include");
+    let header = directory.join("bits/mathcalls.h");
+    notes::write_whole(&header, include_bytes!("mathcalls.h")).map_err(ToolchainError::writing(header))?;
+    Ok(directory)
+}
+
+fn fetched_gcc(nvcc: &Nvcc, store: &Store, environment: &Environment) -> Result<PathBuf, ToolchainError> {
+    let unreadable = || ToolchainError::Trial {
+        nvcc: nvcc.path.clone(),
+        error: "it refuses every host compiler on PATH; name one that it takes with --host-compiler".into(),
+    };
+    let major = newest_gcc(nvcc, environment).ok_or_else(unreadable)?;
+    let name = format!("gcc-{major}");
+    let lock = store.lock()?;
+    if let Some(part) = store.parts().into_iter().find(|part| part.name == name) {
+        return Ok(part.root.join(FETCHED_COMPILER));
+    }
+    let order = Order::HostCompiler(major);
+    let clients = Client::that_can_fetch(&order, environment)?;
+    os::say(format_args!("CUDA {} refuses every host compiler here. Fetching {order}.", nvcc.version(environment)?));
+    let fetched = lock.fetch(&clients, &[order], environment)?;
+    let script = fetched.root().join(FETCHED_COMPILER);
+    fs::write(&script, include_str!("host_compiler.sh").replace("@ARCH@", ARCH))
+        .and_then(|()| fs::set_permissions(&script, fs::Permissions::from_mode(0o755)))
+        .map_err(ToolchainError::writing(&script))?;
+    fetched.publish(&name)?;
+    Ok(script)
+}
+
+/// Reads the 12 of `#if __GNUC__ > 12` from the toolkit's own check.
+fn newest_gcc(nvcc: &Nvcc, environment: &Environment) -> Option<u32> {
+    let header = toolkit::links_for_mirror(nvcc, environment).get(Path::new("include/crt"))?.join("host_config.h");
+    let text = fs::read_to_string(header).ok()?;
+    text.lines().find_map(|line| line.strip_prefix("#if __GNUC__ > ")?.trim().parse().ok())
+}

@@ -1,0 +1,157 @@
+//! cuBLAS and the like, for a toolkit that lacks them.
+//!
+//! All of them come to a gigabyte, so only those are fetched that the project is seen to use.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use memchr::memmem::Finder;
+use walkdir::{DirEntry, WalkDir};
+
+use super::Build;
+use super::clients::{self, Client, Order};
+use super::error::ToolchainError;
+use super::notes::Note;
+use super::store::Store;
+use crate::arch::Version;
+use crate::journal::{self, runs};
+use crate::os::{self, Environment};
+use crate::policy::PyTorch;
+use crate::toolkit::{self, LIBRARIES, Library, Nvcc, python};
+
+const PROJECT_FILES: &str = "{*.{cu,cuh,c,cc,cpp,cxx,h,hpp,cmake,mk},CMakeLists.txt,[Mm]akefile,meson.build}";
+/// The search gives up after this many directory entries, as the working directory may be a whole home.
+const MOST_ENTRIES: usize = 50_000;
+const LARGEST_FILE: u64 = 1 << 20;
+
+/// Returns the directories that give the toolkit its missing libraries.
+pub fn roots(
+    nvcc: &Nvcc,
+    version: Version,
+    pytorch: Option<&PyTorch>,
+    build: Build,
+    store: &Store,
+    environment: &Environment,
+) -> Result<Vec<PathBuf>, ToolchainError> {
+    let own = toolkit::links_for_mirror(nvcc, environment);
+    let mut missing: Vec<&Library> = LIBRARIES.iter().collect();
+    missing.retain(|library| !own.keys().any(|place| Path::new("include").join(library.headers[0]).starts_with(place)));
+
+    // PyTorch's come first, as those are the ones that it loads. The rest of its wheels hold what these depend on.
+    let mut roots =
+        pytorch.map_or(Vec::new(), |pytorch| python::nvidia_directories(std::slice::from_ref(&pytorch.packages)));
+    if !missing.iter().any(|library| is_in(&roots, library)) {
+        roots.clear();
+    }
+    missing.retain(|library| !is_in(&roots, library));
+    if missing.is_empty() {
+        return Ok(roots);
+    }
+    let used = used_by(build, environment)?;
+    missing.retain(|library| used.contains(library.name));
+    if !missing.iter().all(|library| is_in(&fetched_for(version, store), library)) {
+        fetch(&missing, version, store, environment)?;
+    }
+    let fetched = fetched_for(version, store).into_iter();
+    roots.extend(fetched.filter(|root| missing.iter().any(|library| is_in(std::slice::from_ref(root), library))));
+    Ok(roots)
+}
+
+fn is_in(roots: &[PathBuf], library: &Library) -> bool {
+    roots.iter().any(|root| root.join("include").join(library.headers[0]).exists())
+}
+
+fn fetched_for(version: Version, store: &Store) -> Vec<PathBuf> {
+    let ending = format!("-for-cuda-{version}");
+    store.parts().into_iter().filter(|part| part.name.ends_with(&ending)).map(|part| part.root).collect()
+}
+
+fn fetch(
+    wanted: &[&'static Library],
+    version: Version,
+    store: &Store,
+    environment: &Environment,
+) -> Result<(), ToolchainError> {
+    let lock = store.lock()?;
+    let present = fetched_for(version, store);
+    let missing: Vec<_> = wanted.iter().copied().filter(|library| !is_in(&present, library)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let name = format!("{}-for-cuda-{version}", crate::text::joined(missing.iter().map(|library| library.name), "+"));
+    let order = Order::Libraries(missing, version);
+    let clients = match Client::that_can_fetch(&order, environment) {
+        Ok(clients) => clients,
+        // A project may mention a library that this build does without.
+        Err(error) => {
+            os::warn(format_args!("the project may need a library that the toolkit lacks, but {error}"));
+            return Ok(());
+        }
+    };
+    os::say(format_args!("the project uses libraries that the toolkit lacks. Fetching {order}. {}", clients::LICENCE));
+    lock.fetch(&clients, &[order], environment)?.publish(&name)?;
+    Ok(())
+}
+
+/// Returns the names of the libraries that the project's files mention, or that the last run failed for.
+fn used_by(build: Build, environment: &Environment) -> Result<BTreeSet<String>, ToolchainError> {
+    if build.program.is_none() {
+        // `install` and `doctor` have no project to search.
+        return Ok(BTreeSet::new());
+    }
+    let directory = std::env::current_dir().unwrap_or_default();
+    let mut places = vec![directory.clone()];
+    let named = build.arguments.iter().flat_map(std::fs::canonicalize);
+    places.extend(named.filter(|path| !path.starts_with(&directory) && path.parent().is_some()));
+    let note = Note::about(&places, environment)?;
+    let known: Option<BTreeSet<String>> = note.read();
+    let mut used = known.clone().unwrap_or_else(|| mentioned_under(&places));
+
+    let last_run = runs::latest(environment).and_then(|path| missing_library_error(&path));
+    if let Some(error) = last_run {
+        // The project may have changed, or have fetched more sources, since it was searched.
+        used.extend(mentioned_under(&places));
+        used.extend(
+            LIBRARIES.iter().filter(|library| library.is_missing_in(&error)).map(|library| library.name.into()),
+        );
+    }
+    if known.as_ref() != Some(&used) {
+        note.write(&used);
+    }
+    Ok(used)
+}
+
+/// A large journal is not read for this, unless it holds the cause at all.
+fn missing_library_error(journal: &Path) -> Option<String> {
+    memchr::memmem::find(&std::fs::read(journal).ok()?, b"\"missing-library\"")?;
+    journal::Build::read(journal).ok()?.failure()?.error
+}
+
+fn mentioned_under(places: &[PathBuf]) -> BTreeSet<String> {
+    let mut finders = Vec::new();
+    for library in LIBRARIES {
+        finders.extend(library.mentions().iter().map(|text| (library.name, Finder::new(text).into_owned())));
+    }
+    let entries =
+        places.iter().flat_map(|place| WalkDir::new(place).into_iter().filter_entry(is_projects).take(MOST_ENTRIES));
+    let mut names = BTreeSet::new();
+    for file in entries.flatten().filter(is_source_or_build_file) {
+        let text = std::fs::read(file.path()).unwrap_or_default();
+        names.extend(
+            finders.iter().filter(|(_, finder)| finder.find(&text).is_some()).map(|&(name, _)| name.to_owned()),
+        );
+    }
+    names
+}
+
+/// Hidden directories and installed packages hold other people's code.
+fn is_projects(entry: &DirEntry) -> bool {
+    let name = entry.file_name().as_encoded_bytes();
+    let is_environment = entry.file_type().is_dir() && entry.path().join("conda-meta").exists();
+    entry.depth() == 0 || !(name.starts_with(b".") || name == b"site-packages" || is_environment)
+}
+
+fn is_source_or_build_file(entry: &DirEntry) -> bool {
+    fast_glob::glob_match(PROJECT_FILES, entry.file_name().as_encoded_bytes())
+        && entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE)
+}

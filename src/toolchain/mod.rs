@@ -1,0 +1,107 @@
+//! `--nvcc=auto`: taking the first toolkit that fits, fetching one if there is none, and making it work on this machine.
+
+mod choice;
+mod clients;
+mod error;
+mod host;
+mod libraries;
+mod notes;
+mod store;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+pub use error::ToolchainError;
+pub use host::{host_compilers, trial_program};
+pub use store::{Part, Store};
+
+use self::choice::{Demand, Demands};
+use self::clients::{Client, Order};
+use crate::arch::Version;
+use crate::os::{self, Environment};
+use crate::policy::{PyTorch, Settings};
+use crate::text::joined;
+use crate::toolkit::{self, Nvcc, python};
+
+/// The build that a toolkit is chosen for.
+#[derive(Clone, Copy, Default)]
+pub struct Build<'a> {
+    /// The program that its command runs.
+    pub program: Option<&'a Path>,
+    pub arguments: &'a [OsString],
+}
+
+/// Returns a compiler that fits the settings and the machine, with the supplements that it needs there.
+pub fn choose(settings: &Settings, build: Build, environment: &Environment) -> Result<Nvcc, ToolchainError> {
+    let pytorch = PyTorch::find(build.program, environment);
+    let demands = demands(settings, pytorch.as_ref());
+    let store = Store::open(environment)?;
+    let mut nvcc = match first_that_fits(&demands, &store, build, environment) {
+        Some(nvcc) => nvcc,
+        None => fetch(&demands, &store, environment)?,
+    };
+    let version = nvcc.version(environment)?;
+    nvcc.supplements = host::supplements(&nvcc, settings, &store, environment)?;
+    nvcc.supplements.library_roots = libraries::roots(&nvcc, version, pytorch.as_ref(), build, &store, environment)?;
+    Ok(nvcc)
+}
+
+fn demands(settings: &Settings, pytorch: Option<&PyTorch>) -> Demands {
+    let targets = settings.targets();
+    let mut demands: Vec<_> = targets.iter().copied().map(Demand::Builds).collect();
+    demands.extend(settings.cuda_version.map(Demand::Version));
+    demands.extend(settings.min_driver.map(Demand::MinDriver));
+    demands.extend(pytorch.and_then(|pytorch| pytorch.cuda).map(Demand::PyTorch));
+    // A build machine's driver matters only if the result is to run there.
+    let present = toolkit::visible_gpus(None).unwrap_or_default();
+    if present.iter().any(|&gpu| targets.iter().any(|target| target.sass_runs_on(gpu))) {
+        demands.extend(toolkit::installed_driver().map(Demand::Driver));
+    }
+    Demands(demands)
+}
+
+/// Looks at the build's own toolkit, then at the installed ones, and then at those fetched earlier.
+fn first_that_fits(demands: &Demands, store: &Store, build: Build, environment: &Environment) -> Option<Nvcc> {
+    let own = Vec::from_iter(toolkit::find(None, String::new, environment).ok());
+    best_of(own, demands, environment)
+        .or_else(|| {
+            let mut installed = toolkit::installed(environment);
+            let packages = python::package_directories(build.program, environment);
+            installed.extend(toolkit::in_python_packages(&packages, environment));
+            best_of(installed, demands, environment)
+        })
+        .or_else(|| best_of(store.compilers(), demands, environment))
+}
+
+fn best_of(mut compilers: Vec<Nvcc>, demands: &Demands, environment: &Environment) -> Option<Nvcc> {
+    compilers.retain(|nvcc| nvcc.release(environment).is_ok_and(|release| demands.are_met_by(release)));
+    compilers.into_iter().min_by_key(|nvcc| nvcc.version(environment).ok() != demands.preferred_version())
+}
+
+fn fetch(demands: &Demands, store: &Store, environment: &Environment) -> Result<Nvcc, ToolchainError> {
+    let versions = demands.fetchable_versions()?;
+    let lock = store.lock()?;
+    // Another run may have fetched one while this one waited for the lock.
+    if let Some(nvcc) = best_of(store.compilers(), demands, environment) {
+        return Ok(nvcc);
+    }
+    let mut choices: Vec<&[Version]> = Vec::new();
+    if let Some(index) = versions.iter().position(|&version| Some(version) == demands.preferred_version()) {
+        choices.push(&versions[index..=index]);
+    }
+    if versions.len() > choices.len() {
+        choices.push(&versions);
+    }
+    let orders: Vec<_> = choices.into_iter().map(|versions| Order::Compiler(versions.to_vec())).collect();
+    let clients = Client::that_can_fetch(&orders[orders.len() - 1], environment)?;
+    let why = joined(demands.0.iter(), ", ");
+    os::say(format_args!(
+        "no toolkit here fits{}{why}. Fetching one. {}",
+        if why.is_empty() { "" } else { ": " },
+        clients::LICENCE
+    ));
+    let fetched = lock.fetch(&clients, &orders, environment)?;
+    let nvcc = Nvcc::new(fetched.root().join("bin/nvcc"), false);
+    fetched.publish(&format!("cuda-{}", nvcc.version(environment)?))?;
+    Ok(nvcc)
+}
