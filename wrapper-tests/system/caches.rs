@@ -142,7 +142,8 @@ fn an_edit_that_only_one_target_sees_misses_the_cache() {
 
 #[test]
 fn an_edit_that_only_an_a_target_sees_misses_the_cache() {
-    let Cache { sandbox, program } = Cache::new("ccache");
+    let cache = Cache::new("ccache");
+    let Cache { sandbox, program } = &cache;
     for value in ["7a1", "7a2"] {
         let body = format!("\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*p = 0x{value};\n#else\n*p = 1;\n#endif\n");
         sandbox.write("k.cu", format!("__global__ void k(int *p) {{{body}}}"));
@@ -196,6 +197,32 @@ fn ccache_in_front_of_the_real_nvcc_never_serves_another_policys_object() {
             }
         }
     }
+}
+
+#[test]
+fn a_setting_on_ccaches_command_line_does_not_hide_the_policy() {
+    let cache = Cache::new("ccache");
+    let Cache { sandbox, program } = &cache;
+    let compile = format!("{program} extra_files_to_hash=launch.cuh nvcc -c plain.cu");
+    for (gpu, expected) in [("8.0", "sm_80"), ("9.0", "sm_90")] {
+        sandbox.tool(&format!("run --nvcc=any --cuda-compute-capabilities={gpu} -- {compile}")).ok();
+        assert_eq!(sandbox.images("plain.o"), expected);
+    }
+}
+
+#[test]
+fn sccache_in_front_of_the_real_nvcc_gets_the_shim_or_is_told() {
+    let cache = Cache::new("sccache");
+    let Cache { sandbox, program } = &cache;
+    let compile = format!("{program} {} -c plain.cu -o plain.o -arch=sm_75", sandbox.toolkit.nvcc().display());
+    let run = |options: &str| {
+        let run = sandbox.tool(&format!("run --strict {} {options} -- sh -c", crate::support::POLICY));
+        let script = format!("{compile}; status=$?; {program} --stop-server; exit $status");
+        run.arg(script).env("SCCACHE_SERVER_UDS", sandbox.path("sccache.socket"))
+    };
+    run("").ok();
+    assert_eq!(sandbox.images("plain.o"), EXACT);
+    run("--nvcc=any").exits(1).says(&["sccache bypassed the policy for plain.cu", "fails --strict"]);
 }
 
 #[test]

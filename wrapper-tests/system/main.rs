@@ -1,9 +1,11 @@
 //! The slow tests, and those that need what `make test-all` adds: older toolkits, caches, Lmod, EasyBuild and wheels.
 
+mod auto;
 mod caches;
 mod cmake_routes;
 mod cuda_12;
 mod easybuild;
+mod failing;
 mod harmless;
 mod images;
 mod module_files;

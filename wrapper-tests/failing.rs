@@ -1,0 +1,94 @@
+//! `run` says why a build failed. system/failing.rs has the causes whose remedy needs another toolkit.
+
+use crate::support::{Run, Sandbox};
+
+/// Only CUDA 13 builds 11.0, so the advice is a flag.
+fn for_cuda_13(sandbox: &Sandbox, script: &str) -> Run {
+    sandbox.tool("run --cuda-compute-capabilities=11.0 -- sh -c").arg(script)
+}
+
+#[test]
+fn no_cause_is_given_without_evidence() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.under_run("false").exits(1).stderr, "");
+    sandbox.write("k.cu", "void missing();\nint main() { missing(); }");
+    let ran = sandbox.under_run("sh -c 'nvcc k.cu 2>/dev/null'").exits(1);
+    assert_eq!(ran.says(&["k.cu failed:", "undefined reference to `missing()'"]).stderr.lines().count(), 1);
+}
+
+#[test]
+fn the_file_that_failed_comes_first_and_the_others_get_one_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broken.cu", "__global__ void k() { typo; }");
+    let build = "nvcc -c plain.cu -arch=sm_90 && nvcc -c hello.cu -arch=sm_90 && nvcc -c broken.cu";
+    let ran = sandbox.under_run(&format!("sh -c '({build}) 2>/dev/null'")).fails();
+    let expected = "nvcc-shim: broken.cu failed: broken.cu(1): error: identifier \"typo\" is undefined\n  \
+                    nvcc-shim report has remarks on 2 files that compiled.\n";
+    assert_eq!(ran.stderr, expected);
+    let failure = &sandbox.tool("report --json").ok().json()["failure"];
+    assert_eq!([&failure["file"], &failure["cause"]], [&sandbox.at("broken.cu").into(), &serde_json::Value::Null]);
+}
+
+#[test]
+fn a_stop_is_in_the_summary_even_if_the_build_hides_it() {
+    let sandbox = Sandbox::new();
+    let compile = "nvcc -c guarded.cu '-DGUARD=__CUDA_ARCH__<900' -arch=sm_80 2>/dev/null";
+    let ran = sandbox.under_run("sh -c").arg(compile).setting("ON_CONFLICT", "error").exits(1);
+    ran.says(&["guarded.cu failed: it would have 1 kernel empty", "--on-conflict=inherit"]);
+}
+
+#[test]
+fn the_flag_that_is_named_gets_past_what_cuda_13_changed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("old.cu", "#include <thrust/version.h>\n#include <thrust/device_ptr.h>");
+    let kernel = "template <class T> __global__ void k(T *p)";
+    sandbox.write("defines.cu", format!("{kernel} {{ *p = 1; }}\ntemplate __global__ void k(int *);"));
+    sandbox.write("launches.cu", format!("{kernel};\nint main() {{ k<int><<<1, 1>>>(0); }}"));
+    let objects = "nvcc -c defines.cu launches.cu";
+    for (script, cause, flag) in [
+        ("nvcc -c -std=c++14 old.cu".to_owned(), "old.cu failed", "-std=c++17"),
+        (format!("{objects} && nvcc defines.o launches.o"), "a template kernel", "-static-global-template-stub=false"),
+        (
+            format!("{objects} && g++ defines.o launches.o -L$CUDA_HOME/lib64 -lcudart"),
+            "a template kernel",
+            "-static-global-template-stub=false",
+        ),
+    ] {
+        for_cuda_13(&sandbox, &script).fails().says(&[cause, &format!("NVCC_APPEND_FLAGS={flag}.")]);
+        for_cuda_13(&sandbox, &script).env("NVCC_APPEND_FLAGS", flag).ok();
+    }
+    sandbox.write("texture.cu", "texture<float, 1> values;");
+    for_cuda_13(&sandbox, "nvcc -c texture.cu").fails().says(&["CUDA 12 removed texture references", "CUDA 11"]);
+}
+
+#[test]
+fn the_rule_that_is_written_out_gets_past_an_instruction_that_one_gpu_lacks() {
+    let sandbox = Sandbox::new();
+    let compile = "--cuda-compute-capabilities=7.5,9.0 -- nvcc -c floor.cu -arch=sm_80";
+    let ran = sandbox.tool(&format!("run {compile}")).fails();
+    ran.says(&["floor.cu failed", "One of your GPUs lacks that instruction", "--on-conflict=try"]);
+    sandbox.write("policy.toml", ran.stderr.split_once("policy file: ").unwrap().1);
+    sandbox.tool(&format!("run --config policy.toml {compile}")).ok();
+}
+
+#[test]
+fn a_compile_that_is_killed_names_memory() {
+    let sandbox = Sandbox::new();
+    sandbox.script("host/g++", "case \"$*\" in *__CUDA_ARCH__=800*) kill -9 $$;; esac; exec /usr/bin/g++ \"$@\"");
+    sandbox.under_run("nvcc -c plain.cu -ccbin host/g++").fails().says(&["plain.cu failed", "--threads=auto"]);
+}
+
+#[test]
+fn a_pytorch_for_another_cuda_is_named_and_not_forced() {
+    let sandbox = Sandbox::new();
+    let packages = "env/lib/python3.12/site-packages";
+    sandbox.write(format!("{packages}/torch-2.8.0.dist-info/METADATA"), "");
+    sandbox.write(format!("{packages}/torch/version.py"), "cuda: Optional[str] = '12.8'\n");
+    sandbox.link("/bin/true", "env/bin/python3");
+    let active = |line: &str| sandbox.under_run(line).env("PATH", sandbox.search_path(&["env/bin"]));
+    let mismatch = ["PyTorch is for CUDA 12.8, and nvcc is CUDA 13", "--nvcc=auto"];
+    active("bash -c 'test -z \"$FORCE_CUDA\"'").ok().says(&mismatch);
+    active("sh -c 'nvcc --version; exit 1'").exits(1).says(&mismatch);
+    active("nvcc-shim doctor").exits(1).says(&mismatch);
+    assert_eq!(active("false").exits(1).stderr, "");
+}

@@ -1,0 +1,72 @@
+//! The causes of a failed build that need an older toolkit, to show or to mend.
+
+use crate::support::{POLICY, Sandbox, Toolkit, tool};
+
+/// Puts CUDA 12.9 where `--nvcc=auto` finds it, behind the build's own toolkit.
+fn with_12_9_installed(sandbox: &Sandbox, line: &str) -> crate::support::Run {
+    let path = format!("{}:{}", sandbox.search_path(&[]), tool("cuda-12.9/bin").display());
+    sandbox.tool(line).env("PATH", path)
+}
+
+#[test]
+fn cuda_12_gets_past_a_field_that_cuda_13_removed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", "int rate(cudaDeviceProp gpu) { return gpu.clockRate; }");
+    let remedy = "--nvcc=auto --cuda-version=12";
+    sandbox.under_run("nvcc -c k.cu").fails().says(&["k.cu failed", "CUDA 13 removed that field", remedy]);
+    with_12_9_installed(&sandbox, &format!("run {POLICY} {remedy} -- nvcc -c k.cu")).ok().never_says("Fetching");
+}
+
+#[test]
+fn a_target_that_the_toolkit_lacks_names_auto_which_builds_it() {
+    let sandbox = Sandbox::new();
+    let volta = "run --cuda-compute-capabilities=7.0";
+    sandbox.tool(&format!("{volta} -- nvcc -c plain.cu")).exits(2).says(&["cannot build 7.0", "--nvcc=auto"]);
+    let keeps = "run --cuda-compute-capabilities=9.0 --on-conflict=keep -- nvcc -c plain.cu -arch=sm_70";
+    sandbox.tool(keeps).fails().says(&["This toolkit lacks the target"]);
+    with_12_9_installed(&sandbox, &format!("{volta} --nvcc=auto -- nvcc -c plain.cu")).ok();
+    assert_eq!(Sandbox::with(Toolkit::named("12.9")).images(&sandbox.at("plain.o")), "sm_70");
+}
+
+#[test]
+fn a_host_compiler_that_nvcc_refuses_is_replaced_even_if_the_build_names_it() {
+    let sandbox = Sandbox::new();
+    sandbox.script("future/gcc", "exec /usr/bin/gcc -U__GNUC__ -D__GNUC__=99 \"$@\"");
+    let compile = "-- nvcc -c plain.cu -ccbin future/gcc";
+    sandbox.tool(&format!("run {POLICY} {compile}")).fails().says(&["The host compiler is too new", "--nvcc=auto"]);
+    for remedy in ["--nvcc=auto", "--host-compiler=g++"] {
+        sandbox.tool(&format!("run {POLICY} {remedy} {compile}")).quietly();
+    }
+    // One that nvcc takes stays the build's own.
+    sandbox.script("own/gcc", "touch was_used; exec /usr/bin/gcc \"$@\"");
+    sandbox.tool(&format!("run {POLICY} --nvcc=auto -- nvcc -c plain.cu -ccbin own/gcc")).quietly();
+    sandbox.shell("rm was_used; nvcc-shim run --cuda-compute-capabilities=9.0 --nvcc=auto -- nvcc -c plain.cu -ccbin own/gcc; ls was_used").ok();
+}
+
+/// The two declarations are those that glibc 2.41 added, under the macro that it guards them with.
+#[test]
+fn a_c_library_that_clashes_is_named_and_auto_gets_past_it() {
+    let sandbox = Sandbox::with(Toolkit::named("12.9"));
+    let newer = "#ifndef __GLIBC_USE_IEC_60559_FUNCS_EXT_C23\n#define __GLIBC_USE_IEC_60559_FUNCS_EXT_C23 1\n#endif\n\
+        #include_next <bits/mathcalls.h>\n#if __GLIBC_USE_IEC_60559_FUNCS_EXT_C23\n__MATHCALL (cospi,, (_Mdouble_ __x));\n#endif";
+    sandbox.write("glibc/bits/mathcalls.h", newer);
+    let on_newer_glibc = |line: &str| sandbox.tool(line).env("CPLUS_INCLUDE_PATH", sandbox.path("glibc"));
+    on_newer_glibc(&format!("run {POLICY} -- nvcc -c plain.cu")).fails().says(&["this glibc", "--nvcc=auto"]);
+    on_newer_glibc(&format!("doctor {POLICY}")).exits(1).says(&["this glibc"]).never_says("host compiler");
+    on_newer_glibc(&format!("run {POLICY} --nvcc=auto -- nvcc -c plain.cu")).quietly();
+}
+
+#[test]
+fn a_program_links_against_the_driver_on_a_machine_without_one() {
+    let sandbox = Sandbox::with(Toolkit::named("12.9"));
+    sandbox.write("main.cpp", "extern \"C\" int cuInit(unsigned);\nint main() { return cuInit(0); }");
+    sandbox.under_run("g++ main.cpp -lcuda").ok();
+    sandbox.line("readelf -d a.out").ok().says(&["libcuda.so.1"]).never_says("stubs");
+}
+
+#[test]
+fn a_toolkit_that_the_build_puts_first_on_path_is_the_one_that_cudacxx_uses() {
+    let sandbox = Sandbox::new();
+    let as_spack_does = format!("unset LD_PRELOAD; PATH={}:$PATH; $CUDACXX --version", tool("cuda-12.9/bin").display());
+    sandbox.under_run("sh -c").arg(as_spack_does).ok().says(&["release 12.9"]);
+}
