@@ -21,6 +21,7 @@ mod kills;
 mod load;
 mod losses;
 mod manual;
+mod memory;
 mod mirror;
 mod no_gpu;
 mod packaged;

@@ -2,6 +2,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+use bytesize::ByteSize;
+
 use super::Status;
 use super::output::{self, some_of};
 use crate::arch::{Built, Image};
@@ -33,6 +35,7 @@ impl fmt::Display for Build {
         write_counts(self, formatter)?;
         if let Some(costs) = self.costs() {
             write_costs(&costs, formatter)?;
+            write_peaks(&costs, formatter)?;
         }
         if let Some(failure) = self.failure().or_else(|| self.foreseen_link_failure()) {
             writeln!(formatter, "\n{}", failure.lines().join("\n  "))?;
@@ -87,11 +90,28 @@ fn write_counts(build: &Build, formatter: &mut fmt::Formatter<'_>) -> fmt::Resul
 fn write_costs(costs: &Costs, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
     /// A check that took less is not worth a line.
     const NOTABLE_MILLISECONDS: u64 = 100;
+    const SLOWEST_FILES: usize = 5;
     let share = 100.0 * costs.check_cpu_milliseconds as f64 / costs.cpu_milliseconds.max(1) as f64;
     writeln!(formatter, "The check took {share:.1}% of {} of CPU time", seconds(costs.cpu_milliseconds))?;
-    for slow in costs.slowest_checks.iter().filter(|slow| slow.cost.check_cpu_milliseconds >= NOTABLE_MILLISECONDS) {
+    for slow in
+        costs.files.iter().take(SLOWEST_FILES).filter(|slow| slow.cost.check_cpu_milliseconds >= NOTABLE_MILLISECONDS)
+    {
         let (check, all) = (seconds(slow.cost.check_cpu_milliseconds), seconds(slow.cost.cpu_milliseconds));
         writeln!(formatter, "  {check} of {all}: {}", shown(slow.file.as_bytes()))?;
+    }
+    Ok(())
+}
+
+fn write_peaks(costs: &Costs, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    const LARGEST_FILES: usize = 20;
+    let mut files: Vec<_> = costs.files.iter().collect();
+    files.sort_by_key(|file| std::cmp::Reverse(file.cost.peak_memory));
+    writeln!(formatter, "Peak memory:")?;
+    for file in files.iter().take(LARGEST_FILES) {
+        writeln!(formatter, "  {}: {}", ByteSize(file.cost.peak_memory), shown(file.file.as_bytes()))?;
+    }
+    if files.len() > LARGEST_FILES {
+        writeln!(formatter, "  and {} (--json lists all)", counted(files.len() - LARGEST_FILES, "smaller file"))?;
     }
     Ok(())
 }

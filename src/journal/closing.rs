@@ -93,7 +93,13 @@ impl Build {
         let shown = self.shown_gpu.map(|gpu| {
             format!("The build looked for one GPU and was shown {}, so it may be tuned for that.", gpu.target.dotted())
         });
-        let lines = [extra.first().map(said), shown, self.dropped_targets_line(), self.fetched_libraries_line()];
+        let lines = [
+            extra.first().map(said),
+            shown,
+            self.dropped_targets_line(),
+            self.fetched_libraries_line(),
+            self.memory_waits_line(),
+        ];
         lines.into_iter().flatten().collect()
     }
 

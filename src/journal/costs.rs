@@ -1,17 +1,17 @@
 //! What a build's calls cost, and how much of that was the shim's check.
 
+use bytesize::ByteSize;
 use serde::Serialize;
 
-use super::{Build, Cost, Record};
-
-const SLOWEST_FILES: usize = 5;
+use super::{Build, Cost};
+use crate::text::counted;
 
 #[derive(Serialize)]
 pub struct Costs {
     pub cpu_milliseconds: u64,
     pub check_cpu_milliseconds: u64,
-    /// The files whose check took longest, in that order.
-    pub slowest_checks: Vec<FileCost>,
+    /// One for each call, the one with the slowest check first.
+    pub files: Vec<FileCost>,
 }
 
 #[derive(Serialize)]
@@ -24,16 +24,25 @@ pub struct FileCost {
 impl Build {
     /// Returns `None` for a journal that has no times.
     pub fn costs(&self) -> Option<Costs> {
-        let mut timed: Vec<(&Record, Cost)> = self.calls.iter().filter_map(|call| Some((call, call.cost?))).collect();
-        if timed.is_empty() {
+        let timed =
+            self.calls.iter().filter_map(|call| Some(FileCost { cost: call.cost?, file: call.subjects().join(" ") }));
+        let mut files: Vec<_> = timed.collect();
+        if files.is_empty() {
             return None;
         }
-        timed.sort_by_key(|(_, cost)| std::cmp::Reverse(cost.check_cpu_milliseconds));
-        let slowest = timed.iter().take(SLOWEST_FILES);
+        files.sort_by_key(|file| std::cmp::Reverse(file.cost.check_cpu_milliseconds));
         Some(Costs {
-            cpu_milliseconds: timed.iter().map(|(_, cost)| cost.cpu_milliseconds).sum(),
-            check_cpu_milliseconds: timed.iter().map(|(_, cost)| cost.check_cpu_milliseconds).sum(),
-            slowest_checks: slowest.map(|&(call, cost)| FileCost { file: call.subjects().join(" "), cost }).collect(),
+            cpu_milliseconds: files.iter().map(|file| file.cost.cpu_milliseconds).sum(),
+            check_cpu_milliseconds: files.iter().map(|file| file.cost.check_cpu_milliseconds).sum(),
+            files,
         })
+    }
+
+    /// Returns a sentence for the summary, if any compile has waited.
+    pub(super) fn memory_waits_line(&self) -> Option<String> {
+        let costs = self.calls.iter().filter_map(|call| call.cost);
+        let waited = costs.clone().filter(|cost| cost.waited_milliseconds > 0).count();
+        let peak = ByteSize(costs.map(|cost| cost.peak_memory).max()?);
+        (waited > 0).then(|| format!("{} waited for memory; the largest needed {peak}.", counted(waited, "compile")))
     }
 }

@@ -35,11 +35,14 @@ pub enum Event {
 
 /// What a call cost, where the shim waited for it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Cost {
     pub milliseconds: u64,
     pub cpu_milliseconds: u64,
     /// The part of that which went to the check, and to attempts that were given up.
     pub check_cpu_milliseconds: u64,
+    /// The part of `milliseconds` in which it waited for memory.
+    pub waited_milliseconds: u64,
     /// In bytes, of the largest of nvcc's steps.
     pub peak_memory: u64,
 }

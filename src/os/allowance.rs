@@ -1,31 +1,53 @@
-//! How many threads of nvcc fit: by the cores and the memory that the machine, its cgroups and Slurm allow.
+//! The cores and the memory that the machine, its cgroups and Slurm allow.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Environment, cores};
 
 /// What one target of a heavy file takes to compile.
-const MEMORY_PER_THREAD: u64 = 2 << 30;
+pub const MEMORY_PER_THREAD: u64 = 2 << 30;
 
+/// The tightest limit on memory.
+pub struct Memory {
+    pub bytes: u64,
+    /// Names what the limit belongs to. Processes with the same scope share it.
+    pub scope: String,
+}
+
+/// Returns how many threads of nvcc fit.
 pub fn threads(environment: &Environment) -> usize {
-    let slurm = |name| environment.get(name)?.to_str()?.parse::<u64>().ok().filter(|&number| number > 0);
-    let cores =
-        (cores::count() as u64).min(slurm("SLURM_CPUS_PER_TASK").or(slurm("SLURM_CPUS_ON_NODE")).unwrap_or(u64::MAX));
-    let megabytes = slurm("SLURM_MEM_PER_NODE").or(slurm("SLURM_MEM_PER_CPU").map(|each| each.saturating_mul(cores)));
-    let limits = cgroup_limits()
-        .into_iter()
-        .chain(machines_memory())
-        .chain(megabytes.map(|count| count.saturating_mul(1 << 20)));
-    limits.map(|bytes| bytes / MEMORY_PER_THREAD).fold(cores, u64::min).max(1) as usize
+    cores(environment).min(memory(environment).bytes / MEMORY_PER_THREAD).max(1) as usize
+}
+
+pub fn memory(environment: &Environment) -> Memory {
+    let mut limits = vec![Memory { bytes: machines_memory().unwrap_or(u64::MAX), scope: "machine".into() }];
+    for (group, bytes) in cgroup_limits() {
+        limits.push(Memory { bytes, scope: group.display().to_string() });
+    }
+    let per_core = slurm_number("SLURM_MEM_PER_CPU", environment).map(|each| each.saturating_mul(cores(environment)));
+    if let Some(megabytes) = slurm_number("SLURM_MEM_PER_NODE", environment).or(per_core) {
+        let scope = format!("job {}", environment.get("SLURM_JOB_ID").unwrap_or_default().display());
+        limits.push(Memory { bytes: megabytes.saturating_mul(1 << 20), scope });
+    }
+    limits.into_iter().min_by_key(|limit| limit.bytes).expect("the machine has a limit")
+}
+
+fn cores(environment: &Environment) -> u64 {
+    let slurms = slurm_number("SLURM_CPUS_PER_TASK", environment).or(slurm_number("SLURM_CPUS_ON_NODE", environment));
+    (cores::count() as u64).min(slurms.unwrap_or(u64::MAX))
+}
+
+fn slurm_number(name: &str, environment: &Environment) -> Option<u64> {
+    environment.get(name)?.to_str()?.parse().ok().filter(|&number| number > 0)
 }
 
 fn machines_memory() -> Option<u64> {
     nix::sys::sysinfo::sysinfo().ok().map(|machine| machine.ram_total())
 }
 
-/// Of this process's cgroup and each above it, in version 2 or 1. A container shows only the end of the path.
-fn cgroup_limits() -> Vec<u64> {
+/// Returns the limits of this process's cgroup and each above it, in version 2 or 1. A container shows only the end of the path.
+fn cgroup_limits() -> Vec<(PathBuf, u64)> {
     let memberships = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let mut limits = Vec::new();
     for line in memberships.lines() {
@@ -34,9 +56,10 @@ fn cgroup_limits() -> Vec<u64> {
             [_, "memory", group] => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
             _ => continue,
         };
-        let files =
-            Path::new(group.trim_start_matches('/')).ancestors().map(|group| Path::new(root).join(group).join(file));
-        limits.extend(files.filter_map(|file| fs::read_to_string(file).ok()?.trim().parse::<u64>().ok()));
+        for group in Path::new(group.trim_start_matches('/')).ancestors().map(|group| Path::new(root).join(group)) {
+            let limit = fs::read_to_string(group.join(file)).ok().and_then(|text| text.trim().parse().ok());
+            limits.extend(limit.map(|bytes| (group, bytes)));
+        }
     }
     limits
 }

@@ -1,15 +1,13 @@
 //! Which cores the shims of one user have taken: a locked byte of one file for each. A lock ends with its process.
 
-use std::fs::{DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::PathBuf;
+use std::fs::File;
 
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
 use nix::sched::{CpuSet, sched_getaffinity};
-use nix::unistd::{Pid, geteuid};
+use nix::unistd::Pid;
 
-use super::{Environment, allowance};
+use super::{Environment, allowance, runtime};
 
 pub fn count() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -24,12 +22,7 @@ pub struct Cores {
 impl Cores {
     /// `None` if the user has no directory of their own for the file.
     pub fn open(environment: &Environment) -> Option<Self> {
-        let user = geteuid().as_raw();
-        let runtime = environment.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|directory| directory.is_dir());
-        let directory = runtime.unwrap_or("/tmp".into()).join(format!("nvcc-shim-cores-{user}"));
-        let _ = DirBuilder::new().mode(0o700).create(&directory);
-        directory.symlink_metadata().ok().filter(|found| found.is_dir() && found.uid() == user)?;
-        let locks = File::create(directory.join("locks")).ok()?;
+        let locks = File::create(runtime::directory(environment)?.join("locks")).ok()?;
         // Jobs that a scheduler has bound to other cores do not compete.
         let allowed = sched_getaffinity(Pid::from_raw(0)).ok()?;
         let numbers = (0..CpuSet::count()).filter(|&number| allowed.is_set(number) == Ok(true));

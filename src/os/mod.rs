@@ -1,7 +1,6 @@
 //! The process as the kernel hands it over: words as bytes, the environment, standard error and `execve`.
 
 pub mod allowance;
-pub mod ancestors;
 pub mod bus_errors;
 pub mod cores;
 pub mod descriptors;
@@ -12,6 +11,8 @@ pub mod janitor;
 pub mod jobserver;
 pub mod log;
 pub mod memory;
+pub mod processes;
+pub mod runtime;
 pub mod signals;
 pub mod supervise;
 pub mod usage;

@@ -15,6 +15,8 @@ pub const VISITED: &str = "NVCC_SHIM_VISITED";
 /// Set for a program that this one has caught and now runs, or asks about the real machine. It lacks the prefix, under
 /// which earlier releases refuse what they do not know.
 pub const LET_THROUGH: &str = "_NVCC_SHIM_LET_THROUGH";
+/// Set by `run` under `threads=auto`. It names the build, whose compiles tell each other how much memory they need.
+pub const BUILD: &str = "_NVCC_SHIM_BUILD";
 /// Set by a `run` that has put its shim first on `PATH` for the build's own toolkit, which nobody chose.
 pub const FOLLOWS_PATH: &str = "_NVCC_SHIM_FOLLOWS_PATH";
 

@@ -134,7 +134,7 @@ impl Key {
     pub const THREADS: Self = Self {
         name: "threads",
         value_name: "N|auto",
-        help: "Compile a file's targets side by side\n\nauto uses only idle cores, within the memory that is allowed, and lowers a build's own --threads.",
+        help: "Compile a file's targets side by side\n\nauto uses only idle cores, and lowers a build's own --threads. It also makes compiles wait for memory, so that no -j is too high.",
         set: |settings, value| value.parse().map(|threads| settings.threads = Some(threads)),
         get: |settings| settings.threads.map(text),
     };

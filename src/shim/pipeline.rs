@@ -4,10 +4,11 @@ use std::convert::Infallible;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::attempt::ccache::{self, Reuse};
-use super::attempt::{Attempt, Compiler, Ending, Outputs};
+use super::attempt::memory::{Company, Ledger};
+use super::attempt::{Attempt, Compiler, Ending, Outputs, Share, ran_out_of_memory};
 use super::diagnostics::{self, Conclusion};
 use super::evidence::{Evidence, Examiner, Finding, Questions, Trouble};
 use super::outcome::{Outcome, Verdict, decide, verdict};
@@ -28,6 +29,18 @@ struct Course {
     repaired: Vec<Finding>,
     first_error: Option<String>,
     is_stopped: bool,
+    /// What cut the check short.
+    trouble: Option<Trouble>,
+    waited_for_memory: Duration,
+}
+
+impl Course {
+    fn ran_out_of_memory(&self) -> bool {
+        match &self.trouble {
+            Some(trouble) => trouble.exit.is_some_and(|exit| ran_out_of_memory(exit, &trouble.messages)),
+            None => ran_out_of_memory(self.attempt.exit, &self.attempt.messages.stderr),
+        }
+    }
 }
 
 pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, ShimError> {
@@ -39,20 +52,19 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
         diagnostics::warnings(call, &plan).into_iter().for_each(os::warn);
     }
 
-    let questions = Questions::new(call, &supervisor);
-    let mut course = Pipeline {
-        call,
-        handling,
-        supervisor: &supervisor,
-        questions: &questions,
-        compiler: Compiler::new(call, &supervisor, &outputs, handling, &plan),
-        examiner: Examiner::new(call, &questions, handling),
+    let job = Job { call, handling, supervisor: &supervisor, outputs: &outputs };
+    let mut course = job.run(plan, Company::BesideOthers)?;
+    if call.waits_for_memory() && course.as_ref().is_some_and(Course::ran_out_of_memory) {
+        os::warn(format_args!("{} ran out of memory, so it is compiled again, alone.", call.invocation.name()));
+        // Its files must be gone before the next attempt takes their hidden names.
+        drop(course);
+        course = job.run(call.plan(&Step::default())?, Company::Alone)?;
     }
-    .settle(plan)?;
+    let Some(mut course) = course else { supervisor.finish(supervisor.interruption().unwrap_or_else(failure)) };
 
     // What a signal kept from being checked or repaired must not pass for finished.
     let interruption = if handling.may_discard_output() { supervisor.interruption() } else { None };
-    let cut_short = interruption.or(questions.trouble().map(status_after));
+    let cut_short = interruption.or(course.trouble.as_ref().map(status_after));
     if cut_short.is_some() {
         course.evidence = Evidence::default();
     }
@@ -67,11 +79,40 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
     if let Some(janitor) = janitor {
         janitor.dismiss();
     }
-    if let (Some(trouble), None) = (questions.trouble(), interruption) {
+    if let (Some(trouble), None) = (&course.trouble, interruption) {
         tell_trouble(call, trouble);
     }
     conclude(call, handling, &course, status, start);
     supervisor.finish(status)
+}
+
+struct Job<'a> {
+    call: &'a Call<'a>,
+    handling: Handling,
+    supervisor: &'a Supervisor,
+    outputs: &'a Outputs,
+}
+
+impl Job<'_> {
+    /// Takes the call's share of memory and cores, and runs its attempts. Returns `None` if a signal ended the wait.
+    fn run(&self, plan: Plan, company: Company) -> Result<Option<Course>, ShimError> {
+        let Self { call, handling, supervisor, outputs } = *self;
+        let ledger = if call.waits_for_memory() { Ledger::open(&call.context.environment) } else { None };
+        let claim = ledger.as_ref().and_then(|ledger| ledger.claim(company, supervisor));
+        if ledger.is_some() && supervisor.interruption().is_some() {
+            return Ok(None);
+        }
+        let cores = if company == Company::Alone { Share::default() } else { Share::take(call, &plan) };
+        let questions = Questions::new(call, supervisor);
+        let compiler = Compiler::new(call, supervisor, outputs, handling, cores);
+        let examiner = Examiner::new(call, &questions, handling);
+        let course = Pipeline { call, handling, supervisor, questions: &questions, compiler, examiner }.settle(plan)?;
+        if let (Some(ledger), Ending::Compiled) = (&ledger, &course.attempt.ending) {
+            ledger.report_peak(usage::peak_memory_of_children());
+        }
+        let waited_for_memory = claim.map_or(Duration::ZERO, |claim| claim.waited);
+        Ok(Some(Course { trouble: questions.into_trouble(), waited_for_memory, ..course }))
+    }
 }
 
 struct Pipeline<'a> {
@@ -84,7 +125,7 @@ struct Pipeline<'a> {
 }
 
 impl Pipeline<'_> {
-    fn settle(mut self, first: Plan) -> Result<Course, ShimError> {
+    fn settle(self, first: Plan) -> Result<Course, ShimError> {
         let attempt = self.compiler.attempt(Step::default(), first, 0)?;
         let first_error = match &attempt.ending {
             Ending::CompilerError(error) | Ending::LinkerError(error) => Some(error.clone()),
@@ -93,7 +134,15 @@ impl Pipeline<'_> {
         let may_fall_back = first_error.is_some() && self.handling.on_error == OnError::GiveUpTargets;
         let fallbacks = if may_fall_back { targets::fallbacks(self.call) } else { Vec::new() };
         let evidence = self.examiner.examine(&attempt);
-        let mut course = Course { attempt, evidence, repaired: Vec::new(), first_error, is_stopped: false };
+        let mut course = Course {
+            attempt,
+            evidence,
+            repaired: Vec::new(),
+            first_error,
+            is_stopped: false,
+            trouble: None,
+            waited_for_memory: Duration::ZERO,
+        };
         let mut attempts_kept = 1;
         while self.questions.trouble().is_none() && self.supervisor.interruption().is_none() {
             match decide(&course.attempt.step, &course.attempt.ending, &course.evidence, self.handling, &fallbacks) {
@@ -106,7 +155,7 @@ impl Pipeline<'_> {
     }
 
     /// Compiles another step. It takes the place of the course's attempt, unless it is a repair that cannot be kept.
-    fn retry(&mut self, step: Step, course: &mut Course, attempts_kept: &mut usize) -> Result<(), ShimError> {
+    fn retry(&self, step: Step, course: &mut Course, attempts_kept: &mut usize) -> Result<(), ShimError> {
         let adds_repairs = step.repairs.len() > course.attempt.step.repairs.len();
         let plan = self.call.plan(&step)?;
         self.compiler.remove_intermediates(&course.attempt)?;
@@ -148,6 +197,7 @@ fn conclude(call: &Call, handling: Handling, course: &Course, status: ExitStatus
         milliseconds: start.elapsed().as_millis() as u64,
         cpu_milliseconds: cpu_time.as_millis() as u64,
         check_cpu_milliseconds: (cpu_time - course.attempt.cpu_time).as_millis() as u64,
+        waited_milliseconds: course.waited_for_memory.as_millis() as u64,
         peak_memory: usage::peak_memory_of_children(),
     };
     let conclusion = Conclusion {
@@ -177,7 +227,7 @@ fn tell_trouble(call: &Call, trouble: &Trouble) {
 }
 
 fn status_after(trouble: &Trouble) -> ExitStatus {
-    trouble.status.unwrap_or_else(failure)
+    trouble.exit.map_or_else(failure, |exit| exit.status)
 }
 
 fn failure() -> ExitStatus {

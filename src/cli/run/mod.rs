@@ -6,6 +6,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::time::SystemTime;
 
 use self::summary::Summary;
 use super::Status;
@@ -96,6 +97,7 @@ impl Run {
         announce_targets(&installed.seal.settings, environment);
         if let Some(threads) = threads {
             environment.set(variables::THREADS, threads.to_string());
+            environment.set(variables::BUILD, format!("{}-{:?}", std::process::id(), SystemTime::now()));
         }
         if let Some(journal) = journal {
             add_users_journal(journal.as_ref(), environment)?;

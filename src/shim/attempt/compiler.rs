@@ -15,7 +15,6 @@ use crate::os::held::{Held, memory_file};
 use crate::os::supervise::{Command, Exit, Streams, Supervisor};
 use crate::os::{self, usage};
 use crate::plan::{Plan, Step};
-use crate::policy::Threads;
 use crate::shim::request::{Call, ShimError};
 use crate::shim::targets::{Handling, Style};
 
@@ -46,22 +45,16 @@ impl<'a> Compiler<'a> {
         supervisor: &'a Supervisor,
         outputs: &'a Outputs,
         handling: Handling,
-        first: &Plan,
+        cores: Share,
     ) -> Self {
-        Self { call, supervisor, outputs, handling, cores: Share::take(call, first) }
+        Self { call, supervisor, outputs, handling, cores }
     }
 
     /// `number` counts the earlier attempts that have been kept.
-    pub fn attempt(&mut self, step: Step, plan: Plan, number: usize) -> Result<Attempt, ShimError> {
+    pub fn attempt(&self, step: Step, plan: Plan, number: usize) -> Result<Attempt, ShimError> {
         let cpu_time_before = usage::cpu_time();
         let own_list = self.own_dependency_file();
-        let (mut exit, mut messages) = self.compile(&plan, own_list.as_ref())?;
-        if self.may_have_too_many_threads() && failure::ran_out_of_memory(exit, &messages.stderr) {
-            let name = self.call.invocation.name();
-            os::warn(format_args!("{name} ran out of memory, so it is compiled again with one thread."));
-            self.cores.keep_to_one();
-            (exit, messages) = self.compile(&plan, own_list.as_ref())?;
-        }
+        let (exit, messages) = self.compile(&plan, own_list.as_ref())?;
         let files =
             if self.handling.may_discard_output() { self.outputs.set_aside(number) } else { SetAside::default() };
         Ok(Attempt {
@@ -87,10 +80,6 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
-    fn may_have_too_many_threads(&self) -> bool {
-        self.call.threads() == Some(Threads::Auto) && self.cores.has_several() && self.call.invocation.is_repeatable()
-    }
-
     fn compile(&self, plan: &Plan, own_list: Option<&NamedTempFile>) -> Result<(Exit, Held), ShimError> {
         let mut command = self.call.command(plan.arguments.clone())?;
         let _key = ccache::add_key(self.call, plan, self.supervisor, &mut command);
@@ -100,7 +89,7 @@ impl<'a> Compiler<'a> {
         }
         // A journal gets the first error. The program of `-run` must have the streams to itself.
         let records_errors = self.call.has_journal() && self.call.invocation.is_repeatable();
-        if self.handling.style == Style::MayRetry || records_errors || self.may_have_too_many_threads() {
+        if self.handling.style == Style::MayRetry || records_errors || self.call.waits_for_memory() {
             return Ok(Held::run(self.supervisor, &command)?);
         }
         Ok((self.supervisor.run(&command, Streams::default())?, Held::default()))

@@ -1,5 +1,7 @@
 //! Why nvcc failed, as far as its status and its messages tell.
 
+use std::os::unix::process::ExitStatusExt;
+
 use crate::arch::Version;
 use crate::causes::{Cause, first_error};
 use crate::os::supervise::Exit;
@@ -75,7 +77,9 @@ pub fn ran_out_of_memory(exit: Exit, output: &[u8]) -> bool {
     let text = String::from_utf8_lossy(output).to_lowercase();
     let says_so = ["killed", "signal 9", "memory", "bad_alloc"].iter().any(|word| text.contains(word));
     let is_trouble = matches!(ending(exit, output), Ending::Trouble);
-    !exit.was_interrupted && is_trouble && (says_so || exit.status.code() == Some(128 + 9))
+    !exit.was_interrupted
+        && is_trouble
+        && (says_so || exit.status.code() == Some(128 + 9) || exit.status.signal() == Some(9))
 }
 
 fn told_by(output: &str) -> Ending {

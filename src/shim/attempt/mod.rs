@@ -3,10 +3,11 @@
 pub mod ccache;
 mod compiler;
 mod failure;
+pub mod memory;
 mod outputs;
 mod threads;
 
 pub use compiler::{Attempt, Compiler};
-pub use failure::{Ending, cause, ending};
+pub use failure::{Ending, cause, ending, ran_out_of_memory};
 pub use outputs::{Outputs, SetAside};
 pub use threads::Share;

@@ -74,14 +74,6 @@ impl Share {
         Self { threads: (held > 1).then_some(held), _tokens: tokens, _cores: Some(cores) }
     }
 
-    pub fn has_several(&self) -> bool {
-        self.threads.is_some()
-    }
-
-    pub fn keep_to_one(&mut self) {
-        self.threads = None;
-    }
-
     /// Through the variable, which ccache leaves out of its key.
     pub fn grant(&self, command: &mut Command) {
         if let Some(count) = self.threads {

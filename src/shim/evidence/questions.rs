@@ -3,11 +3,10 @@
 use std::cell::OnceCell;
 use std::io;
 use std::os::fd::AsFd;
-use std::process::ExitStatus;
 
 use crate::arch::{Image, Target};
 use crate::os::held::{contents, memory_file};
-use crate::os::supervise::{Streams, Supervisor};
+use crate::os::supervise::{Exit, Streams, Supervisor};
 use crate::os::{Bytes, Word, os_word, word};
 use crate::shim::attempt::{Ending, ending};
 use crate::shim::request::Call;
@@ -16,7 +15,7 @@ use crate::source::TARGET_LIST_MARK;
 /// A question was killed, or the machine failed it. The call then fails too, as its check is incomplete.
 pub struct Trouble {
     /// `None` if nvcc could not be started.
-    pub status: Option<ExitStatus>,
+    pub exit: Option<Exit>,
     pub messages: Vec<u8>,
 }
 
@@ -43,6 +42,10 @@ impl<'a> Questions<'a> {
 
     pub fn trouble(&self) -> Option<&Trouble> {
         self.trouble.get()
+    }
+
+    pub fn into_trouble(self) -> Option<Trouble> {
+        self.trouble.into_inner()
     }
 
     /// Returns the preprocessor's text with its `#define` lines. An `#error` does not cut that short, and is no error here.
@@ -98,7 +101,7 @@ impl<'a> Questions<'a> {
             Ending::Compiled => None,
             Ending::CompilerError(error) | Ending::LinkerError(error) => Some(error),
             Ending::Trouble => {
-                let _ = self.trouble.set(Trouble { status: Some(exit.status), messages: stderr });
+                let _ = self.trouble.set(Trouble { exit: Some(exit), messages: stderr });
                 return Ok(None);
             }
         };
@@ -106,7 +109,7 @@ impl<'a> Questions<'a> {
     }
 
     fn give_up(&self, cause: &io::Error) -> String {
-        let _ = self.trouble.set(Trouble { status: None, messages: format!("{cause}\n").into() });
+        let _ = self.trouble.set(Trouble { exit: None, messages: format!("{cause}\n").into() });
         GIVEN_UP.into()
     }
 }

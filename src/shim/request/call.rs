@@ -209,6 +209,11 @@ impl<'a> Call<'a> {
         (compiles && may_choose && !settings.launches("sccache")).then_some(threads)
     }
 
+    /// Returns true if the call takes its turn for memory, and is repeated if it is killed for a lack of it.
+    pub fn waits_for_memory(&self) -> bool {
+        self.threads() == Some(Threads::Auto) && self.has_lasting_output() && self.invocation.is_repeatable()
+    }
+
     /// ccache behind the shim asks the real nvcc for one target's text, so the others must reach its hash another way.
     pub fn needs_ccache_key(&self) -> bool {
         let invocation = &self.invocation;

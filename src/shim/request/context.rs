@@ -6,7 +6,7 @@ use super::ShimError;
 use crate::install::{self, InForce, Sealed};
 use crate::nvcc::mentions_shim_option;
 use crate::os::supervise::Command;
-use crate::os::{Environment, Word, ancestors, os_word, variables};
+use crate::os::{Environment, Word, os_word, processes, variables};
 use crate::policy::{self, Settings};
 use crate::toolkit::directory::HEADER;
 use crate::toolkit::{self, Nvcc, preload};
@@ -36,7 +36,7 @@ impl Context {
         // A sub-build may keep nothing but PATH, and still belongs to its run.
         if is_made_by_run
             && !environment.has(variables::RUN_TARGETS)
-            && let Some(journals) = ancestors::variable(variables::RUN_JOURNALS)
+            && let Some(journals) = processes::ancestors_variable(variables::RUN_JOURNALS)
         {
             environment.set(variables::RUN_JOURNALS, journals);
         }

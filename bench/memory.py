@@ -1,0 +1,115 @@
+"""threads=auto in a cgroup with a quarter of the memory that make -j16 needs, and with ample memory.
+
+It must be allowed to make a memory cgroup below its own, as root is under cgroup version 1, or in a delegated one.
+Usage: memory.py NVCC_SHIM TOOLS_DIRECTORY
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from measure import KERNELS, verdict
+
+JOBS = 16
+MAX_SLOWDOWN = 1.25
+MIN_SPEED_WITH_AMPLE_MEMORY = 0.97
+SOURCES = {
+    "large": "#include <cub/device/device_reduce.cuh>\n"
+    "void sum(void *scratch, size_t bytes, int *items) { cub::DeviceReduce::Sum(scratch, bytes, items, items, 9); }\n",
+    "medium": "#include <regex>\n__global__ void medium(int *out) { *out = 1; }\n",
+    "small": (KERNELS / "plain.cu").read_text(),
+}
+FILES = ["large", "small", "medium", "small"] * 4
+
+
+class Group:
+    """A memory cgroup."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        is_version_1 = (directory / "memory.limit_in_bytes").exists()
+        self.limit = directory / ("memory.limit_in_bytes" if is_version_1 else "memory.max")
+        self.peak = directory / ("memory.max_usage_in_bytes" if is_version_1 else "memory.peak")
+
+    def seconds(self, command: list[str]) -> float | None:
+        """Returns None if the command fails."""
+        enter = ["sh", "-c", 'echo $$ > "$0" && exec "$@"', str(self.directory / "cgroup.procs")]
+        start = time.perf_counter()
+        status = subprocess.run([*enter, *command], stderr=subprocess.DEVNULL).returncode
+        return time.perf_counter() - start if status == 0 else None
+
+
+@contextlib.contextmanager
+def new_group(limit: int | None = None) -> Iterator[Group]:
+    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
+    parent = f"/sys/fs/cgroup/memory{own['memory']}" if "memory" in own else f"/sys/fs/cgroup{own['']}"
+    try:
+        group = Group(Path(tempfile.mkdtemp(prefix="nvcc-shim-", dir=parent)))
+    except OSError as error:
+        sys.exit(f"cannot make a cgroup under {parent}, so nothing was measured: {error}")
+    try:
+        if limit:
+            group.limit.write_text(str(limit))
+        yield group
+    finally:
+        while (group.directory / "cgroup.procs").read_text():
+            time.sleep(0.1)
+        group.directory.rmdir()
+
+
+def timed(command: list[str], limit: int | None) -> float | None:
+    with new_group(limit) as group:
+        return group.seconds(command)
+
+
+def best_by_hand(run: list[str], limit: int) -> tuple[float, int]:
+    """Raises -j until the build is killed or no faster. Returns the time and the number of jobs."""
+    results = []
+    for jobs in range(1, JOBS):
+        seconds = timed([*run, "make", "-rB", f"-j{jobs}"], limit)
+        if seconds is None:
+            break
+        results.append((seconds, jobs))
+        if jobs >= len(os.sched_getaffinity(0)):
+            break
+    return min(results)
+
+
+def compare(run: list[str]) -> list[str]:
+    plain, auto = [*run, "make", "-rB", f"-j{JOBS}"], [*run, "--threads=auto", "make", "-rB", f"-j{JOBS}"]
+    with new_group() as group:
+        ample_plain, needed = group.seconds(plain), int(group.peak.read_text())
+    ample_auto, limit = timed(auto, None), needed // 4
+    tight_plain, tight_auto = timed(plain, limit), timed(auto, limit)
+    best, jobs = best_by_hand(run, limit)
+    if not (ample_plain and ample_auto and tight_auto):
+        return ["a build failed that should have finished"]
+    slowdown, speed = tight_auto / best, ample_plain / ample_auto
+    plain_result = "finishes" if tight_plain else "is killed"
+    print(f"make -j{JOBS} needs {needed >> 20} MiB. In {limit >> 20} MiB, it {plain_result}.")
+    print(f"With auto it takes {tight_auto:.1f} s there: {slowdown:.2f}x the {best:.1f} s of -j{jobs}.")
+    print(f"With ample memory it takes {ample_auto:.1f} s, and without auto {ample_plain:.1f} s: speed {speed:.2f}x.")
+    misses = ["the plain build was not killed, so the limit shows nothing"] if tight_plain else []
+    misses += [f"tight memory: over {MAX_SLOWDOWN}x"] if slowdown > MAX_SLOWDOWN else []
+    return misses + ([f"ample memory: under {MIN_SPEED_WITH_AMPLE_MEMORY}x"] * (speed < MIN_SPEED_WITH_AMPLE_MEMORY))
+
+
+def main() -> int:
+    program, nvcc = str(Path(sys.argv[1]).resolve()), Path(sys.argv[2], "cuda-13/bin/nvcc").resolve()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        os.environ["XDG_DATA_HOME"] = scratch
+        for index, size in enumerate(FILES):
+            Path(f"{index}.cu").write_text(SOURCES[size])
+        objects = " ".join(f"{index}.o" for index in range(len(FILES)))
+        Path("Makefile").write_text(f"all: {objects}\n%.o: %.cu\n\t@nvcc -c -arch=sm_90 -I{KERNELS} $<\n")
+        return verdict(compare([program, "run", "--quiet", f"--nvcc={nvcc}", "--cuda-compute-capabilities=9.0"]))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

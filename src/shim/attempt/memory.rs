@@ -1,0 +1,200 @@
+//! Under `threads=auto`, a compile waits until there is memory for it.
+//!
+//! Each running compile holds a locked file, its claim, in a directory that all shims under the same limit share. A lock
+//! ends with its process, so a compile that dies frees its share. The next in line holds the gate while it waits, which
+//! keeps small compiles from overtaking a large one for ever. A running compile never needs the gate.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::os::allowance::{self, MEMORY_PER_THREAD};
+use crate::os::supervise::Supervisor;
+use crate::os::{Environment, processes, runtime, variables};
+
+/// The build tool and the host compiles need some memory too.
+const USABLE_PERCENT: u64 = 90;
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// A build that has shown no peak for this long is taken to be over.
+const PEAKS_EXPIRE: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Company {
+    BesideOthers,
+    /// It has been killed for memory once.
+    Alone,
+}
+
+pub struct Ledger {
+    directory: PathBuf,
+    /// One line for each compile of this build that has ended.
+    peaks_file: PathBuf,
+    usable: u64,
+}
+
+/// A compile's share. It is given back when this is dropped.
+pub struct Claim {
+    path: PathBuf,
+    _lock: File,
+    /// How long the compile waited for others to end.
+    pub waited: Duration,
+}
+
+/// What the compiles of one build have needed, in bytes.
+#[derive(Clone, Copy)]
+struct Peaks {
+    highest: u64,
+    mean: u64,
+}
+
+impl Ledger {
+    /// Returns `None` if the user has no directory for it.
+    pub fn open(environment: &Environment) -> Option<Self> {
+        let limit = allowance::memory(environment);
+        let directory =
+            runtime::directory(environment)?.join(format!("memory-{:016x}", xxh3_64(limit.scope.as_bytes())));
+        fs::create_dir_all(&directory).ok()?;
+        // Outside `run`, the compiles of one terminal or batch job count as one build.
+        let session = || nix::unistd::getsid(None).map_or(0, |session| session.as_raw().unsigned_abs().into());
+        let build = environment.get(variables::BUILD).map_or_else(session, |name| xxh3_64(name.as_encoded_bytes()));
+        let peaks_file = directory.join(format!("peaks-{build:x}"));
+        Some(Self { directory, peaks_file, usable: limit.bytes / 100 * USABLE_PERCENT })
+    }
+
+    /// Waits for room. Returns `None` if a signal ends the wait, or the directory cannot be written.
+    pub fn claim(&self, company: Company, supervisor: &Supervisor) -> Option<Claim> {
+        let start = Instant::now();
+        let gate = File::create(self.directory.join("gate")).ok()?;
+        // Where the file system has no locks, nothing waits.
+        wait_until(supervisor, || !matches!(gate.try_lock(), Err(fs::TryLockError::WouldBlock)))?;
+        let mut had_to_wait = start.elapsed() > LONGEST_PAUSE;
+        wait_until(supervisor, || {
+            let has_room = self.has_room(company);
+            had_to_wait |= !has_room;
+            has_room
+        })?;
+        let bytes = if company == Company::Alone { self.usable } else { 0 };
+        let path = self.directory.join(format!("claim-{}-{bytes}", std::process::id()));
+        let lock = File::create(&path).ok()?;
+        lock.try_lock().ok()?;
+        Some(Claim { path, _lock: lock, waited: if had_to_wait { start.elapsed() } else { Duration::ZERO } })
+    }
+
+    /// Tells the compiles to come how much one has needed.
+    pub fn report_peak(&self, bytes: u64) {
+        if !self.peaks_file.exists() {
+            self.remove_expired_peaks();
+        }
+        let file = File::options().append(true).create(true).open(&self.peaks_file);
+        let _ = file.and_then(|mut file| file.write_all(format!("{bytes}\n").as_bytes()));
+    }
+
+    fn has_room(&self, company: Company) -> bool {
+        let (processes, claimed): (Vec<_>, Vec<_>) = self.running().into_iter().unzip();
+        if company == Company::Alone {
+            return processes.is_empty();
+        }
+        let peaks = self.peaks();
+        // Measuring takes a moment, and is needless if the claims alone leave no room.
+        fits(&claimed, peaks, self.usable) && {
+            let in_use = processes::memory_below(&processes).into_iter().zip(claimed);
+            fits(&Vec::from_iter(in_use.map(|(measured, claimed)| measured.max(claimed))), peaks, self.usable)
+        }
+    }
+
+    /// Returns the process of each running compile and the least that it claims, and removes the claims of dead ones.
+    fn running(&self) -> Vec<(i32, u64)> {
+        let mut running = Vec::new();
+        for entry in fs::read_dir(&self.directory).into_iter().flatten().flatten() {
+            let Some(claim) = entry.file_name().to_str().and_then(parse_claim) else { continue };
+            match File::options().write(true).open(entry.path()).map(|file| file.try_lock()) {
+                Ok(Err(fs::TryLockError::WouldBlock)) => running.push(claim),
+                _ => drop(fs::remove_file(entry.path())),
+            }
+        }
+        running
+    }
+
+    /// While none is known, each compile is taken for a heavy one.
+    fn peaks(&self) -> Peaks {
+        let text = if has_expired(&self.peaks_file) {
+            String::new()
+        } else {
+            fs::read_to_string(&self.peaks_file).unwrap_or_default()
+        };
+        let shown: Vec<u64> = text.lines().filter_map(|line| line.parse().ok()).collect();
+        match shown.iter().max() {
+            Some(&highest) => Peaks { highest, mean: shown.iter().sum::<u64>() / shown.len() as u64 },
+            None => Peaks { highest: MEMORY_PER_THREAD, mean: MEMORY_PER_THREAD },
+        }
+    }
+
+    fn remove_expired_peaks(&self) {
+        for entry in fs::read_dir(&self.directory).into_iter().flatten().flatten() {
+            if entry.file_name().as_encoded_bytes().starts_with(b"peaks-") && has_expired(&entry.path()) {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Returns true if one more compile may start beside those that use so many bytes now.
+///
+/// One always runs. Otherwise there must be room for the newcomer to be the largest so far, and for each of the others to
+/// grow to the mean. To take every one for the largest would leave most cores idle in a build of mixed files.
+fn fits(running: &[u64], peaks: Peaks, usable: u64) -> bool {
+    let reserved = running.iter().map(|&bytes| bytes.max(peaks.mean)).fold(peaks.highest, u64::saturating_add);
+    running.is_empty() || reserved <= usable
+}
+
+fn parse_claim(name: &str) -> Option<(i32, u64)> {
+    let (process, bytes) = name.strip_prefix("claim-")?.split_once('-')?;
+    Some((process.parse().ok()?, bytes.parse().ok()?))
+}
+
+fn has_expired(path: &Path) -> bool {
+    let age = path.metadata().and_then(|file| file.modified()).map(|time| time.elapsed().unwrap_or_default());
+    age.is_ok_and(|age| age > PEAKS_EXPIRE)
+}
+
+/// Returns `None` if a signal asks this process to end first.
+fn wait_until(supervisor: &Supervisor, mut is_done: impl FnMut() -> bool) -> Option<()> {
+    let mut pause = FIRST_PAUSE;
+    while !is_done() {
+        if supervisor.interruption().is_some() {
+            return None;
+        }
+        std::thread::sleep(pause);
+        pause = LONGEST_PAUSE.min(2 * pause);
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_compile_starts_if_the_largest_so_far_would_fit() {
+        let peaks = Peaks { highest: 1000, mean: 400 };
+        for (label, running, usable, expected) in [
+            ("one always runs", &[][..], 100, true),
+            ("the others count as the mean", &[0, 100], 1800, true),
+            ("no room", &[0, 100, 0], 1800, false),
+            ("one has grown", &[900, 100], 1800, false),
+            ("one runs alone", &[1800], 1800, false),
+        ] {
+            assert_eq!(fits(running, peaks, usable), expected, "{label}");
+        }
+    }
+}
