@@ -40,7 +40,7 @@ pub static GPUS: &[Gpu] = &[
     gpu(35, "", 30, Version(7, 0)).until(11).pytorch(1, 0).sold_as("Tesla K20, Tesla K40"),
     gpu(37, "", 30, Version(7, 0)).until(11).pytorch(1, 7).sold_as("Tesla K80"),
     gpu(50, "maxwell", 50, Version(8, 0)).until(12).pytorch(1, 0).sold_as(
-        "GTX 750, Tesla M10, GTX 850M, GTX 950M, GTX 960M, Quadro K620, Quadro K1200, Quadro K2200, Quadro M1000M, \
+        "Tesla M10, GTX 850M, GTX 950M, GTX 960M, Quadro K620, Quadro K1200, Quadro K2200, Quadro M1000M, \
          Quadro M2000M",
     ),
     gpu(52, "maxwell", 50, Version(8, 0)).until(12).pytorch(1, 0).sold_as(
@@ -81,7 +81,7 @@ pub static GPUS: &[Gpu] = &[
     gpu(100, "blackwell", 100, Version(12, 8)).typical().pytorch(2, 6).sold_as("B200, B100, GB200"),
     gpu(101, "", 101, Version(12, 8)).until(12),
     gpu(103, "blackwell", 100, Version(12, 9)).pytorch(2, 8).sold_as("B300, GB300"),
-    gpu(107, "rubin", 100, Version(13, 4)),
+    gpu(107, "rubin", 100, Version(13, 4)).pytorch(2, 16),
     gpu(110, "", 110, Version(13, 0)).pytorch(2, 9).sold_as("Jetson AGX Thor, Jetson T4000, Jetson T5000"),
     gpu(120, "blackwell", 120, Version(12, 8)).typical().pytorch(2, 7).sold_as(
         "RTX 5090, RTX 5050, RTX 5060, RTX 5070, RTX 5080, RTX PRO 500 Blackwell, RTX PRO 1000 Blackwell, \

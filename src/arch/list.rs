@@ -128,7 +128,14 @@ fn each_item(text: &str, mut take: impl FnMut(&str) -> Result<(), String>) -> Re
     for part in &parts {
         let mut words = &part[..];
         while let [first, ..] = words {
-            let (length, item) = product_at_start(words)?.unwrap_or((1, first.to_ascii_lowercase()));
+            let product = product_at_start(words)?;
+            if let Some((length, _)) = product
+                && let Some(number) = words.get(length).and_then(|word| word.parse::<u8>().ok())
+            {
+                let problem = format!("is ambiguous; write {number}GB for its memory, or a comma before another GPU");
+                return Err(ListError { item: words[..=length].join(" "), problem });
+            }
+            let (length, item) = product.unwrap_or((1, first.to_ascii_lowercase()));
             // Any other word may be a part of a name.
             let shown = || if first.contains('.') { first.to_string() } else { part.join(" ") };
             take(&item).map_err(|problem| ListError { item: shown(), problem })?;

@@ -8,7 +8,7 @@ use crate::text::joined;
 
 /// Words that never change the compute capability.
 const IGNORED: &str = "nvidia geforce tesla gpu laptop mobile embedded generation lovelace edition server workstation \
-     with max q design ti super d sff pcie superchip tensor core nvgpu developer kit";
+     with max q design ti super d sff pcie superchip tensor core nvgpu developer kit grid mig";
 const IGNORED_STARTS: [&str; 3] = ["sxm", "nvl", "hbm"];
 /// Words that name no product by themselves. People often glue the first four to the next word.
 const BRANDS: [&str; 15] = [
@@ -33,9 +33,12 @@ const LOWEST_BARE_MODEL: u32 = 1300;
 
 /// None if `name` is no known product. An error is the rest of a sentence that starts with the name.
 pub(super) fn capability(name: &str) -> Option<Result<Target, String>> {
-    let typed = words(name);
+    let (typed, spelling) = (words(name), spelling(name));
     let products = || GPUS.iter().flat_map(|gpu| gpu.products().map(|product| (product, gpu.capability)));
-    let mut fitting: Vec<_> = products().filter(|(product, _)| words(product) == typed).collect();
+    let mut fitting: Vec<_> = driver_names().filter(|(known, _)| self::spelling(known) == spelling).collect();
+    if fitting.is_empty() && !typed.is_empty() {
+        fitting = products().chain(driver_names()).filter(|(known, _)| words(known) == typed).collect();
+    }
     if fitting.is_empty() && may_be_short_for_one(&typed) {
         fitting = products().filter(|(product, _)| words(product).is_superset(&typed)).collect();
     }
@@ -47,6 +50,21 @@ pub(super) fn capability(name: &str) -> Option<Result<Target, String>> {
             Some(Err(format!("is ambiguous: {}; write the whole name, or the number", joined(each, ", "))))
         }
     }
+}
+
+/// Returns each name that NVIDIA's driver prints, once for each capability that has been sold under it.
+fn driver_names() -> impl Iterator<Item = (&'static str, Target)> {
+    let rows = include_str!("gpu-names.tsv").lines().filter_map(|line| line.split_once('\t'));
+    rows.flat_map(|(name, capabilities)| {
+        capabilities
+            .split('|')
+            .filter_map(move |dotted| Some((name, Target::parse(dotted.replace('.', "").as_bytes())?)))
+    })
+}
+
+/// Returns a name in lower case, and without the makers' names that people leave out.
+fn spelling(name: &str) -> String {
+    name.to_ascii_lowercase().trim_start_matches("nvidia ").trim_start_matches("geforce ").into()
 }
 
 /// The Quadro 6000 is no Quadro RTX 6000.
@@ -70,10 +88,22 @@ fn words(name: &str) -> BTreeSet<String> {
 }
 
 fn is_ignored(word: &str) -> bool {
-    let is_memory = word.strip_suffix("gb").or(word.strip_suffix('g')).is_some_and(|size| size.parse::<u16>().is_ok());
-    is_memory
+    is_share_of_memory(word)
         || IGNORED.split_whitespace().any(|ignored| ignored == word)
         || IGNORED_STARTS.iter().any(|start| word.starts_with(start))
+}
+
+/// `80gb`; the profile of a virtual GPU, as in `A10-24Q` and `A100-1-5C`; or that of a MIG instance, `1g.5gb`.
+fn is_share_of_memory(word: &str) -> bool {
+    const MOST_GIGABYTES: u16 = 300;
+    let (digits, unit) = word.split_at(word.bytes().take_while(u8::is_ascii_digit).count());
+    let Ok(number) = digits.parse::<u16>() else { return false };
+    match unit {
+        "" => number < 8,
+        "gb" | "g" => true,
+        "q" | "c" | "a" | "b" => number < MOST_GIGABYTES,
+        _ => unit.starts_with("g.") || unit.starts_with("c."),
+    }
 }
 
 #[cfg(test)]
@@ -86,6 +116,7 @@ mod tests {
             ("rtx 3090; RTX3080Ti, a1000, 3060, NVIDIA A10G, NVIDIA RTX A2000 12GB", "8.6"),
             ("NVIDIA GeForce RTX 5090, NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "12.0"),
             ("NVIDIA A100-SXM4-80GB, Tesla V100S-PCIE-32GB, NVIDIA H100 80GB HBM3", "7.0,8.0,9.0"),
+            ("NVIDIA A10-24Q, GRID A100-1-5C, NVIDIA H100 80GB HBM3 MIG 1g.10gb, GTX 750 Ti", "5.0,8.0,8.6,9.0"),
             ("A100 H100 8.6 Quadro RTX 5000 GB10", "7.5,8.0,8.6,9.0,12.1"),
             ("Jetson Orin, Orin (nvgpu), Jetson Orin Nano, Jetson Nano", "5.3,8.7"),
             ("NVIDIA RTX 5000 Ada Generation Laptop GPU, GTX 960M, GTX 960, TITAN V", "5.0,5.2,7.0,8.9"),
@@ -102,13 +133,26 @@ mod tests {
     }
 
     #[test]
+    fn every_name_of_the_driver_resolves_or_is_called_ambiguous() {
+        let rows: Vec<_> = include_str!("gpu-names.tsv").lines().filter_map(|line| line.split_once('\t')).collect();
+        assert_eq!(rows.len(), 377);
+        for (name, capabilities) in rows {
+            match list::gpu(name) {
+                Ok(gpu) => assert_eq!(gpu.dotted(), capabilities, "{name}"),
+                Err(error) => assert!(capabilities.contains('|') && error.to_string().contains("ambiguous"), "{error}"),
+            }
+        }
+    }
+
+    #[test]
     fn a_name_is_never_guessed() {
         let refusal = |name| list::gpus(name).unwrap_err().to_string();
         assert!(refusal("rtx5000").contains("Quadro RTX 5000 is 7.5, RTX 5000 Ada is 8.9"));
         assert!(refusal("TITAN X").contains("is ambiguous"));
-        for name in
-            ["Quadro 6000", "GTX TITAN", "GTX TITAN Z", "RTX 3050 A", "GTX 860M", "A1001", "RTX 6090", "GeForce MX450"]
-        {
+        for name in ["H100 80", "A100 40"] {
+            assert!(refusal(name).contains("GB"), "{name}: {}", refusal(name));
+        }
+        for name in ["Quadro 6000", "GTX TITAN", "GTX TITAN Z", "A1001", "RTX 6090"] {
             assert!(refusal(name).contains("give its number"), "{name}: {}", refusal(name));
         }
     }
