@@ -5,7 +5,7 @@ program=$(realpath "$1")
 shift
 cd "$(dirname "$0")"
 kernels=$PWD/../cuda-samples/kernels
-mkdir -p corpus/{tokenisers,target_lists,seal,fatbin,cubin,lz4}
+mkdir -p corpus/{tokenisers,target_lists,seal,fatbin,cubin,lz4,image}
 cd corpus
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -41,6 +41,20 @@ for nvcc in "$@"; do
         "$nvcc" -fatbin -concat -arch=sm_80 -gencode 'arch=compute_90,code=[sm_90,compute_90]' "$kernels/plain.cu" -o "fatbin/$index-concat.fatbin"
     fi
 done
+
+# One layer with a hard link and a whiteout, as docker save and as an OCI layout would name it.
+corpus=$PWD
+(
+    mkdir -p "$scratch"/{files,image/blobs/sha256} && cd "$scratch"
+    cp "$corpus/cubin/1.ptx" files/k.ptx && ln files/k.ptx files/link.ptx && touch files/.wh.gone
+    layer=$(printf 'a%.0s' {1..64}) manifest=$(printf 'b%.0s' {1..64})
+    tar -b 1 -C files -cf "image/blobs/sha256/$layer" .
+    echo "{\"layers\": [{\"digest\": \"sha256:$layer\"}]}" >"image/blobs/sha256/$manifest"
+    echo "{\"manifests\": [{\"digest\": \"sha256:$manifest\"}]}" >image/index.json
+    tar -b 1 -cf "$corpus/image/oci" image
+    echo "[{\"Layers\": [\"blobs/sha256/$layer\"]}, {\"Layers\": []}]" >image/manifest.json
+    tar -b 1 -C image -cf "$corpus/image/docker" .
+)
 
 if command -v clang++-16 >/dev/null; then
     echo 'extern "C" int cudaConfigureCall(int, int); __attribute__((global)) void k(int *p) { *p = 1; }' |

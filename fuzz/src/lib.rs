@@ -55,6 +55,16 @@ pub fn cubin(data: &[u8]) {
     }
 }
 
+/// Saved container images, and the other archives that are read as a stream.
+pub fn image(data: &[u8]) {
+    if memchr::memmem::find(data, b"!<thin>").is_none() {
+        let path = std::env::temp_dir().join(format!("nvcc-shim-fuzz-{}.tar", std::process::id()));
+        std::fs::write(&path, data).unwrap();
+        binary::read(&path, binary::Met::Named, Depth::Headers);
+        std::fs::remove_file(path).unwrap();
+    }
+}
+
 fn read_and_judge(data: &[u8], name: &str) {
     let general = policy::Choice::from_options(Some(b"8.0,9.0"), Some(b"9.0")).unwrap();
     let (policy, settings) = (general.policy().unwrap(), policy::Settings { general, ..Default::default() });

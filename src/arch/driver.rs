@@ -15,6 +15,9 @@ pub struct Driver {
 impl Driver {
     /// The first driver that unpacks zstd images.
     pub const FOR_ZSTD: Self = Self::new(550, 54, 14);
+    /// The drivers that came with the toolkits which added these formats, CUDA 13.1 and 13.4.
+    pub const FOR_TILE_IR: Self = Self::new(590, 44, 1);
+    pub const FOR_CONCATENATED: Self = Self::branch(615);
 
     pub(super) const fn new(branch: u16, build: u16, patch: u16) -> Self {
         Self { branch, build: Some(build), patch: if patch == 0 { None } else { Some(patch) } }

@@ -15,7 +15,7 @@ const PTX_MARK: &[u8] = b".target sm_";
 const PTX_PREAMBLE: usize = 256;
 
 fn unit(image: Image, data: &[u8], isa: Option<Version>, code: Code) -> Unit {
-    let stored = Stored { image, bytes: data.len() as u64, isa, is_zstd: false, code: Some(code) };
+    let stored = Stored { image, bytes: data.len() as u64, isa, format_driver: None, code: Some(code) };
     Unit { stored: vec![stored], digest: Some(xxh3_64(data)), ..Unit::default() }
 }
 

@@ -7,7 +7,7 @@ use super::bytes::{record, slice};
 use super::error::{Fault, corrupt};
 use super::mapped::Peek;
 use super::payload::{Compression, Payload};
-use crate::arch::{Image, Kind, Suffix, Target, Version};
+use crate::arch::{Driver, Image, Kind, Suffix, Target, Version};
 
 /// The magic number, version 1, and a header of 16 bytes.
 pub const MAGIC: [u8; 8] = [0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0];
@@ -43,6 +43,8 @@ pub struct Entry<'a> {
     /// What it takes in the file.
     pub bytes: u64,
     pub payload: Payload<'a>,
+    /// `--concat` has packed it into one frame with other images.
+    is_concatenated: bool,
 }
 
 impl<'a> Entry<'a> {
@@ -53,7 +55,25 @@ impl<'a> Entry<'a> {
             Kind::Lto => LTO_IR,
             Kind::Ptx => PTX,
         };
-        Self { image, kind, version, identifier: Vec::new(), bytes: data.len() as u64, payload: Payload::plain(data) }
+        Self {
+            image,
+            kind,
+            version,
+            identifier: Vec::new(),
+            bytes: data.len() as u64,
+            payload: Payload::plain(data),
+            is_concatenated: false,
+        }
+    }
+
+    /// Returns the first driver that knows the way in which the image is stored.
+    pub fn format_driver(&self) -> Option<Driver> {
+        let floors = [
+            (self.payload.compression == Compression::Zstd, Driver::FOR_ZSTD),
+            (self.kind == TILE_IR, Driver::FOR_TILE_IR),
+            (self.is_concatenated, Driver::FOR_CONCATENATED),
+        ];
+        floors.into_iter().filter_map(|(applies, driver)| applies.then_some(driver)).max()
     }
 
     pub fn is_ptx(&self) -> bool {
@@ -187,6 +207,7 @@ impl EntryHeader {
             identifier: identifier[..identifier.len().min(MAX_IDENTIFIER)].to_vec(),
             bytes,
             payload,
+            is_concatenated: false,
         })
     }
 
@@ -201,7 +222,7 @@ impl EntryHeader {
             let part = whole.part(header.header_size.get().into(), header.payload_size.get())?;
             // The images share the compressed bytes in proportion to their sizes.
             let share = u128::from(bytes) * u128::from(part.size()) / u128::from(whole.size().max(1));
-            entries.push(header.entry(rest, part, share as u64)?);
+            entries.push(Entry { is_concatenated: true, ..header.entry(rest, part, share as u64)? });
             rest = rest.get(header.length_in_table(rest)? as usize..).unwrap_or_default();
         }
         if rest.is_empty() { Ok(entries) } else { Err(corrupt("a concatenated entry has more headers than it counts")) }

@@ -10,6 +10,7 @@ use super::{cubin, fatbin};
 /// Enough for every magic number.
 pub const HEAD: usize = 512;
 const TAR_MAGIC: usize = 257;
+const SIF_MAGIC: usize = 32;
 /// Where a Windows program says at which offset its real header starts.
 const PE_OFFSET: u64 = 0x3c;
 
@@ -22,6 +23,7 @@ pub enum Format {
     Tar,
     Deb,
     Compressed(Codec),
+    Apptainer,
     /// A container that this program does not open.
     Foreign(&'static str),
     /// It is not what its extension says, and may be anything: `Dockerfile.conda`.
@@ -81,13 +83,20 @@ impl Format {
             [b'R', b'a', b'r', b'!', ..] => Self::Foreign("a RAR archive"),
             [b'h', b's', b'q', b's', ..] => Self::Foreign("a SquashFS image"),
             [0x04, 0x22, 0x4d, 0x18, ..] => Self::Foreign("an LZ4 file"),
-            _ if named(&["sif", "cab", "msi", "iso", "cpio", "lz", "lzma"]) => Self::Foreign("an archive or image"),
+            _ if is_apptainer(head) || named(&["sif", "simg"]) => Self::Apptainer,
+            _ if named(&["cab", "msi", "iso", "cpio", "lz", "lzma"]) => Self::Foreign("an archive or image"),
             _ if named(&["tar"]) => Self::Tar,
             _ if named(&["ptx"]) => Self::Binary(Layout::Ptx),
             _ if named(&["cubin", "fatbin"]) => Self::Binary(Layout::Misnamed),
             _ => Self::Other,
         }
     }
+}
+
+/// Both of its formats start with a line that makes the image a program.
+fn is_apptainer(head: &[u8]) -> bool {
+    head.starts_with(b"#!/usr/bin/env run-singularity")
+        || head.get(SIF_MAGIC..).is_some_and(|rest| rest.starts_with(b"SIF_MAGIC"))
 }
 
 fn is_pe(head: &[u8]) -> bool {

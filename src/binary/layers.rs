@@ -1,32 +1,40 @@
 //! A saved container image as its final file system. Its parts come in any order, so each layer is read as it comes,
 //! and the manifest then says what is left of them.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::error::{Fault, corrupt};
+use super::location::{Found, PlaceInImage};
 use crate::os::{as_path, path_bytes};
+use crate::text::joined;
 
-const DOCKERS_MANIFEST: &str = "manifest.json";
+pub const DOCKERS_MANIFEST: &str = "manifest.json";
 const OCI_INDEX: &str = "index.json";
 pub const OCI_MARK: &str = "oci-layout";
 const WHITEOUT: &[u8] = b".wh.";
 const OPAQUE_WHITEOUT: &[u8] = b".wh..wh..opq";
 const MAX_INDEX_DEPTH: usize = 4;
 
-/// Whether a member of a tar file is named as a part of an image is.
-pub fn may_be_a_part(name: &Path) -> bool {
-    let is_digest = |part: Option<&std::ffi::OsStr>| {
+/// Splits the name of what may be a part of an image into the image's directory and the part's name there.
+pub fn split_part(name: &Path) -> Option<(&Path, &Path)> {
+    let is_digest = |part: Option<&OsStr>| {
         part.is_some_and(|part| part.len() >= 64 && part.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit))
     };
-    let first_stem = name.iter().next().and_then(|first| Path::new(first).file_prefix());
-    [DOCKERS_MANIFEST, OCI_INDEX].iter().any(|known| name == Path::new(known))
-        || (name.starts_with("blobs") && is_digest(name.file_name()))
-        || name.ends_with("layer.tar")
-        || (is_digest(first_stem) && name.iter().count() == 1)
+    let is_blob = name.ancestors().nth(2).is_some_and(|directory| directory.ends_with("blobs"));
+    let levels = match name.file_name()?.to_str()? {
+        DOCKERS_MANIFEST | OCI_INDEX => 1,
+        "layer.tar" if name.iter().count() > 1 => 2,
+        _ if is_blob && is_digest(name.file_name()) => 3,
+        _ if is_digest(name.file_prefix()) => 1,
+        _ => return None,
+    };
+    let directory = name.ancestors().nth(levels)?;
+    Some((directory, name.strip_prefix(directory).ok()?))
 }
 
 /// Without a leading `/` or `./`, and with nothing that leads out.
@@ -49,7 +57,8 @@ fn digest(path: &Path) -> u64 {
 
 /// What one layer holds, and what it hides of those below. `T` is what became of a binary.
 pub struct Layer<T> {
-    files: Vec<Vec<T>>,
+    /// Each with the path under which it was read.
+    files: Vec<(PathBuf, Vec<T>)>,
     /// The files by their paths, and those of their hard links.
     file_at: HashMap<PathBuf, usize>,
     hides_at: HashSet<u64>,
@@ -89,7 +98,7 @@ impl<T> Layer<T> {
         self.file_at.remove(path);
         if !results.is_empty() {
             self.file_at.insert(path.into(), self.files.len());
-            self.files.push(results);
+            self.files.push((path.into(), results));
         }
     }
 
@@ -119,49 +128,108 @@ impl<T> Default for Parts<T> {
     }
 }
 
+/// One image of an archive.
+pub struct Manifest {
+    /// Its tag or platform, or else its number.
+    name: String,
+    /// From the bottom up.
+    layers: Vec<PathBuf>,
+}
+
 impl<T> Parts<T> {
-    /// For each image, its layers from the bottom up. Empty if these are not the parts of one.
-    pub fn images(&self) -> Vec<Vec<PathBuf>> {
-        let listed = self.documents.get(Path::new(DOCKERS_MANIFEST)).and_then(Value::as_array).into_iter().flatten();
-        let names =
-            |layers: &Vec<Value>| layers.iter().filter_map(Value::as_str).map(|name| normal(name.as_ref())).collect();
-        let mut images: Vec<Vec<_>> = listed.filter_map(|image| image["Layers"].as_array()).map(names).collect();
-        if images.is_empty() {
-            self.gather_oci(Path::new(OCI_INDEX), 0, &mut images);
+    /// Returns nothing if these are not the parts of an image.
+    pub fn manifests(&self) -> Vec<Manifest> {
+        let mut manifests = Vec::new();
+        match self.documents.get(Path::new(DOCKERS_MANIFEST)) {
+            Some(Value::Array(images)) => manifests.extend(images.iter().filter_map(dockers_manifest)),
+            // skopeo's `dir:` has an OCI manifest or index under Docker's name.
+            Some(_) => self.gather_oci(Path::new(DOCKERS_MANIFEST), "", 0, &mut manifests),
+            None => {}
         }
-        for name in images.iter_mut().flatten() {
-            *name = self.links.get(name).unwrap_or(name).clone();
+        if manifests.is_empty() {
+            self.gather_oci(Path::new(OCI_INDEX), "", 0, &mut manifests);
         }
-        images
+        let mut names = HashSet::new();
+        for (number, manifest) in (1..).zip(&mut manifests) {
+            if manifest.name.is_empty() || !names.insert(manifest.name.clone()) {
+                manifest.name = format!("image {number} {}", manifest.name).trim_end().into();
+            }
+            for layer in &mut manifest.layers {
+                *layer = self.links.get(layer).unwrap_or(layer).clone();
+            }
+        }
+        manifests
     }
 
     /// An index may name platforms that were not saved, and attestations whose layers are no file systems.
-    fn gather_oci(&self, name: &Path, depth: usize, images: &mut Vec<Vec<PathBuf>>) {
-        let Some(document) = self.documents.get(name).filter(|_| depth <= MAX_INDEX_DEPTH) else { return };
-        let blob = |entry: &Value| Some(Path::new("blobs").join(entry["digest"].as_str()?.replacen(':', "/", 1)));
-        let inner: BTreeSet<_> = document["manifests"].as_array().into_iter().flatten().filter_map(blob).collect();
-        inner.iter().for_each(|inner| self.gather_oci(inner, depth + 1, images));
-        let is_files = |layer: &&Value| layer["mediaType"].as_str().is_none_or(|kind| kind.contains("tar"));
-        images.extend(
-            document["layers"].as_array().map(|layers| layers.iter().filter(is_files).filter_map(blob).collect()),
-        );
-    }
-
-    /// What became of the binaries that some image still has, in the order of their paths.
-    pub fn into_results(mut self, images: &[Vec<PathBuf>]) -> Result<Vec<T>, Fault> {
-        let mut kept = BTreeSet::new();
-        for names in images {
-            for name in names {
-                let lacking = || corrupt(format!("the image lacks its layer {}", name.display()));
-                self.layers.get_mut(name).ok_or_else(lacking)?.fault.take().map_or(Ok(()), Err)?;
-            }
-            for (index, name) in names.iter().enumerate() {
-                let is_left = |path: &Path| !names[index + 1..].iter().any(|above| self.layers[above].hides(path));
-                let files = self.layers[name].file_at.iter().filter(|(path, _)| is_left(path));
-                kept.extend(files.map(|(path, &file)| (path.clone(), name, file)));
+    fn gather_oci(&self, part: &Path, name: &str, depth: usize, manifests: &mut Vec<Manifest>) {
+        let Some(document) = self.documents.get(part).filter(|_| depth <= MAX_INDEX_DEPTH) else { return };
+        let mut seen = HashSet::new();
+        for entry in document["manifests"].as_array().into_iter().flatten() {
+            if let Some(blob) = self.blob(entry).filter(|blob| seen.insert(blob.clone())) {
+                let tag = entry["annotations"]["org.opencontainers.image.ref.name"].as_str();
+                let words = [Some(name), tag, entry["platform"]["architecture"].as_str()];
+                self.gather_oci(&blob, joined(words.into_iter().flatten(), " ").trim(), depth + 1, manifests);
             }
         }
-        let mut take = |name: &Path, file: usize| Some(std::mem::take(&mut self.layers.get_mut(name)?.files[file]));
-        Ok(kept.into_iter().filter_map(|(_, name, file)| take(name, file)).flatten().collect())
+        let entries = document["layers"].as_array().into_iter().flatten();
+        let file_systems = entries.filter(|layer| layer["mediaType"].as_str().is_none_or(|kind| kind.contains("tar")));
+        let layers: Vec<_> = file_systems.filter_map(|layer| self.blob(layer)).collect();
+        if !layers.is_empty() {
+            manifests.push(Manifest { name: name.into(), layers });
+        }
     }
+
+    /// A layout keeps a blob under `blobs`, and skopeo beside the manifest.
+    fn blob(&self, entry: &Value) -> Option<PathBuf> {
+        let (algorithm, digits) = entry["digest"].as_str()?.split_once(':')?;
+        let beside = [digits.into(), format!("{digits}.manifest.json")].map(PathBuf::from);
+        let found = beside.into_iter().find(|name| self.layers.contains_key(name) || self.documents.contains_key(name));
+        Some(found.unwrap_or_else(|| Path::new("blobs").join(algorithm).join(digits)))
+    }
+
+    /// Returns what became of each binary that some image still has, and where each image has it.
+    pub fn into_results(mut self, manifests: &[Manifest], archive: &Path) -> Result<Vec<Found<T>>, Fault> {
+        for name in manifests.iter().flat_map(|manifest| &manifest.layers) {
+            let lacking = || corrupt(format!("the image lacks its layer {}", name.display()));
+            self.layers.get_mut(name).ok_or_else(lacking)?.fault.take().map_or(Ok(()), Err)?;
+        }
+        // Keyed by the path that a file was read under, so that the results come in that order.
+        let mut places: BTreeMap<(PathBuf, &Path, usize), Vec<PlaceInImage>> = BTreeMap::new();
+        for manifest in manifests {
+            let image = match manifests.len() {
+                1 => archive.to_owned(),
+                _ => archive.join(format!("[{}]", manifest.name.replace('/', " "))),
+            };
+            for (layer, file, path) in self.final_files(manifest) {
+                let key = (self.layers[layer].files[file].0.clone(), layer, file);
+                places.entry(key).or_default().push(PlaceInImage { image: image.clone(), path });
+            }
+        }
+        let mut found = Vec::new();
+        for ((_, layer, file), places) in places {
+            let results = self.layers.get_mut(layer).map(|layer| std::mem::take(&mut layer.files[file].1));
+            found.extend(results.into_iter().flatten().map(|value| Found { value, places: places.clone() }));
+        }
+        Ok(found)
+    }
+
+    /// Returns each file that no later layer hides, with one of its paths: its own, or else that of a hard link.
+    fn final_files<'a>(&self, manifest: &'a Manifest) -> Vec<(&'a Path, usize, PathBuf)> {
+        let mut files = Vec::new();
+        for (index, name) in manifest.layers.iter().enumerate() {
+            let (layer, later) = (&self.layers[name], &manifest.layers[index + 1..]);
+            let mut left: Vec<_> = layer.file_at.iter().collect();
+            left.retain(|(path, _)| !later.iter().any(|above| self.layers[above].hides(path)));
+            left.sort_by_key(|&(path, &file)| (file, *path != layer.files[file].0, path));
+            left.dedup_by_key(|(_, file)| **file);
+            files.extend(left.into_iter().map(|(path, &file)| (name.as_path(), file, path.clone())));
+        }
+        files
+    }
+}
+
+fn dockers_manifest(image: &Value) -> Option<Manifest> {
+    let layers = image["Layers"].as_array()?.iter().filter_map(Value::as_str).map(|name| normal(name.as_ref()));
+    Some(Manifest { name: image["RepoTags"][0].as_str().unwrap_or_default().into(), layers: layers.collect() })
 }

@@ -31,3 +31,23 @@ impl fmt::Display for Location {
         self.members.iter().try_for_each(|member| write!(formatter, "({member})"))
     }
 }
+
+/// What became of one binary.
+pub struct Found<T> {
+    pub value: T,
+    /// Empty unless it lies in container images, several of which may share it.
+    pub places: Vec<PlaceInImage>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PlaceInImage {
+    /// The archive, and below it the image's name if it holds several.
+    pub image: PathBuf,
+    pub path: PathBuf,
+}
+
+impl<T> Found<T> {
+    pub(super) fn outside_images(value: T) -> Self {
+        Self { value, places: Vec::new() }
+    }
+}

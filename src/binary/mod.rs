@@ -33,7 +33,7 @@ pub use code::{Code, Kernel, demangled, is_library_symbol, template_name, unqual
 pub use depth::Depth;
 pub use error::BinaryError;
 pub use file::read_bytes;
-pub use location::Location;
+pub use location::{Found, Location, PlaceInImage};
 pub use package::{Met, read, read_each};
 pub use sass::shows_bodies;
 pub use symbols::linked_name;

@@ -38,7 +38,7 @@ impl<'a> Opening<'a> {
             image: entry.image,
             bytes: entry.bytes,
             isa: entry.is_ptx().then_some(entry.version),
-            is_zstd: entry.payload.compression == Compression::Zstd,
+            format_driver: entry.format_driver(),
             code: None,
         };
         let unit = Unit { stored: entries.iter().map(unopened).collect(), toolkit: toolkit(entries), ..unit };

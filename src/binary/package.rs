@@ -1,10 +1,11 @@
 //! A file on disk, and the packages that binaries ship in. A binary inside one is unpacked to a temporary file and
 //! mapped, so memory does not grow with it.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use object::read::archive::ArchiveFile;
 use zip::ZipArchive;
@@ -13,12 +14,12 @@ use super::error::{Fault, corrupt};
 use super::file::{MAX_NESTING, is_thin, read_file, too_deep};
 use super::format::{Codec, Format, HEAD, has_extension};
 use super::image::is_layout;
-use super::layers::{Parts, may_be_a_part, normal};
+use super::layers::{Parts, normal, split_part};
 use super::mapped::Mapped;
 use super::unpack::{Bounded, decoder, limit_for, spooled, unpacking};
-use super::{Binary, BinaryError, Depth, Location};
-use crate::os::as_path;
-use crate::text::{shown, shown_path};
+use super::{Binary, BinaryError, Depth, Found, Location};
+use crate::os::{as_path, path_bytes};
+use crate::text::{for_shell, shown, shown_path};
 
 /// How a file came to be read. Archives at large are opened only on request, as a directory may hold many.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,11 +31,11 @@ pub enum Met {
 
 /// What `path` holds: nothing if it is no binary, and for a package one result for each binary in it.
 pub fn read(path: &Path, met: Met, depth: Depth) -> Vec<Result<Binary, BinaryError>> {
-    read_each(path, met, depth, &Some)
+    read_each(path, met, depth, &Some).into_iter().map(|found| found.value).collect()
 }
 
 /// Hands each result to `keep` at once, so that a large package's are not all in memory together.
-pub fn read_each<T>(path: &Path, met: Met, depth: Depth, keep: Keep<T>) -> Vec<T> {
+pub fn read_each<T>(path: &Path, met: Met, depth: Depth, keep: Keep<T>) -> Vec<Found<T>> {
     let mut reader = Reader { depth, keep, location: path.to_owned().into(), nesting: 0, packed: 0, found: Vec::new() };
     let result = reader.path(path, met);
     reader.keep_fault(result, met);
@@ -50,7 +51,7 @@ pub(super) struct Reader<'a, T> {
     nesting: usize,
     /// The size of the file on disk.
     packed: u64,
-    pub found: Vec<T>,
+    pub found: Vec<Found<T>>,
 }
 
 impl<T> Reader<'_, T> {
@@ -60,13 +61,17 @@ impl<T> Reader<'_, T> {
         let mut reader = Reader { location, nesting: 0, packed, found: Vec::new(), ..*self };
         let result = reader.stream(input, path, Met::Inside);
         reader.keep_fault(result, Met::Inside);
-        reader.found
+        reader.found.into_iter().map(|found| found.value).collect()
     }
 
     fn path(&mut self, path: &Path, met: Met) -> Result<(), Fault> {
         let metadata = path.metadata()?;
         if !metadata.is_file() {
-            return if met == Met::Named && is_layout(path) { self.layout(path) } else { Ok(()) };
+            return match met {
+                Met::Named if is_layout(path) => self.layout(path),
+                Met::Named => Err(Fault::Unread("it is a pipe or a device; save it to a file, and name that".into())),
+                Met::Inside => Ok(()),
+            };
         }
         self.packed = metadata.len();
         let (file, mut head) = (File::open(path)?, [0; HEAD]);
@@ -81,11 +86,12 @@ impl<T> Reader<'_, T> {
     fn keep_fault(&mut self, result: Result<(), Fault>, met: Met) {
         if let Err(fault) = result {
             let is_passed_over = met == Met::Inside && matches!(fault, Fault::Unread(_));
-            self.found.extend((self.keep)(Err(BinaryError {
-                is_passed_over,
-                ..BinaryError::new(self.location.clone(), fault)
-            })));
+            self.keep(Err(BinaryError { is_passed_over, ..BinaryError::new(self.location.clone(), fault) }));
         }
+    }
+
+    fn keep(&mut self, result: Result<Binary, BinaryError>) {
+        self.found.extend((self.keep)(result).map(Found::outside_images));
     }
 
     fn nested(&mut self, read: impl FnOnce(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
@@ -101,10 +107,9 @@ impl<T> Reader<'_, T> {
     fn file(&mut self, file: File, name: &Path, format: Format) -> Result<(), Fault> {
         match format {
             Format::Binary(layout) => {
-                let binary = read_file(file, name, layout, self.depth)?;
-                self.found.extend(
-                    binary.and_then(|binary| (self.keep)(Ok(Binary { location: self.location.clone(), ..binary }))),
-                );
+                if let Some(binary) = read_file(file, name, layout, self.depth)? {
+                    self.keep(Ok(Binary { location: self.location.clone(), ..binary }));
+                }
                 Ok(())
             }
             Format::Deb => self.nested(|this| Mapped::with(file, |data, _| this.deb(data))),
@@ -123,6 +128,11 @@ impl<T> Reader<'_, T> {
             (Format::Foreign(what), _) => {
                 Err(Fault::Unread(format!("it is {what}, which nvcc-shim does not open; unpack it first")))
             }
+            (Format::Apptainer, _) => Err(Fault::Unread(format!(
+                "it is an Apptainer image, which nvcc-shim does not open; audit it from the inside, with: \
+                 apptainer exec --bind \"$(command -v nvcc-shim)\":/nvcc-shim {} /nvcc-shim audit /opt /usr",
+                for_shell(path_bytes(name))
+            ))),
             (Format::Unlike(what), _) => {
                 Err(Fault::Unread(format!("it is named like {what}, but is none, or is damaged")))
             }
@@ -158,23 +168,27 @@ impl<T> Reader<'_, T> {
     }
 
     fn tar(&mut self, input: &mut dyn Read) -> Result<(), Fault> {
-        let (mut archive, mut parts) = (tar::Archive::new(input), Parts::default());
+        let mut archive = tar::Archive::new(input);
+        // An image's parts may lie at the top, or in a directory that someone has packed.
+        let mut images: BTreeMap<PathBuf, Parts<T>> = BTreeMap::new();
         for entry in archive.entries().map_err(unpacking)? {
             let mut entry = entry.map_err(unpacking)?;
             let (name, kind) = (entry.path_bytes().into_owned(), entry.header().entry_type());
             let path = normal(as_path(&name));
-            match entry.link_name_bytes() {
-                Some(target) if kind.is_symlink() && may_be_a_part(&path) => {
-                    parts.links.insert(path.clone(), normal(&path.with_file_name(as_path(&target))));
+            match (split_part(&path), entry.link_name_bytes()) {
+                (Some((directory, part)), Some(target)) if kind.is_symlink() => {
+                    let links = &mut images.entry(directory.into()).or_default().links;
+                    links.insert(part.into(), normal(&part.with_file_name(as_path(&target))));
                 }
                 _ if !is_file(kind) => {}
-                _ if may_be_a_part(&path) => self.part(&mut entry, &path, &mut parts)?,
-                _ => self.member(&mut entry, &name),
+                (Some((directory, part)), _) => {
+                    self.part(&mut entry, part, images.entry(directory.into()).or_default())?
+                }
+                (None, _) => self.member(&mut entry, &name),
             }
         }
-        // Two blocks of zeros end a tar file, and the crate has read the first. A cut between members leaves none.
-        archive.into_inner().read_exact(&mut [0]).map_err(|_| corrupt("the archive has no end"))?;
-        self.finish_image(parts)
+        read_end_of_tar(archive.into_inner()).map_err(unpacking)?;
+        images.into_iter().try_for_each(|(directory, parts)| self.finish_image(parts, &directory))
     }
 
     fn zip(&mut self, file: File, name: &Path) -> Result<(), Fault> {
@@ -203,6 +217,11 @@ impl<T> Reader<'_, T> {
         }
         Err(corrupt("the package has no data.tar"))
     }
+}
+
+/// Two blocks of zeros end a tar file, and the crate has read the first. A cut between members leaves none.
+pub(super) fn read_end_of_tar(rest: &mut dyn Read) -> io::Result<()> {
+    if rest.read(&mut [0])? == 0 { Err(io::Error::other("the archive has no end")) } else { Ok(()) }
 }
 
 fn unopened_archive() -> Fault {

@@ -17,6 +17,8 @@ pub struct Binary {
     pub cudart: Option<Cudart>,
     pub runpaths: Vec<String>,
     pub soname: Option<String>,
+    /// The shared libraries that the loader must find for it.
+    pub needed: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -129,7 +131,8 @@ pub struct Stored {
     pub bytes: u64,
     /// For PTX proper.
     pub isa: Option<Version>,
-    pub is_zstd: bool,
+    /// The first driver that can unpack it, where not every one can.
+    pub format_driver: Option<Driver>,
     /// None until opened.
     pub code: Option<Code>,
 }
@@ -137,6 +140,11 @@ pub struct Stored {
 impl Stored {
     pub fn kernels(&self) -> &[Kernel] {
         self.code.as_ref().map_or(&[], |code| &code.kernels)
+    }
+
+    /// Returns the first driver that compiles this PTX.
+    pub fn jit_driver(&self) -> Option<Driver> {
+        self.isa.map(Driver::for_ptx).max(self.format_driver)
     }
 
     pub fn has_kernel(&self, name: &str) -> bool {
@@ -212,11 +220,11 @@ impl Unit {
     /// The first driver that loads the SASS.
     pub fn sass_driver(&self) -> Option<Driver> {
         let sass = self.stored.iter().filter(|stored| stored.image.kind == Kind::Sass);
-        sass.flat_map(|stored| self.toolkit.map(Driver::for_sass).max(stored.is_zstd.then_some(Driver::FOR_ZSTD))).max()
+        sass.flat_map(|stored| self.toolkit.map(Driver::for_sass).max(stored.format_driver)).max()
     }
 
     /// The first driver that compiles the PTX.
     pub fn jit_driver(&self) -> Option<Driver> {
-        self.stored.iter().filter_map(|stored| stored.isa).max().map(Driver::for_ptx)
+        self.stored.iter().filter(|stored| stored.image.kind == Kind::Ptx).filter_map(Stored::jit_driver).max()
     }
 }

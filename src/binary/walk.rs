@@ -15,7 +15,9 @@ pub fn files_under(
     is_ignored: impl Fn(&Path) -> bool + Sync,
 ) -> (Vec<(PathBuf, Met)>, Vec<BinaryError>) {
     let (mut entries, mut errors) = (Vec::new(), Vec::new());
-    let (images, paths): (Vec<_>, Vec<_>) = paths.iter().partition(|path| is_layout(path));
+    // The reader says why it cannot take a pipe, where the walk would pass it over.
+    let is_special = |path: &Path| path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
+    let (images, paths): (Vec<_>, Vec<_>) = paths.iter().partition(|path| is_layout(path) || is_special(path));
     for path in paths {
         if let Err(cause) = path.metadata() {
             errors.push(BinaryError::new(path.clone().into(), cause));

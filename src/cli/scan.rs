@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::binary::{self, Binary, BinaryError, Depth, Met};
+use crate::binary::{self, Binary, BinaryError, Depth, Found, Met};
 use crate::os::{cores, memory};
 use crate::policy::{Glob, absolute};
 use crate::text::{counted, shown_path};
@@ -52,6 +52,17 @@ pub fn scan<T: Send>(
     depth: Depth,
     digest: impl Fn(Binary) -> Option<T> + Sync,
 ) -> Result<(Vec<T>, Unread), String> {
+    let (found, unread) = scan_with_places(paths, ignored, depth, digest)?;
+    Ok((found.into_iter().map(|found| found.value).collect(), unread))
+}
+
+/// The same, with the places that each binary has in container images.
+pub fn scan_with_places<T: Send>(
+    paths: &[PathBuf],
+    ignored: &[Glob],
+    depth: Depth,
+    digest: impl Fn(Binary) -> Option<T> + Sync,
+) -> Result<(Vec<Found<T>>, Unread), String> {
     let directory = std::env::current_dir().unwrap_or_default();
     let is_ignored = |path: &Path| ignored.iter().any(|glob| glob.matches(&absolute(&directory, path)));
     // A directory inside a package is never met by itself.
@@ -86,9 +97,9 @@ pub fn scan<T: Send>(
     progress.finish_and_clear();
 
     let (mut digests, mut unread) = (Vec::new(), Unread { errors, unread: Vec::new() });
-    for result in results {
-        match result {
-            Ok(digest) => digests.push(digest),
+    for Found { value, places } in results {
+        match value {
+            Ok(value) => digests.push(Found { value, places }),
             Err(error) if error.is_passed_over => unread.unread.push(error),
             Err(error) => unread.errors.push(error),
         }

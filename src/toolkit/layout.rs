@@ -112,6 +112,11 @@ pub fn driver_stubs(cuda_home: &Path) -> Option<PathBuf> {
     cuda_home.join("lib64/stubs").canonicalize().ok().filter(|stubs| stubs.join("libcuda.so").exists())
 }
 
+/// Returns true for a library of the toolkit or of NVIDIA's other CUDA packages. The driver's own are none.
+pub fn is_cuda_library(name: &str) -> bool {
+    is_listed(name.as_ref(), LIBRARIES)
+}
+
 fn entries(directory: &Path) -> Vec<OsString> {
     fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect()
 }

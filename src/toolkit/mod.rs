@@ -15,7 +15,7 @@ mod supplements;
 pub use find::{ANY, AUTO, CCACHE_EXTRA_FILES, FindError, find, has_profile, in_python_packages, installed, is_cache};
 pub use gpus::{DEVICE_QUERY, NVIDIA_SMI, NoGpu, has_driver, installed_driver, visible_gpus};
 pub use headers::Headers;
-pub use layout::{driver_stubs, links_for_mirror, nvidia_layout_root, own_cuda_home};
+pub use layout::{driver_stubs, is_cuda_library, links_for_mirror, nvidia_layout_root, own_cuda_home};
 pub use libraries::{LIBRARIES, Library};
 pub use marker::is_shim;
 pub use nvcc::{AskError, Nvcc};

@@ -15,6 +15,8 @@ use crate::binary::{Binary, Role, Unit};
 #[serde(rename_all = "lowercase")]
 pub enum Support {
     No,
+    /// A CUDA library that it needs is not there.
+    Lacks,
     Partly,
     Jit,
     Selects,
@@ -51,6 +53,15 @@ impl Cell {
             empty_units: units.iter().filter(|(_, loading)| is_empty(loading.obstacle)).count(),
             obstacle: gravest(failing().filter_map(|(_, loading)| Some((loading.obstacle?, loading.origin)))),
         })
+    }
+
+    /// Returns the cell of a file that the loader would refuse. One that has no code for the GPU has a graver problem.
+    pub fn lacking(self, library: &'static str) -> Self {
+        if self.outcome == Support::No {
+            return self;
+        }
+        let obstacle = Some((Obstacle::LacksLibrary(library), Origin { toolkit: None, is_nvidias: false }));
+        Self { outcome: Support::Lacks, failing_units: self.units, obstacle, ..self }
     }
 
     /// The cell of a row that holds both.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Criteria;
 use super::problem::Problem;
 use super::recorded::{Excused, Maker};
+use crate::arch::Target;
 use crate::binary::{Binary, Form, Role, Unit};
 use crate::policy::{Mode, Policy, Rule, absolute};
 
@@ -65,6 +66,14 @@ impl<'a> Exceptions<'a> {
         }
         problems.extend(recorded.has_journal().then_some(Problem::NotInJournal));
         problems
+    }
+
+    /// Returns false if a rule gives the unit targets of its own, none of which runs on the GPU.
+    pub fn is_meant_for(&self, unit: &Unit, gpu: Target) -> bool {
+        let Criteria { settings, recorded, .. } = *self.criteria;
+        let rule = self.rule_for(unit, recorded.by_digest(unit), self.source(unit).as_deref());
+        let own = rule.map(|index| &settings.rules[index].choice).filter(|choice| choice.capabilities.is_some());
+        own.and_then(|choice| choice.over(&settings.general).policy()).is_none_or(|policy| policy.images().runs_on(gpu))
     }
 
     /// As much of the source's path as the binary tells. `k.cu.o` and `k.o` both come from `k.cu`.

@@ -20,6 +20,9 @@ pub struct Place {
     pub source: Option<String>,
     /// Demangled.
     pub kernel: Option<String>,
+    /// For empty kernels, all of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub kernels: Vec<String>,
 }
 
 impl Place {

@@ -7,7 +7,7 @@ use super::exceptions::Exceptions;
 use super::problem::Problem;
 use super::{Criteria, Finding, OnGpu, Place, Recorded, links, targets};
 use crate::arch::{Driver, Target};
-use crate::binary::{Binary, Role, Stored, Unit};
+use crate::binary::{Binary, Role, Stored, Unit, demangled};
 use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES};
 
 type Located = (Problem, Place);
@@ -37,14 +37,16 @@ pub fn judge(binary: &Binary, criteria: &Criteria) -> (Vec<Finding>, usize) {
         })
     };
     let empty: Vec<_> =
-        gpus.iter().filter_map(|&gpu| empty_kernels(binary, gpu, criteria.recorded, is_links_fault(gpu))).collect();
+        gpus.iter().flat_map(|&gpu| empty_kernels(binary, gpu, criteria.recorded, is_links_fault(gpu))).collect();
     problems.extend(lost_in_links);
     for unit in &binary.units {
         let recorded = criteria.recorded.unseen_problems(unit, &gpus);
         problems.extend(recorded.into_iter().map(|problem| (problem, Place::of(binary, unit, None))));
     }
     problems.extend(embedded_code(binary, &gpus));
-    problems.extend(gpus_left_out(binary, &gpus));
+    let mut meant_gpus = gpus.clone();
+    meant_gpus.retain(|&gpu| binary.loaded().any(|unit| exceptions.is_meant_for(unit, gpu)));
+    problems.extend(gpus_left_out(binary, &meant_gpus));
     let kept_paths =
         binary.runpaths.iter().filter(|path| [RUN_DIRECTORIES, MIRRORS].iter().any(|ours| path.contains(ours)));
     problems.extend(kept_paths.map(|path| (Problem::RunDirectoryInRunpath(path.clone()), Place::whole(binary))));
@@ -79,13 +81,21 @@ fn too_new_for(driver: Driver, unit: &Unit, gpus: &[Target]) -> Vec<Problem> {
     sass.into_iter().chain(ptx).chain(gpus.iter().filter_map(unknown)).collect()
 }
 
-/// One finding for the file and the GPU, with a place for each unit.
-fn empty_kernels(binary: &Binary, gpu: Target, recorded: &Recorded, skip_links: bool) -> Option<(Problem, Vec<Place>)> {
-    let (mut count, mut places) = (0, Vec::new());
+/// Returns a finding for the kernels that are empty on the GPU, with a place for each unit. Those that the shim has found
+/// to be the project's own doing get another.
+fn empty_kernels(binary: &Binary, gpu: Target, recorded: &Recorded, skip_links: bool) -> Vec<(Problem, Vec<Place>)> {
+    let (mut count, mut places, mut projects_places) = (0, Vec::new(), Vec::new());
     for unit in binary.loaded().filter(|unit| !(skip_links && unit.role == Role::DeviceLink)) {
         let lost = OnGpu::of(unit, gpu).map(|kernels| kernels.lost()).unwrap_or_default();
-        count += lost.len();
-        places.extend(lost.first().map(|&kernel| Place::of(binary, unit, Some(kernel))));
+        let Some(&first) = lost.first() else { continue };
+        let place =
+            Place { kernels: lost.iter().copied().map(demangled).collect(), ..Place::of(binary, unit, Some(first)) };
+        if recorded.lost_nothing(unit) {
+            projects_places.push(place);
+        } else {
+            count += lost.len();
+            places.push(place);
+        }
     }
     // A link's inputs have their own records, and a unit that lost every kernel has none to be loaded.
     for unit in &binary.units {
@@ -96,7 +106,8 @@ fn empty_kernels(binary: &Binary, gpu: Target, recorded: &Recorded, skip_links: 
             places.push(Place::of(binary, unit, Some(&lost.kernel)));
         }
     }
-    (count > 0).then_some((Problem::EmptyKernels { gpu, count }, places))
+    let findings = [(Problem::EmptyKernels { gpu, count }, places), (Problem::EmptyInProject(gpu), projects_places)];
+    findings.into_iter().filter(|(_, places)| !places.is_empty()).collect()
 }
 
 /// The program picks among these itself, so any image of the file with the same kernel will do.
@@ -122,7 +133,7 @@ fn embedded_code(binary: &Binary, gpus: &[Target]) -> Vec<Located> {
     binary.with_role(Role::Bare).filter_map(problem).collect()
 }
 
-/// No exception covers a file that has nothing at all for a GPU of the policy.
+/// Only a rule that lists other targets covers a file that has nothing at all for a GPU of the policy.
 fn gpus_left_out(binary: &Binary, gpus: &[Target]) -> Option<Located> {
     // Beside ordinary code, what lies in data may be an extra for a few GPUs.
     let (bare, ordinary): (Vec<_>, Vec<_>) = binary.loaded().partition(|unit| unit.role == Role::Bare);

@@ -42,6 +42,8 @@ pub(super) enum Problem {
         gpu: Target,
         count: usize,
     },
+    /// Kernels are empty on this GPU, and the journal says that they would be without the shim too.
+    EmptyInProject(Target),
     /// The journal says that the GPU lacks these lines.
     LostLines {
         gpu: Target,
@@ -123,7 +125,7 @@ impl Problem {
                 (strictness.strict_kernels, Warn)
             }
             Self::Specialised(_) | Self::SingleTarget(_) => (strictness.strict, Note),
-            Self::StandIn(_) | Self::Excepted { .. } | Self::NotInJournal => return Note,
+            Self::StandIn(_) | Self::Excepted { .. } | Self::NotInJournal | Self::EmptyInProject(_) => return Note,
             Self::VariablesLack(_)
             | Self::DriverLacksGpu { .. }
             | Self::DriverTooOldForPtx { .. }
@@ -150,6 +152,7 @@ impl Problem {
             Self::Fallback(_) => ("fallback", Some(FALLBACK)),
             Self::NotInJournal => ("not-in-journal", None),
             Self::EmptyKernels { .. } => ("empty-kernel", Some(GUARDS)),
+            Self::EmptyInProject(_) => ("empty-in-project", None),
             Self::LostLines { .. } => ("lost-code", Some(SEE_REPORT)),
             Self::Unchecked => ("unchecked", Some(SEE_REPORT)),
             Self::DamagedJournal(_) => {
@@ -181,9 +184,10 @@ impl Problem {
             | Self::Excepted { holds: images, .. }
             | Self::EmptyLink(images) => images.clone(),
             Self::LinkLacksKernel(image) => vec![*image].into(),
-            Self::EmptyKernels { gpu, .. } | Self::LostLines { gpu, .. } | Self::DriverLacksGpu { gpu, .. } => {
-                vec![Image::sass(*gpu)].into()
-            }
+            Self::EmptyKernels { gpu, .. }
+            | Self::EmptyInProject(gpu)
+            | Self::LostLines { gpu, .. }
+            | Self::DriverLacksGpu { gpu, .. } => vec![Image::sass(*gpu)].into(),
             Self::NothingFor(gpus) | Self::Fallback(gpus) | Self::EmbeddedCode { gpus, .. } => {
                 gpus.iter().copied().map(Image::sass).collect()
             }
@@ -219,6 +223,9 @@ impl fmt::Display for Problem {
             }
             Self::EmptyKernels { gpu, count } => {
                 write!(out, "has {} empty or missing on {}", counted(*count, "kernel"), gpu.dotted())
+            }
+            Self::EmptyInProject(gpu) => {
+                write!(out, "has kernels that the project itself leaves empty on {}", gpu.dotted())
             }
             Self::LostLines { gpu, line } => write!(out, "lacks the code at {line} on {}", gpu.dotted()),
             Self::Unchecked => write!(out, "could not be checked for lost code when it was compiled"),

@@ -8,7 +8,7 @@ use super::finding::{Finding, Place};
 use super::problem::{Problem, Strictness};
 use crate::arch::{Built, Image, Images, Kind, Target};
 use crate::binary::{Digest, Role, Unit};
-use crate::journal::{LostCode, Record};
+use crate::journal::{CheckResult, LostCode, Record};
 use crate::plan::Topic;
 use crate::policy::{Mode, Policy};
 
@@ -24,6 +24,7 @@ pub struct Maker {
     asked_for: Option<Images>,
     pub inherits: bool,
     losses: Vec<LostCode>,
+    check: Option<CheckResult>,
     is_unchecked: bool,
 }
 
@@ -106,6 +107,7 @@ impl Maker {
             asked_for,
             inherits,
             losses,
+            check: record.check,
             is_unchecked,
         }
     }
@@ -171,6 +173,12 @@ impl Recorded {
         let digest = Record::digest_text(unit.digest?);
         let is_this = |lost: &&LostCode| lost.gpu.target == gpu && lost.unit.as_ref().is_none_or(|own| *own == digest);
         self.by_digest(unit)?.losses.iter().find(is_this)
+    }
+
+    /// Returns true if the shim has checked the unit, and the policy cost it nothing.
+    pub(super) fn lost_nothing(&self, unit: &Unit) -> bool {
+        self.by_digest(unit)
+            .is_some_and(|maker| matches!(maker.check, Some(CheckResult::Clean | CheckResult::Repaired)))
     }
 
     /// Returns what only the journal can tell of a unit: the lines that it lost, and that it was not checked.

@@ -22,6 +22,8 @@ pub enum Outcome {
 /// Why a unit does not simply run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
+    /// This concerns a whole file, and is known only of one in an environment or a container image.
+    LacksLibrary(&'static str),
     DriverLacksGpu(Driver),
     DriverTooOldForSass(Driver),
     DriverTooOldForPtx(Driver),
@@ -63,6 +65,8 @@ pub struct Loading<'a> {
     pub origin: Origin,
     image: Option<Image>,
     pub kernels: Option<OnGpu<'a>>,
+    /// Those of the inputs of a device link that has no image for the GPU, so that the driver links their PTX.
+    inputs_kernels: Vec<OnGpu<'a>>,
     pub obstacle: Option<Obstacle>,
 }
 
@@ -76,6 +80,7 @@ impl Machine {
             origin: origin(unit),
             image: None,
             kernels: None,
+            inputs_kernels: Vec::new(),
             obstacle: Some(Obstacle::LostInLink),
         };
         binary.loaded().map(move |unit| self.load_unit(binary, unit, origin(unit))).chain(binary.lost_input().map(lost))
@@ -93,14 +98,18 @@ impl Machine {
             (None, Some(doubtful)) => self.driver_obstacle(unit, doubtful).or(Some(Obstacle::Doubtful)),
             (None, None) => Some(Obstacle::NoImage),
         };
-        Loading { unit, origin, image: picked.map(|stored| stored.image), kernels, obstacle }
+        let mut inputs_kernels = Vec::new();
+        if kernels.is_none() && picked.is_some() {
+            inputs_kernels.extend(binary.with_role(Role::Relocatable).filter_map(|input| OnGpu::of(input, self.gpu)));
+        }
+        Loading { unit, origin, image: picked.map(|stored| stored.image), kernels, inputs_kernels, obstacle }
     }
 
     pub(super) fn driver_obstacle(self, unit: &Unit, picked: &Stored) -> Option<Obstacle> {
         let driver = self.driver?;
         let for_image = match picked.image.kind {
             Kind::Sass => driver.misses(unit.sass_driver()).map(Obstacle::DriverTooOldForSass),
-            Kind::Lto | Kind::Ptx => driver.misses(picked.isa.map(Driver::for_ptx)).map(Obstacle::DriverTooOldForPtx),
+            Kind::Lto | Kind::Ptx => driver.misses(picked.jit_driver()).map(Obstacle::DriverTooOldForPtx),
         };
         driver.misses(Driver::for_gpu(self.gpu)).map(Obstacle::DriverLacksGpu).or(for_image)
     }
@@ -110,6 +119,12 @@ impl Machine {
         let (gpu, driver) = (self.gpu.dotted(), joined(self.driver, ""));
         let rebuild = origin.what_to_get(self.gpu);
         match obstacle {
+            Obstacle::LacksLibrary(name) => (
+                format!(
+                    "it cannot be loaded without {name}, which is neither there nor where the loader would find it"
+                ),
+                format!("install the package that has {name}, or get a build for the CUDA version that is there"),
+            ),
             Obstacle::DriverLacksGpu(floor) => (
                 format!("driver {driver} does not know the GPU {gpu}, which needs {floor} or later"),
                 "update the driver".into(),
@@ -140,7 +155,7 @@ impl Machine {
 
     pub fn predict(self, loading: &Loading) -> Prediction {
         let image = loading.image;
-        let lost = loading.kernels.iter().flat_map(OnGpu::lost);
+        let lost = loading.kernels.iter().chain(&loading.inputs_kernels).flat_map(OnGpu::lost);
         let mut prediction = Prediction {
             outcome: loading.outcome(),
             obstacle: loading.obstacle,

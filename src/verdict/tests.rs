@@ -32,7 +32,7 @@ pub(super) fn unit(text: &str) -> Unit {
         kernels.sort_by_key(|kernel| kernel.name.clone());
         let image = Image::spelled(image);
         let code = (image.kind != Kind::Lto).then(|| Code { kernels, ..Code::default() });
-        Stored { image, bytes: 1, isa: (image.kind == Kind::Ptx).then_some(Version(8, 8)), is_zstd: false, code }
+        Stored { image, bytes: 1, isa: (image.kind == Kind::Ptx).then_some(Version(8, 8)), format_driver: None, code }
     };
     let stored = images.split_whitespace().map(stored).collect();
     Unit { role, stored, toolkit: Some(12), unlaunched: ["overload".into()].into(), ..Unit::default() }

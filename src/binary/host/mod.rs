@@ -104,8 +104,12 @@ fn read_dynamic<Elf: FileHeader>(file: &ElfFile<Elf>, binary: &mut Binary) -> Re
     let table = file.elf_dynamic_table()?;
     for entry in table.iter() {
         match entry.tag {
-            elf::DT_NEEDED if table.string(entry)?.starts_with(b"libcudart") => {
-                binary.cudart = Some(Cudart::Shared(shown(table.string(entry)?)))
+            elf::DT_NEEDED => {
+                let name = shown(table.string(entry)?);
+                if name.starts_with("libcudart") {
+                    binary.cudart = Some(Cudart::Shared(name.clone()));
+                }
+                binary.needed.push(name);
             }
             elf::DT_SONAME => binary.soname = Some(shown(table.string(entry)?)),
             elf::DT_RUNPATH | elf::DT_RPATH => {

@@ -1,11 +1,14 @@
+mod files;
+mod libraries;
 mod rows;
 mod sentence;
 mod table;
 
-use self::rows::{Audited, Grouping};
+use self::files::Digest;
+use self::rows::Grouping;
 use self::table::Table;
 use super::gpus::Gpus;
-use super::scan::{ScanOptions, scan};
+use super::scan::{ScanOptions, scan_with_places};
 use super::{Status, output};
 use crate::arch::{Driver, Gpu};
 use crate::binary::Depth;
@@ -26,7 +29,7 @@ pub struct Audit {
     /// Also list the rows that have no problem
     #[arg(long)]
     all: bool,
-    /// Exit 1 also for what runs only partly
+    /// Exit 1 also for what runs only partly, or lacks a CUDA library
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
@@ -43,14 +46,16 @@ impl Audit {
             asked?
         };
         let depth = Depth::ForGpus(Vec::from_iter(machines.iter().map(|machine| machine.gpu)).leak());
-        let (files, rest) = scan(&self.scan.paths, &self.scan.ignore, depth, |binary| Audited::of(binary, &machines))?;
+        let (found, rest) =
+            scan_with_places(&self.scan.paths, &self.scan.ignore, depth, |binary| Digest::of(binary, &machines))?;
+        let files = files::audited(found, environment);
         rest.errors.iter().for_each(os::say);
         let grouping =
             self.depth.map_or(Grouping::Files, |depth| Grouping::Directories { depth, roots: &self.scan.paths });
         let table = Table { rows: rows::of(files, grouping), machines, rest, is_survey, lists_all: self.all };
         output::show(&table, self.scan.json)?;
 
-        let worst_allowed = if self.strict { Support::Jit } else { Support::Partly };
+        let worst_allowed = if self.strict { Support::Jit } else { Support::Lacks };
         let fails = !is_survey && table.rows.iter().any(|row| row.worst() < worst_allowed);
         Ok(if table.rest.errors.is_empty() { i32::from(fails) } else { 2 })
     }

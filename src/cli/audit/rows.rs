@@ -3,29 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::arch::{Image, Images};
-use crate::binary::{Binary, Location};
+use super::files::Audited;
+use crate::arch::Images;
+use crate::binary::Location;
 use crate::text::{joined, shown_path};
-use crate::verdict::{Cell, Machine, Support};
+use crate::verdict::{Cell, Support};
 
 /// What may stand before a CUDA version in a file's name: `_cuda126`, `-cu12`, `.cuda_11_8`.
 const VERSION_MARKS: [&str; 5] = ["cuda", "cuda_", "cuda-", "cu", "cu_"];
-
-/// A file with kernels, and one cell for each GPU.
-pub struct Audited {
-    location: Location,
-    images: Images,
-    cells: Vec<Cell>,
-}
-
-impl Audited {
-    pub fn of(binary: Binary, machines: &[Machine]) -> Option<Self> {
-        let cells = machines.iter().map(|&machine| Cell::of(&binary, machine)).collect::<Option<_>>()?;
-        let stored = binary.loaded().flat_map(|unit| &unit.stored);
-        let images = stored.map(|stored| Image::new(stored.image.kind, stored.image.target)).collect();
-        Some(Self { location: binary.location, images, cells })
-    }
-}
 
 #[derive(Clone, Copy)]
 pub enum Grouping<'a> {
@@ -48,6 +33,8 @@ pub struct RowCell {
     pub cell: Cell,
     /// The files with a problem and what they hold, the worst first.
     pub files: Vec<(Support, String, Images)>,
+    /// The CUDA libraries that the files need.
+    pub needs: BTreeSet<String>,
 }
 
 impl Row {
@@ -121,13 +108,14 @@ fn best(builds: &[Audited], column: usize) -> Option<RowCell> {
     let cell = file.cells[column].clone();
     let problem =
         (cell.outcome <= Support::Partly).then(|| (cell.outcome, file.location.to_string(), file.images.clone()));
-    Some(RowCell { cell, files: problem.into_iter().collect() })
+    Some(RowCell { cell, files: problem.into_iter().collect(), needs: file.needs.iter().cloned().collect() })
 }
 
 impl RowCell {
     fn with(mut self, other: Self) -> Self {
         self.files.extend(other.files);
-        Self { cell: self.cell.with(other.cell), files: self.files }
+        self.needs.extend(other.needs);
+        Self { cell: self.cell.with(other.cell), ..self }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::arch::{Gpu, Images, Kind, dotted};
 use crate::verdict::{Machine, Obstacle, Support};
 
 pub fn sentence(row: &Row, Machine { gpu, driver }: Machine) -> String {
-    let RowCell { cell, files } = &row.cells[0];
+    let RowCell { cell, files, .. } = &row.cells[0];
     let example = Gpu::of(gpu).and_then(|gpu| gpu.products().next()).map(|name| format!(" (such as {name})"));
     let driver = driver.map(|driver| format!(" with driver {driver}"));
     let (name, place) = (&row.name, gpu.dotted() + &example.unwrap_or_default() + &driver.unwrap_or_default());
@@ -14,6 +14,7 @@ pub fn sentence(row: &Row, Machine { gpu, driver }: Machine) -> String {
         (Support::Runs, _) => format!("{name} runs on {place}."),
         (Support::Selects, _) => format!("{name} runs on {place}: it selects its kernels by GPU."),
         (Support::Jit, _) => format!("{name} runs on {place}, once the driver has compiled its PTX (jit)."),
+        (Support::Lacks, _) => format!("{name} has code for {place}, but lacks a CUDA library."),
         (Support::Partly, _) => {
             format!("{name} runs only partly on {place}: {} of its {} units do not.", cell.failing_units, cell.units)
         }

@@ -18,7 +18,8 @@ use crate::verdict::{Cell, Machine, Support};
 /// Up to this many rows are all listed.
 const FEW_ROWS: usize = 12;
 const FEW_FILES: usize = 3;
-const ALL_OUTCOMES: [Support; 5] = [Support::No, Support::Partly, Support::Jit, Support::Selects, Support::Runs];
+const ALL_OUTCOMES: [Support; 6] =
+    [Support::No, Support::Lacks, Support::Partly, Support::Jit, Support::Selects, Support::Runs];
 
 pub struct Table {
     pub machines: Vec<Machine>,
@@ -32,6 +33,7 @@ pub struct Table {
 fn word_and_style(outcome: Support) -> (&'static str, Style) {
     match outcome {
         Support::No => ("no", Style::new().red().bold()),
+        Support::Lacks => ("lacks", Style::new().red()),
         Support::Partly => ("partly", Style::new().yellow()),
         Support::Jit => ("jit", Style::new().cyan()),
         Support::Selects => ("selects", Style::new().green()),
@@ -103,7 +105,7 @@ impl Table {
 
     fn write_reasons(&self, column: usize, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut reasons: BTreeMap<_, (BTreeSet<_>, BTreeMap<_, Vec<_>>)> = BTreeMap::new();
-        for RowCell { cell, files } in self.rows.iter().map(|row| &row.cells[column]) {
+        for RowCell { cell, files, .. } in self.rows.iter().map(|row| &row.cells[column]) {
             if let Some((obstacle, origin)) = cell.obstacle {
                 let (why, remedy) = self.machines[column].explain(obstacle, origin);
                 let (toolkits, remedies) = reasons.entry((obstacle, why)).or_default();
@@ -154,6 +156,9 @@ impl fmt::Display for Table {
         if let ([row], [machine]) = (&self.rows[..], &self.machines[..]) {
             writeln!(out, "{}", sentence(row, *machine))?;
             self.write_reasons(0, out)?;
+            if !row.cells[0].needs.is_empty() {
+                writeln!(out, "  It needs {}.", joined(&row.cells[0].needs, ", "))?;
+            }
             return self.rest.fmt(out);
         }
         self.write_rows(out)?;
@@ -199,6 +204,8 @@ struct CellDocument<'a> {
     remedy: Option<String>,
     /// Those with a problem.
     files: Vec<&'a str>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    needs: &'a BTreeSet<String>,
 }
 
 impl Serialize for Table {
@@ -206,12 +213,12 @@ impl Serialize for Table {
         let mut rows = Vec::new();
         for row in &self.rows {
             let mut gpus = BTreeMap::new();
-            for (machine, RowCell { cell, files }) in self.machines.iter().zip(&row.cells) {
+            for (machine, RowCell { cell, files, needs }) in self.machines.iter().zip(&row.cells) {
                 let (why, remedy) = cell.obstacle.map(|(obstacle, origin)| machine.explain(obstacle, origin)).unzip();
                 let built_with =
                     cell.obstacle.and_then(|(_, origin)| origin.toolkit).map(|toolkit| toolkit.to_string());
                 let files = files.iter().map(|(_, name, _)| name.as_str()).collect();
-                gpus.insert(machine.gpu.dotted(), CellDocument { cell, why, built_with, remedy, files });
+                gpus.insert(machine.gpu.dotted(), CellDocument { cell, why, built_with, remedy, files, needs });
             }
             rows.push(RowDocument { name: &row.name, gpus });
         }

@@ -1,0 +1,68 @@
+//! A container image that is named is read whole, or the exit status is 2. system/images.rs has images that buildah made.
+
+use crate::support::Sandbox;
+
+/// Makes the layers `new.tar` and `old.tar`, whose `lib/k.o` is for 9.0 and for 8.0. `linked.tar` is the old one with a hard link.
+fn with_layers() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkdir -p new/lib old/lib").ok();
+    sandbox.fixture("-c plain.cu G(90,sm_90) -o new/lib/k.o");
+    sandbox.fixture("-c plain.cu G(80,sm_80) -o old/lib/k.o");
+    let linked = "ln old/lib/k.o old/lib/link.o && tar -C old -cf linked.tar lib/k.o lib/link.o";
+    sandbox.shell(&format!("tar -C new -cf new.tar . && tar -C old -cf old.tar . && {linked}")).ok();
+    sandbox
+}
+
+/// Writes the directory `image` and `image.tar` as `docker save` does, with one image for each list of layers.
+fn save(sandbox: &Sandbox, images: &[&[&str]]) {
+    sandbox.shell("rm -rf image").ok();
+    let mut manifests = Vec::new();
+    for (index, layers) in images.iter().enumerate() {
+        layers.iter().for_each(|layer| sandbox.copy(format!("{layer}.tar"), &format!("image/{layer}/layer.tar")));
+        let names: Vec<_> = layers.iter().map(|layer| format!("{layer}/layer.tar")).collect();
+        manifests.push(serde_json::json!({"RepoTags": [format!("app:{index}")], "Layers": names}));
+    }
+    sandbox.write("image/manifest.json", serde_json::to_string(&manifests).unwrap());
+    sandbox.line("tar -C image -cf image.tar .").ok();
+}
+
+#[test]
+fn each_image_of_an_archive_is_judged_on_its_own() {
+    let sandbox = with_layers();
+    save(&sandbox, &[&["old", "new"], &["old"]]);
+    let ran = sandbox.tool("audit --gpu 9.0 image.tar").exits(1);
+    ran.says(&["no    image.tar/[app:1]/lib/k.o", "runs  image.tar/[app:0]/lib/k.o"]);
+}
+
+#[test]
+fn a_hard_link_outlives_its_original() {
+    let sandbox = with_layers();
+    save(&sandbox, &[&["linked", "new"]]);
+    sandbox.tool("audit --gpu 9.0 image.tar").exits(1).says(&["no    image.tar/lib/link.o", "runs  image.tar/lib/k.o"]);
+}
+
+#[test]
+fn every_form_of_an_image_is_read() {
+    let sandbox = with_layers();
+    save(&sandbox, &[&["old"]]);
+    sandbox.line("tar -cf one_level_down.tar image").ok();
+    let digest = "a".repeat(64);
+    sandbox.copy("old.tar", &format!("skopeo/{digest}"));
+    sandbox.write("skopeo/manifest.json", format!(r#"{{"layers": [{{"digest": "sha256:{digest}"}}]}}"#));
+    for form in ["image", "one_level_down.tar", "skopeo"] {
+        sandbox.tool(&format!("audit --gpu 9.0 {form}")).exits(1).says(&["lib/k.o does not run on 9.0"]);
+    }
+}
+
+#[test]
+fn what_cannot_be_read_whole_is_status_2() {
+    let sandbox = with_layers();
+    sandbox.shell(": > empty.tar && head -c 1024 old.tar > cut.tar && head -c 2000 old.tar > torn.tar").ok();
+    for layer in ["empty", "cut", "torn"] {
+        save(&sandbox, &[&["new", layer]]);
+        sandbox.tool("audit --gpu 9.0 image.tar").exits(2);
+    }
+    sandbox.shell("cat new.tar | nvcc-shim audit --gpu 9.0 /dev/stdin").exits(2).says(&["is a pipe"]);
+    sandbox.write("container", b"#!/usr/bin/env run-singularity\n\0SIF_MAGIC\0");
+    sandbox.tool("audit --gpu 9.0 container").exits(2).says(&["apptainer exec", "container /nvcc-shim audit"]);
+}
