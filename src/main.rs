@@ -6,13 +6,13 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use nvcc_shim::os::memory::TellingAllocator;
+use nvcc_shim::os::memory::ExitingAllocator;
 use nvcc_shim::os::{Environment, Word, as_path};
 use nvcc_shim::toolkit::{DEVICE_QUERY, NVIDIA_SMI, is_shim};
 use nvcc_shim::{cli, shim};
 
 #[global_allocator]
-static ALLOCATOR: TellingAllocator = TellingAllocator;
+static ALLOCATOR: ExitingAllocator = ExitingAllocator;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn main(_count: c_int, argv: *const *const c_char, envp: *const *const c_char) -> c_int {

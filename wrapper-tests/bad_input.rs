@@ -62,8 +62,8 @@ fn with_no_real_nvcc_the_message_says_where_it_looked() {
         assert_eq!(run.quietly().stdout, sandbox.command(last_resort).arg("--version").ok().stdout);
     } else {
         run.refuses(&[
-            "no real nvcc on PATH, or under CUDA_HOME, CUDA_PATH or /usr/local/cuda",
-            "load a CUDA toolkit, or name its nvcc with NVCC_SHIM_NVCC or --nvcc",
+            "no real nvcc on PATH, under CUDA_HOME, CUDA_PATH, /usr/local/cuda or /opt/cuda",
+            "load a CUDA toolkit, name its nvcc with NVCC_SHIM_NVCC or --nvcc, or let run --nvcc=auto fetch one",
         ]);
     }
 }

@@ -5,9 +5,9 @@ use crate::support::Sandbox;
 /// Makes the layers `new.tar` and `old.tar`, whose `lib/k.o` is for 9.0 and for 8.0. `linked.tar` is the old one with a hard link.
 fn with_layers() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.shell("mkdir -p new/lib old/lib").ok();
-    sandbox.fixture("-c plain.cu G(90,sm_90) -o new/lib/k.o");
-    sandbox.fixture("-c plain.cu G(80,sm_80) -o old/lib/k.o");
+    sandbox.fixture("-c plain.cu G(90,sm_90) -o new.o");
+    sandbox.fixture("-c plain.cu G(80,sm_80) -o old.o");
+    sandbox.shell("mkdir -p new/lib old/lib && mv new.o new/lib/k.o && mv old.o old/lib/k.o").ok();
     let linked = "ln old/lib/k.o old/lib/link.o && tar -C old -cf linked.tar lib/k.o lib/link.o";
     sandbox.shell(&format!("tar -C new -cf new.tar . && tar -C old -cf old.tar . && {linked}")).ok();
     sandbox

@@ -25,7 +25,8 @@ fn a_gpu_keeps_its_own_architecture_unless_lines_in_use_are_lost_on_each_toolkit
     const MACRO: &str = "#if A == 800 | #define STEP(x) x += p[1] | #else | #define STEP(x) | #endif";
     const TEMPLATE: &str = "template <class T> __device__ T f(T *p) { return 0; } | #if A == 800 | \
         template <> __device__ int f(int *p) { return p[1]; } | #endif";
-    const HELPER: &str = "__device__ inline int f(int *p) { | #if A < 900 | p[0] += p[1]; | #endif | return *p; | }";
+    const HELPER: &str =
+        "__device__ inline int f(int *p) { | #if A < 900 | p[0] += p[1]; | #endif | return *p + 1; | }";
     let rows = [
         ("", "#if A >= 800 | x = __ldg(p + 1); | #else | x = p[1]; | #endif", "75", "9.0", "90"),
         ("", "#if A < 800 | x = p[1]; | #else | x = __ldg(p + 1); | #endif", "75", "9.0", "90"),

@@ -75,14 +75,13 @@ fn the_two_programs_answer_with_the_lowest_gpu() {
 #[test]
 fn everything_else_sees_the_real_machine() {
     let sandbox = Sandbox::new();
-    sandbox.under_run("nvidia-smi").exits(9).says(&["couldn't communicate with the NVIDIA driver"]);
+    sandbox.under_run("nvidia-smi topo -m").exits(9).says(&["this nvidia-smi is a stand-in"]);
     sandbox.under_run("nvcc-shim run --cuda-compute-capabilities=native true").fails().says(&["no GPU is visible"]);
     let path = with_gpu(&sandbox, "8.6");
+    assert_eq!(sandbox.under_run("nvidia-smi topo -m").env("PATH", &path).exits(3).stdout, "real topo -m\n");
+    // The real program would describe another GPU than the one that the build has been shown.
     for line in ["nvidia-smi -q", "nvidia-smi --query-gpu=memory.total --format=csv", "nvidia-smi -L -i 1"] {
-        assert_eq!(
-            sandbox.under_run(line).env("PATH", &path).exits(3).stdout,
-            line.replace("nvidia-smi", "real") + "\n"
-        );
+        assert_eq!(sandbox.under_run(line).env("PATH", &path).exits(9).stdout, "");
     }
     sandbox.under_run(CAPABILITY).env("PATH", with_gpu(&sandbox, "9.0")).exits(3).says(&["real --query-gpu"]);
     sandbox.install("");
@@ -116,7 +115,7 @@ fn the_variables_suit_the_installed_pytorch() {
         sandbox.script(&format!("{name}/bin/python3"), "echo $TORCH_CUDA_ARCH_LIST $FORCE_CUDA");
         sandbox.tool(&format!("run -q --cuda-compute-capabilities=12.0+PTX {name}/bin/python3")).ok().stdout
     };
-    assert_eq!(told("old", "2.6.0+cu126", "'12.6'"), "10.0+PTX 1\n");
+    assert_eq!(told("old", "2.6.0+cu126", "'12.6'"), "10.0+PTX\n");
     assert_eq!(told("new", "2.11.0", "'13.0'"), "12.0+PTX 1\n");
     assert_eq!(told("cpu", "2.11.0", "None"), "12.0+PTX\n");
 }
@@ -132,14 +131,9 @@ fn a_target_in_a_macro_is_named_once() {
 }
 
 #[test]
-fn the_summary_says_when_the_lack_of_a_gpu_may_be_why() {
+fn the_summary_never_guesses_that_the_lack_of_a_gpu_is_why() {
     let sandbox = Sandbox::new();
-    sandbox
-        .under_run("true")
-        .ok()
-        .says(&["no nvcc compile or link was seen", "No GPU is visible"])
-        .never_says("warning");
-    sandbox.under_run("false").exits(1).says(&["No GPU is visible"]);
+    sandbox.under_run("true").ok().says(&["no nvcc compile or link was seen"]).never_says("GPU").never_says("warning");
+    sandbox.under_run("false").exits(1).never_says("nvcc-shim");
     sandbox.under_run("nvcc -c missing.cu").fails().never_says("No GPU");
-    sandbox.under_run("false").env("PATH", with_gpu(&sandbox, "8.6")).exits(1).never_says("nvcc-shim");
 }

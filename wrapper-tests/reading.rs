@@ -24,7 +24,7 @@ fn the_option_table_agrees_with_the_help_of_each_toolkit() {
                     .run();
                 // An option that reads or checks its value refuses this one, by name.
                 let is_swallowed = if ran.status.success() {
-                    !ran.json()["targets"].as_array().unwrap().iter().any(|fate| fate["target"] == "sm_86")
+                    !ran.json()["targets"].as_array().unwrap().iter().any(|target| target["target"] == "sm_86")
                 } else {
                     ran.says(&["'-arch=sm_86'"]);
                     true
@@ -76,15 +76,16 @@ fn the_parser_agrees_with_the_recorded_cases_of_each_toolkit() {
 }
 
 fn check_images(case: &Case, explained: &serde_json::Value, line: &str) {
-    let name = |fate: &serde_json::Value| match (fate["target"].as_str().unwrap(), fate["arch"].as_str()?) {
+    let name = |target: &serde_json::Value| match (target["target"].as_str().unwrap(), target["arch"].as_str()?) {
         (target, arch) if target.starts_with("sm_") => Some(format!("sass:{target}<-{arch}")),
         (target, _) if target.starts_with("lto_") => Some(target.replace('_', ":")),
         (target, _) => Some(format!("ptx:{target}")),
     };
-    let fates = explained["targets"].as_array().unwrap();
-    let is_built =
-        |fate: &&serde_json::Value| explained["built"].as_array().is_some_and(|built| built.contains(&fate["target"]));
-    let mut read: BTreeSet<_> = fates.iter().filter(is_built).filter_map(name).collect();
+    let targets = explained["targets"].as_array().unwrap();
+    let is_built = |target: &&serde_json::Value| {
+        explained["built"].as_array().is_some_and(|built| built.contains(&target["target"]))
+    };
+    let mut read: BTreeSet<_> = targets.iter().filter(is_built).filter_map(name).collect();
     let has = |word: &str| case.argv.iter().any(|argument| argument == word);
     if has("-dlto") {
         read = read.into_iter().map(|name| name.replace("sass:sm_80<-compute_80", "lto:80")).collect();
@@ -118,7 +119,7 @@ fn check_rejection(case: &Case, explained: &serde_json::Value, line: &str) {
         .as_array()
         .unwrap()
         .iter()
-        .any(|fate| fate["arch"].is_null() && !fate["target"].as_str().unwrap().starts_with("-arch="));
+        .any(|target| target["arch"].is_null() && !target["target"].as_str().unwrap().starts_with("-arch="));
     assert_eq!(is_rejected, faults.iter().any(|fault| case.error.contains(fault)), "{line}\n{explained}");
 }
 

@@ -94,9 +94,7 @@ fn run_reuses_its_directory_without_asking_nvcc() {
     let recorder = sandbox.recorder();
     let directory = |settings: &str| {
         sandbox
-            .tool(&format!(
-                "run --quiet --nvcc {recorder} --cuda-compute-capabilities={settings} -- printenv CUDA_HOME"
-            ))
+            .tool(&format!("run --quiet --nvcc {recorder} --cuda-compute-capabilities={settings} -- printenv CUDACXX"))
             .quietly()
             .stdout
     };
@@ -165,12 +163,12 @@ fn a_variable_keeps_its_flags_and_its_wrapper() {
     let sandbox = Sandbox::new();
     sandbox.script("tool/wrapper", "exec \"$@\"");
     let run = sandbox.under_run(
-        "sh -c 'printenv CUDACXX PYTORCH_NVCC CUDA_NVCC_EXECUTABLE CUDA_HOME; echo \"[$NVCC$CCACHE_DEPEND]\"'",
+        "sh -c 'printenv CUDACXX PYTORCH_NVCC CUDA_NVCC_EXECUTABLE; which nvcc; echo \"[$NVCC$CCACHE_DEPEND]\"'",
     );
     let variables =
         [("CUDACXX", "nvcc -std=c++17"), ("PYTORCH_NVCC", "wrapper nvcc"), ("CUDA_NVCC_EXECUTABLE", "wrapper")];
     let printed = run.envs(variables).ok().stdout;
-    let shim = format!("{}/bin/nvcc", printed.lines().nth(3).unwrap());
+    let shim = printed.lines().nth(3).unwrap();
     assert!(
         printed.starts_with(&format!("{shim} -std=c++17\nwrapper {shim}\nwrapper\n")) && printed.ends_with("[]\n"),
         "{printed}"

@@ -4,7 +4,11 @@ use crate::support::{Run, Sandbox};
 
 /// A compiler that logs what it is granted, and holds its cores until `go` exists.
 fn granted(sandbox: &Sandbox, script: &str) -> Run {
-    sandbox.script("slow/nvcc", "echo \"[$NVCC_APPEND_FLAGS]\" >> granted; until [ -e go ]; do sleep 0.01; done");
+    let skip_questions = "case \"$*\" in *--version*|*--list-gpu-code*) exit;; esac";
+    sandbox.script(
+        "slow/nvcc",
+        &format!("{skip_questions}; echo \"[$NVCC_APPEND_FLAGS]\" >> granted; until [ -e go ]; do sleep 0.01; done"),
+    );
     sandbox.write("granted", "");
     let run = sandbox.shell(&format!("{script}; cat granted")).env("XDG_RUNTIME_DIR", sandbox.path(""));
     run.setting("NVCC", sandbox.path("slow/nvcc")).setting("CUDA_COMPUTE_CAPABILITIES", "8.0,9.0")

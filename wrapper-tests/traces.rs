@@ -3,10 +3,10 @@
 use crate::support::{EXACT, POLICY, Sandbox};
 
 /// Links as gpu-burn's Makefile does, with nvcc and with the host compiler.
-const BUILD: &str = "nvcc -c plain.cu && root=$(dirname $(which nvcc))/.. \
-    && g++ plain.o -o by_variable -L$CUDAPATH/lib64 -Wl,-rpath=$CUDAPATH/lib64 -lcudart \
-    && g++ plain.o -o by_path -L$root/lib64 -Wl,-rpath,$root/lib64 -lcudart \
-    && nvcc plain.o -o by_nvcc -Xlinker -rpath -Xlinker $CUDA_HOME/lib64";
+const BUILD: &str = "nvcc -c report_arch.cu && root=$(dirname $(which nvcc))/.. \
+    && g++ report_arch.o -o by_variable -L$CUDAPATH/lib64 -Wl,-rpath=$CUDAPATH/lib64 -lcudart \
+    && g++ report_arch.o -o by_path -L$root/lib64 -Wl,-rpath,$root/lib64 -lcudart \
+    && nvcc report_arch.o -o by_nvcc -Xlinker -rpath -Xlinker $CUDA_HOME/lib64";
 
 #[test]
 fn a_runpath_names_the_toolkits_real_directory() {

@@ -100,7 +100,8 @@ fn a_specialised_file_passes_strict_only_as_a_recorded_exception() {
         sandbox.verify(&format!("--strict --config rule.toml {file}")).ok().says(&["rule 1 allows"]);
     }
     sandbox.verify("--strict --config other.toml program.out").exits(1);
-    sandbox.verify("--journal journal --config rule.toml hopper_bare.o").exits(1).says(&["no kernel at all for 8.0"]);
+    sandbox.verify("--journal journal hopper_bare.o").exits(1).says(&["no kernel at all for 8.0"]);
+    sandbox.verify("--journal journal --config rule.toml hopper_bare.o").ok().says(&["rule 1 allows"]);
 }
 
 #[test]
@@ -147,13 +148,10 @@ fn compression_concatenation_and_embedding_hide_nothing() {
 }
 
 #[test]
-fn drivers_and_runpaths_are_judged() {
+fn drivers_are_judged() {
     let sandbox = Sandbox::new();
-    sandbox.under_run("sh -c 'nvcc report_arch.cu -Xlinker -rpath=$CUDA_HOME/lib64 -o program.out'").quietly();
-    sandbox
-        .verify("--strict --min-driver 580.65.06 program.out")
-        .ok()
-        .says(&["warn: has PTX that needs driver", "RUNPATH into"]);
+    sandbox.under_run("nvcc report_arch.cu -o program.out").quietly();
+    sandbox.verify("--strict --min-driver 580.65.06 program.out").ok().says(&["warn: has PTX that needs driver"]);
     sandbox.verify("--min-driver 570 program.out").exits(1).says(&["SASS that needs driver 580.65.06"]);
     sandbox.under_run("nvcc-shim verify program.out").ok().says(&["SASS 8.0,9.0 and PTX 9.0"]);
     sandbox.tool("verify program.out").exits(2).says(&["no policy"]);

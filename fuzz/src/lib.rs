@@ -13,7 +13,7 @@ pub fn tokenisers(data: &[u8]) {
         for split in [tokens::split_variable, tokens::split_file] {
             assert!(split(data, dialect).unwrap_or_default().concat().len() <= data.len());
         }
-        let _ = tokens::split_list(data, dialect.groups_brackets());
+        let _ = tokens::split_list(data, dialect.brackets);
     }
 }
 
@@ -60,7 +60,7 @@ pub fn image(data: &[u8]) {
     if memchr::memmem::find(data, b"!<thin>").is_none() {
         let path = std::env::temp_dir().join(format!("nvcc-shim-fuzz-{}.tar", std::process::id()));
         std::fs::write(&path, data).unwrap();
-        binary::read(&path, binary::Met::Named, Depth::Headers);
+        binary::read(&path, binary::Reached::Named, Depth::Headers);
         std::fs::remove_file(path).unwrap();
     }
 }

@@ -1,9 +1,6 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::toolkits::TOOLKITS;
-use super::{Gpu, Target, Version};
-
 /// A Linux driver version. One given by its branch alone (`580`) stands for the whole branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Driver {
@@ -27,40 +24,27 @@ impl Driver {
         Self { branch, build: None, patch: None }
     }
 
-    /// A lower bound for what is newer than the table: the branch after the last known one.
-    fn beyond_table() -> Self {
-        Self::branch(TOOLKITS[TOOLKITS.len() - 1].ptx_driver.branch + 1)
+    /// Returns the branch after this driver's.
+    pub(super) fn next_branch(self) -> Self {
+        Self::branch(self.branch + 1)
     }
 
-    /// The first driver that loads SASS from any toolkit of this major version.
-    pub fn for_sass(toolkit_major: u16) -> Self {
-        let toolkit = TOOLKITS.iter().find(|toolkit| toolkit_major <= toolkit.version.0);
-        toolkit.map_or_else(Self::beyond_table, |toolkit| toolkit.sass_driver)
+    pub(super) fn whole_branch(self) -> Self {
+        Self::branch(self.branch)
     }
 
-    pub fn for_ptx(isa: Version) -> Self {
-        let toolkit = TOOLKITS.iter().find(|toolkit| isa <= toolkit.ptx_isa);
-        toolkit.map_or_else(Self::beyond_table, |toolkit| toolkit.ptx_driver)
-    }
-
-    /// The first branch that knows a GPU: the one that came with its first toolkit.
-    pub fn for_gpu(gpu: Target) -> Option<Self> {
-        let first = Gpu::of(gpu)?.first_toolkit;
-        TOOLKITS.iter().find(|toolkit| toolkit.version == first).map(|toolkit| Self::branch(toolkit.ptx_driver.branch))
-    }
-
-    /// The floor, if there is one and this driver is below it.
+    /// Returns `floor` if this driver is older than that.
     pub fn misses(self, floor: Option<Self>) -> Option<Self> {
         floor.filter(|&floor| !self.meets(floor))
     }
 
+    /// Returns true if this driver is at least as new as `floor`. A bare branch counts as its newest release.
     pub fn meets(self, floor: Self) -> bool {
-        let filled = |part: Option<u16>| part.or(Some(u16::MAX));
-        let this = self.as_desktop();
-        Self { build: filled(this.build), patch: filled(this.patch), ..this } >= floor
+        let Self { branch, build, patch } = self.as_desktop();
+        Self { branch, build: build.or(Some(u16::MAX)), patch: patch.or(Some(u16::MAX)) } >= floor
     }
 
-    /// Only Jetsons have the branch 540, which stayed while their CUDA went from 12.2 to 12.6.
+    /// Returns the desktop driver that supports the same CUDA. Jetsons kept the branch 540 from CUDA 12.2 to 12.6.
     fn as_desktop(self) -> Self {
         match (self.branch, self.build) {
             (540, Some(..4)) => Self::branch(535),
@@ -100,6 +84,7 @@ impl fmt::Display for Driver {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::arch::Version;
 
     #[test]
     fn floors_compare_with_drivers_as_people_write_them() {

@@ -5,16 +5,16 @@ use super::{Target, Version};
 /// The GPUs of one compute capability.
 pub struct Gpu {
     pub capability: Target,
-    /// Empty for those that tools leave out when they name a generation.
+    /// The name of its generation. It is empty for GPUs that tools leave out when they name a generation.
     pub generation: &'static str,
-    /// Its first member. SASS runs on the later members of its family, and a Tegra board is a family of its own.
+    /// The first member of its family. SASS runs on the later members, and a Tegra board is a family of its own.
     pub family: u16,
     pub first_toolkit: Version,
     /// The last major release that builds it, once there is one.
     pub last_toolkit: Option<u16>,
-    /// The first PyTorch that takes it in `TORCH_CUDA_ARCH_LIST`, if the later ones do too.
+    /// The first PyTorch that accepts it in `TORCH_CUDA_ARCH_LIST`. It is `None` if a later PyTorch refuses it again.
     pub first_pytorch: Option<Version>,
-    /// It stands for its generation where `audit` is given no GPU.
+    /// `audit` shows this GPU for its generation when the user names none.
     pub is_typical: bool,
     /// Products, separated by commas. The first is the one that a build is shown.
     names: &'static str,
@@ -120,7 +120,7 @@ impl Gpu {
         self.names.split_terminator(", ")
     }
 
-    /// The toolkits that build it: "CUDA 9.1 to 12.x".
+    /// Says which toolkits build it: "CUDA 9.1 to 12.x".
     pub fn toolkits(&self) -> String {
         match self.last_toolkit {
             Some(last) => format!("CUDA {} to {last}.x", self.first_toolkit),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Suffix, Target};
 
-/// In the order in which the shim writes targets.
+/// The kinds of device code, in the order in which the shim writes targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Kind {
     Sass,
@@ -33,7 +33,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// An image from its own virtual architecture.
+    /// Returns an image that is compiled from its target's own virtual architecture.
     pub fn new(kind: Kind, target: Target) -> Self {
         Self { kind, target, from: target }
     }
@@ -61,7 +61,7 @@ impl Image {
         Self { kind, ..self }
     }
 
-    /// LTO IR is SASS that waits for its link.
+    /// Turns LTO IR into the SASS that its link will make.
     pub fn lto_as_sass(self) -> Self {
         if self.kind == Kind::Lto { self.as_kind(Kind::Sass) } else { self }
     }
@@ -73,7 +73,7 @@ impl Image {
         }
     }
 
-    /// Whether nvlink takes this image, as an input, for the SASS `linked`.
+    /// Returns true if nvlink accepts this image as an input when it links SASS for `linked`.
     pub fn links_into(self, linked: Target) -> bool {
         match (self.kind, self.target.suffix) {
             (_, Suffix::Specific) => self.target == linked,
@@ -82,7 +82,7 @@ impl Image {
         }
     }
 
-    /// The name, and the virtual architecture where it is another's: `sm_90 from compute_80`.
+    /// Returns the name. If the virtual architecture differs from the target, it adds that: `sm_90 from compute_80`.
     pub fn described(self) -> String {
         if self.from == self.target { self.to_string() } else { format!("{self} from compute_{}", self.from) }
     }
@@ -107,8 +107,10 @@ impl<'de> Deserialize<'de> for Image {
     }
 }
 
-/// The index of the image that the driver loads on a GPU. SASS beats all that must be compiled first; then the nearest
-/// target wins, `a` beats plain, and of equals the first.
+/// Returns the index of the image that the driver loads on a GPU.
+///
+/// The driver prefers SASS to PTX, and PTX to LTO IR. Then it prefers the highest target, where `a` is above plain, and
+/// then the first image.
 pub fn pick(images: impl IntoIterator<Item = Image>, gpu: Target) -> Option<usize> {
     let usable = images.into_iter().enumerate().filter(|(_, image)| image.runs_on(gpu));
     let best = usable.max_by_key(|&(index, image)| {

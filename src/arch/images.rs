@@ -40,14 +40,14 @@ impl Images {
         targets
     }
 
-    /// The GPUs that the SASS names.
+    /// Returns the GPUs that the SASS is built for.
     pub fn sass_gpus(&self) -> Vec<Target> {
         let mut gpus: Vec<_> = self.of_kind(Kind::Sass).map(|image| image.target.gpu()).collect();
         gpus.dedup();
         gpus
     }
 
-    /// The GPUs that any image is meant for. PTX names one too: compiled just in time there, it would meet the guards.
+    /// Returns the GPUs that any image is meant for. PTX counts too, as the driver compiles it for that GPU.
     pub fn meant_gpus(&self) -> Vec<Target> {
         ascending(self.iter().flat_map(|image| image.target.gpus()))
     }
@@ -56,20 +56,27 @@ impl Images {
         self.iter().any(|image| image.runs_on(gpu))
     }
 
-    /// The image that the driver loads on a GPU.
+    /// Returns the image that the driver loads on a GPU.
     pub fn picked(&self, gpu: Target) -> Option<Image> {
         super::pick(self.iter(), gpu).map(|index| self[index])
     }
 
-    /// What can go into one nvcc call: one image for each name, from the highest virtual architecture, and no SASS
-    /// such as `sm_100` beside `sm_100f`, which nvcc refuses. The family image serves both.
+    /// Returns the images that nvcc accepts together in one call.
+    ///
+    /// Of several with the same name, it keeps the one from the highest virtual architecture. It drops `sm_100` if there is
+    /// an `sm_100f`, which serves the same GPU.
     pub fn without_clashes(&self) -> Self {
         let sass = self.targets(Kind::Sass);
-        let has_family_twin = |image: &Image| {
-            image.is_sass() && image.target.is_plain() && sass.contains(&image.target.with(Suffix::Family))
-        };
-        let namesakes = self.0.chunk_by(|one, other| (one.kind, one.target) == (other.kind, other.target));
-        namesakes.filter_map(|images| images.last().copied()).filter(|image| !has_family_twin(image)).collect()
+        let mut kept = Self::default();
+        for same_name in self.0.chunk_by(|one, other| (one.kind, one.target) == (other.kind, other.target)) {
+            let image = same_name[same_name.len() - 1];
+            let has_family_twin =
+                image.is_sass() && image.target.is_plain() && sass.contains(&image.target.with(Suffix::Family));
+            if !has_family_twin {
+                kept.insert(image);
+            }
+        }
+        kept
     }
 }
 
@@ -97,7 +104,9 @@ impl FromIterator<Image> for Images {
 
 impl Extend<Image> for Images {
     fn extend<I: IntoIterator<Item = Image>>(&mut self, images: I) {
-        images.into_iter().for_each(|image| self.insert(image));
+        for image in images {
+            self.insert(image);
+        }
     }
 }
 
@@ -114,14 +123,14 @@ impl fmt::Display for Images {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Built {
-    /// By its default, or for `-arch=native` or `-arch=all`. The words do not say which targets.
+    /// The call names no target, or has `-arch=native` or `-arch=all`. Its arguments do not show the targets.
     #[default]
     NvccDecides,
     Images(Images),
 }
 
 impl Built {
-    /// The images that the words are known to give.
+    /// Returns the images, or none if nvcc decides them.
     pub fn known(&self) -> &[Image] {
         match self {
             Self::NvccDecides => &[],

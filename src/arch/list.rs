@@ -7,7 +7,7 @@ use super::products;
 use super::spelling::target;
 use super::{Image, Images, Kind, Target, ascending};
 
-/// `cuda-compute-capabilities`.
+/// The value of `cuda-compute-capabilities`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Capabilities {
     pub sass: Vec<Target>,
@@ -17,7 +17,7 @@ pub struct Capabilities {
     pub native: bool,
 }
 
-/// `cuda-ptx-architectures`. `none` is the empty list.
+/// The value of `cuda-ptx-architectures`. `none` is the empty list.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PtxList {
     pub targets: Vec<Target>,
@@ -37,7 +37,7 @@ impl Capabilities {
         self.sass = images.without_clashes().targets(Kind::Sass);
     }
 
-    /// The list as a variable would say it, `native` included.
+    /// Returns the list as a user would write it, with `native` if it had that.
     pub fn as_setting(&self) -> String {
         if self.native && !self.sass.is_empty() { format!("{self},native") } else { self.to_string() }
     }
@@ -99,7 +99,7 @@ impl FromStr for PtxList {
     }
 }
 
-/// One GPU, as `inspect --gpu` and the device queries name it.
+/// Reads the name or the compute capability of one GPU.
 pub fn gpu(text: &str) -> Result<Target, ListError> {
     match gpus(text)?[..] {
         [gpu] => Ok(gpu),
@@ -107,15 +107,16 @@ pub fn gpu(text: &str) -> Result<Target, ListError> {
     }
 }
 
-/// A list of GPUs, in which a suffix means nothing.
+/// Reads a list of GPUs. An `a` or `f` suffix is ignored.
 pub fn gpus(text: &str) -> Result<Vec<Target>, ListError> {
     let mut gpus = Vec::new();
     each_item(text, |item| target(item).map(|target| gpus.push(target.gpu())))?;
     Ok(ascending(gpus))
 }
 
-/// Calls `take` with each item in lower case, and with a number for each product. Quotes and brackets separate too, so
-/// a pasted Python list reads.
+/// Calls `take` with each item in lower case. The name of a card becomes its compute capability.
+///
+/// Quotes and brackets count as separators, so that a pasted Python list can be read.
 fn each_item(text: &str, mut take: impl FnMut(&str) -> Result<(), String>) -> Result<(), ListError> {
     let parts = text.split([',', ';', '[', ']', '\'', '"', '\n', '\u{feff}']);
     let parts: Vec<Vec<_>> = parts.map(|part| part.split_whitespace().collect()).collect();
@@ -136,16 +137,18 @@ fn each_item(text: &str, mut take: impl FnMut(&str) -> Result<(), String>) -> Re
                 return Err(ListError { item: words[..=length].join(" "), problem });
             }
             let (length, item) = product.unwrap_or((1, first.to_ascii_lowercase()));
-            // Any other word may be a part of a name.
-            let shown = || if first.contains('.') { first.to_string() } else { part.join(" ") };
-            take(&item).map_err(|problem| ListError { item: shown(), problem })?;
+            if let Err(problem) = take(&item) {
+                // A word without a dot may be a part of a card's name, so the error quotes the words around it too.
+                let item = if first.contains('.') { first.to_string() } else { part.join(" ") };
+                return Err(ListError { item, problem });
+            }
             words = &words[length..];
         }
     }
     Ok(())
 }
 
-/// The number of words in the longest name that they start with, and that name as an item.
+/// Finds the longest name of a card at the start of `words`. Returns its number of words, and its compute capability.
 fn product_at_start(words: &[&str]) -> Result<Option<(usize, String)>, ListError> {
     const LONGEST_NAME: usize = 10;
     // Every call of the shim reads a list of numbers, which must not cost a search of the table.
@@ -167,18 +170,26 @@ fn product_at_start(words: &[&str]) -> Result<Option<(usize, String)>, ListError
 
 impl fmt::Display for Capabilities {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sass = self.sass.iter().map(|target| target.dotted() + if self.ptx.contains(target) { "+PTX" } else { "" });
-        let ptx_only =
-            self.ptx.iter().filter(|target| !self.sass.contains(target)).map(|target| target.dotted() + "-virtual");
-        let unresolved = (self.native && self.sass.is_empty()).then(|| "native".into());
-        formatter.write_str(&sass.chain(ptx_only).chain(unresolved).collect::<Vec<_>>().join(","))
+        let mut items = Vec::new();
+        for target in &self.sass {
+            items.push(target.dotted() + if self.ptx.contains(target) { "+PTX" } else { "" });
+        }
+        for target in self.ptx.iter().filter(|target| !self.sass.contains(target)) {
+            items.push(target.dotted() + "-virtual");
+        }
+        if self.native && self.sass.is_empty() {
+            items.push("native".into());
+        }
+        formatter.write_str(&items.join(","))
     }
 }
 
 impl fmt::Display for PtxList {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let items: Vec<_> =
-            self.targets.iter().map(|target| target.dotted()).chain(self.highest.then(|| "highest".into())).collect();
+        let mut items: Vec<_> = self.targets.iter().map(|target| target.dotted()).collect();
+        if self.highest {
+            items.push("highest".into());
+        }
         formatter.write_str(&if items.is_empty() { "none".into() } else { items.join(",") })
     }
 }

@@ -1,5 +1,6 @@
 //! Targets, their spellings, what runs where, and the drivers that toolkits need.
 
+mod compatibility;
 mod driver;
 mod gpus;
 mod image;
@@ -10,10 +11,12 @@ mod release;
 mod spelling;
 mod target;
 mod toolkits;
+mod version;
 
 pub use driver::Driver;
 pub use gpus::Gpu;
 pub use image::{Image, Kind, pick};
 pub use images::{Built, Images};
-pub use release::{Release, Version, needed_toolkit};
+pub use release::{Release, needed_toolkit};
 pub use target::{Suffix, Target, ascending, dotted};
+pub use version::Version;

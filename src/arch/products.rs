@@ -31,10 +31,9 @@ const BRANDS: [&str; 15] = [
 /// A lower number by itself is more likely a target or a `__CUDA_ARCH__` than a card.
 const LOWEST_BARE_MODEL: u32 = 1300;
 
-/// None if `name` is no known product. An error is the rest of a sentence that starts with the name.
+/// Returns the compute capability of a card, or `None` if the name is unknown. An error's text continues the name.
 pub(super) fn capability(name: &str) -> Option<Result<Target, String>> {
     let (typed, spelling) = (words(name), spelling(name));
-    let products = || GPUS.iter().flat_map(|gpu| gpu.products().map(|product| (product, gpu.capability)));
     let mut fitting: Vec<_> = driver_names().filter(|(known, _)| self::spelling(known) == spelling).collect();
     if fitting.is_empty() && !typed.is_empty() {
         fitting = products().chain(driver_names()).filter(|(known, _)| words(known) == typed).collect();
@@ -52,6 +51,11 @@ pub(super) fn capability(name: &str) -> Option<Result<Target, String>> {
     }
 }
 
+/// Returns the cards of the table of GPUs, under the short names that people use.
+fn products() -> impl Iterator<Item = (&'static str, Target)> {
+    GPUS.iter().flat_map(|gpu| gpu.products().map(|product| (product, gpu.capability)))
+}
+
 /// Returns each name that NVIDIA's driver prints, once for each capability that has been sold under it.
 fn driver_names() -> impl Iterator<Item = (&'static str, Target)> {
     let rows = include_str!("gpu-names.tsv").lines().filter_map(|line| line.split_once('\t'));
@@ -67,12 +71,16 @@ fn spelling(name: &str) -> String {
     name.to_ascii_lowercase().trim_start_matches("nvidia ").trim_start_matches("geforce ").into()
 }
 
-/// The Quadro 6000 is no Quadro RTX 6000.
+/// Returns true if these words may be a shortened name, as `3090` is for `RTX 3090`.
 fn may_be_short_for_one(typed: &BTreeSet<String>) -> bool {
-    let is_low_number = |word: &String| word.parse::<u32>().is_ok_and(|number| number < LOWEST_BARE_MODEL);
-    !typed.iter().all(|word| BRANDS.contains(&&**word)) && !typed.contains("quadro") && !typed.iter().all(is_low_number)
+    let has_only_brands = typed.iter().all(|word| BRANDS.contains(&word.as_str()));
+    let has_only_low_numbers =
+        typed.iter().all(|word| word.parse::<u32>().is_ok_and(|number| number < LOWEST_BARE_MODEL));
+    // The Quadro 6000 is another card than the Quadro RTX 6000.
+    !has_only_brands && !has_only_low_numbers && !typed.contains("quadro")
 }
 
+/// Returns the words of a name that tell cards apart, in lower case.
 fn words(name: &str) -> BTreeSet<String> {
     let name = name.to_ascii_lowercase();
     let mut words = BTreeSet::new();
@@ -93,7 +101,7 @@ fn is_ignored(word: &str) -> bool {
         || IGNORED_STARTS.iter().any(|start| word.starts_with(start))
 }
 
-/// `80gb`; the profile of a virtual GPU, as in `A10-24Q` and `A100-1-5C`; or that of a MIG instance, `1g.5gb`.
+/// Returns true for a size such as `80gb`, a virtual GPU's profile as in `A10-24Q`, or a MIG instance such as `1g.5gb`.
 fn is_share_of_memory(word: &str) -> bool {
     const MOST_GIGABYTES: u16 = 300;
     let (digits, unit) = word.split_at(word.bytes().take_while(u8::is_ascii_digit).count());

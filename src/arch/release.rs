@@ -1,65 +1,26 @@
-use std::fmt;
+//! Which targets one toolkit can build, and what to tell a user who wants another.
 
-use super::toolkits::TOOLKITS;
-use super::{Gpu, Suffix, Target};
-
-/// A toolkit release or a PTX ISA version.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub u16, pub u16);
-
-impl Version {
-    pub fn parse(text: &str) -> Option<Self> {
-        let (major, minor) = text.split_once('.')?;
-        Some(Self(major.parse().ok()?, minor.parse().ok()?))
-    }
-
-    /// Returns the toolkits that this program knows of, the oldest first.
-    pub fn known_toolkits() -> impl DoubleEndedIterator<Item = Self> {
-        TOOLKITS.iter().map(|toolkit| toolkit.version)
-    }
-
-    /// The PTX ISA that a toolkit of this version writes.
-    pub fn ptx_isa(self) -> Self {
-        let known = TOOLKITS.iter().find(|toolkit| toolkit.version == self);
-        known.map_or(Self(self.0.saturating_sub(4), self.1), |toolkit| toolkit.ptx_isa)
-    }
-
-    /// The toolkit that writes this PTX ISA, if only one does.
-    pub fn toolkit(self) -> Option<Self> {
-        let mut writers = TOOLKITS.iter().filter(|toolkit| toolkit.ptx_isa == self);
-        writers.next().filter(|_| writers.next().is_none()).map(|toolkit| toolkit.version)
-    }
-
-    /// The major version of the toolkits that write this PTX ISA.
-    pub fn toolkit_major(self) -> u16 {
-        self.0.saturating_add(4)
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}.{}", self.0, self.1)
-    }
-}
+use super::{Gpu, Suffix, Target, Version};
 
 /// What one toolkit can build.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Release {
     pub version: Version,
-    /// From `--list-gpu-code`, which names no `a` or `f` target.
+    /// The architectures that `--list-gpu-code` prints. It lists no `a` or `f` target.
     pub numbers: Vec<u16>,
 }
 
-/// The first toolkit that takes the target's suffix on its number, if any does.
+/// Returns the first toolkit that accepts the target's suffix, or `None` if no toolkit has such a target.
 fn first_with_suffix(target: Target) -> Option<Version> {
     match target.suffix {
         Suffix::Plain => Some(Version::default()),
-        Suffix::Specific => (target.number >= 90).then_some(Version(12, 0)),
-        Suffix::Family => (target.number >= 100).then_some(Version(12, 9)),
+        Suffix::Specific if target.number >= 90 => Some(Version(12, 0)),
+        Suffix::Family if target.number >= 100 => Some(Version(12, 9)),
+        Suffix::Specific | Suffix::Family => None,
     }
 }
 
-/// Where to find a virtual architecture that this toolkit lacks: "compute_70 needs CUDA 9.1 to 12.x".
+/// Says which toolkits have a virtual architecture: "compute_70 needs CUDA 9.1 to 12.x".
 pub fn needed_toolkit(target: Target) -> String {
     let toolkits = match Gpu::of(target) {
         Some(gpu) if target.is_plain() || gpu.last_toolkit.is_some() => gpu.toolkits(),
@@ -70,7 +31,7 @@ pub fn needed_toolkit(target: Target) -> String {
 }
 
 impl Release {
-    /// A toolkit too old to list its architectures gets those that its version is known to have.
+    /// If `numbers` is empty, they come from the table of GPUs. Old toolkits cannot list their architectures.
     pub fn new(version: Version, mut numbers: Vec<u16>) -> Self {
         if numbers.is_empty() {
             let current = Gpu::capabilities(|gpu| gpu.first_toolkit <= version && !gpu.is_dropped_by(version));
@@ -84,7 +45,7 @@ impl Release {
         self.numbers.contains(&target.number) && first_with_suffix(target).is_some_and(|first| first <= self.version)
     }
 
-    /// Whether only older toolkits build the target.
+    /// Returns true if only older toolkits build the target.
     pub fn has_dropped(&self, target: Target) -> bool {
         let gone = Gpu::of(target).is_some_and(|gpu| gpu.is_dropped_by(self.version));
         !self.builds(target) && (gone || self.numbers.first().is_some_and(|&lowest| target.number < lowest))
@@ -94,40 +55,43 @@ impl Release {
         Target::plain(self.numbers.first().copied().unwrap_or_default())
     }
 
-    /// The target itself if it can be built, else the highest plain one below it, else the lowest.
+    /// Returns the target if this toolkit builds it. Otherwise returns the highest one below it, or else the lowest.
     pub fn nearest(&self, target: Target) -> Target {
-        let below = self.numbers.iter().rfind(|&&number| number <= target.number).map(|&number| Target::plain(number));
-        if self.builds(target) { target } else { below.unwrap_or(self.lowest()) }
+        if self.builds(target) {
+            return target;
+        }
+        match self.numbers.iter().rfind(|&&number| number <= target.number) {
+            Some(&below) => Target::plain(below),
+            None => self.lowest(),
+        }
     }
 
-    /// What nvcc builds when it is given no target.
+    /// Returns what nvcc builds when it is given no target. That is its lowest, but never below 5.2.
     pub fn default_target(&self) -> Target {
-        Target::plain(self.numbers.first().map_or(52, |&lowest| lowest.max(52)))
+        Target::plain(self.lowest().number.max(52))
     }
 
-    /// What to do about a target that this toolkit cannot build.
-    pub fn way_out(&self, target: Target) -> String {
-        match (target.number, Gpu::of(target), first_with_suffix(target)) {
-            (101, ..) if self.version.0 >= 13 => {
-                "10.1 is called 11.0 from CUDA 13, so write 11.0 or use CUDA 12.8 or 12.9".into()
+    /// Says what to do about a target that this toolkit cannot build.
+    pub fn remedy_for(&self, target: Target) -> String {
+        if target.number == 101 && self.version.0 >= 13 {
+            return "10.1 is called 11.0 from CUDA 13, so write 11.0 or use CUDA 12.8 or 12.9".into();
+        }
+        if target.number == 110 && self.numbers.contains(&101) {
+            return "11.0 is called 10.1 before CUDA 13, so write 10.1 or use CUDA 13.0 or later".into();
+        }
+        if let Some(gpu) = Gpu::of(target) {
+            if let Some(last) = gpu.last_toolkit
+                && last < self.version.0
+            {
+                return format!("CUDA {}.0 dropped it, so use a CUDA {last} toolkit or take it off the list", last + 1);
             }
-            (110, ..) if self.numbers.contains(&101) => {
-                "11.0 is called 10.1 before CUDA 13, so write 10.1 or use CUDA 13.0 or later".into()
-            }
-            (_, Some(&Gpu { last_toolkit: Some(last), .. }), _) if last < self.version.0 => {
-                format!("CUDA {}.0 dropped it, so use a CUDA {last} toolkit or take it off the list", last + 1)
-            }
-            (_, Some(gpu), Some(suffix_first)) => {
-                format!(
-                    "it needs CUDA {} or later, so use such a toolkit or take it off the list",
-                    gpu.first_toolkit.max(suffix_first)
-                )
-            }
-            _ => {
-                let known: Vec<_> = self.numbers.iter().map(|&number| Target::plain(number).dotted()).collect();
-                format!("choose from {}", known.join(", "))
+            if let Some(first_with_suffix) = first_with_suffix(target) {
+                let first = gpu.first_toolkit.max(first_with_suffix);
+                return format!("it needs CUDA {first} or later, so use such a toolkit or take it off the list");
             }
         }
+        let known: Vec<_> = self.numbers.iter().map(|&number| Target::plain(number).dotted()).collect();
+        format!("choose from {}", known.join(", "))
     }
 }
 
@@ -140,7 +104,7 @@ mod tests {
         let (old, new) = (Release::new(Version(12, 8), vec![]), Release::new(Version(13, 0), vec![]));
         let family = Target::plain(100).with(Suffix::Family);
         assert!(!old.builds(family) && !old.has_dropped(family) && new.builds(family));
-        assert!(old.way_out(family).contains("12.9"));
+        assert!(old.remedy_for(family).contains("12.9"));
         assert!(
             new.has_dropped(Target::plain(70))
                 && new.has_dropped(Target::plain(101))

@@ -2,7 +2,7 @@
 
 use super::{Gpu, Suffix, Target, dotted};
 
-/// `item` is in lower case. An error is the rest of a sentence that starts with it.
+/// Reads one item, which must be in lower case. An error's text continues the item: "'8.0+' is an open range".
 pub(super) fn target(item: &str) -> Result<Target, String> {
     if let Some(lowest) = item.strip_suffix('+').or(item.strip_prefix(">=")).and_then(|name| one_target(name).ok()) {
         let lowest = lowest.dotted();
@@ -21,8 +21,6 @@ fn one_target(item: &str) -> Result<Target, String> {
     let name = ["sm_", "cc"].into_iter().find_map(|prefix| item.strip_prefix(prefix)).unwrap_or(item);
     let digits = name.strip_suffix(['a', 'f']).unwrap_or(name);
     let letter = &name[digits.len()..];
-    let number =
-        |text: &str| text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse::<u16>().ok()).flatten();
     let target = match digits.split_once('.') {
         Some((major, minor)) => match (number(major), minor.as_bytes()) {
             (Some(3..=99), [b'0'..=b'9']) => Target::parse(format!("{major}{minor}{letter}").as_bytes()),
@@ -55,6 +53,10 @@ fn one_target(item: &str) -> Result<Target, String> {
         }
         target => Ok(target),
     }
+}
+
+fn number(text: &str) -> Option<u16> {
+    if text.bytes().all(|byte| byte.is_ascii_digit()) { text.parse().ok() } else { None }
 }
 
 fn not_a_number(item: &str) -> String {

@@ -1,9 +1,8 @@
 use std::fmt;
 
-use super::gpus::{GPUS, Gpu};
 use crate::text::joined;
 
-/// Ordered from the most portable code to the least.
+/// The letter after a target's number. The order goes from the most portable code to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Suffix {
     Plain,
@@ -32,11 +31,10 @@ impl Target {
             (b'f', digits) => (digits, Suffix::Family),
             _ => (text, Suffix::Plain),
         };
-        let well_formed = (2..=4).contains(&digits.len()) && digits[0] != b'0' && digits.iter().all(u8::is_ascii_digit);
-        well_formed.then(|| Self {
-            number: digits.iter().fold(0, |number, digit| number * 10 + u16::from(digit - b'0')),
-            suffix,
-        })
+        if !(2..=4).contains(&digits.len()) || digits[0] == b'0' || !digits.iter().all(u8::is_ascii_digit) {
+            return None;
+        }
+        Some(Self { number: str::from_utf8(digits).ok()?.parse().ok()?, suffix })
     }
 
     pub fn is_plain(self) -> bool {
@@ -55,40 +53,9 @@ impl Target {
         self.number / 10
     }
 
-    /// The spelling of the settings: `9.0a`.
+    /// Returns the spelling that the settings use: `9.0a`.
     pub fn dotted(self) -> String {
         format!("{}.{}{}", self.major(), self.number % 10, self.letter())
-    }
-
-    /// The GPUs that someone who names this target means: its own, and for `f` the rest of the family.
-    pub fn gpus(self) -> impl Iterator<Item = Self> {
-        let family = GPUS.iter().map(|gpu| gpu.capability);
-        let later = family
-            .filter(move |&gpu| self.suffix == Suffix::Family && gpu.number != self.number && self.sass_runs_on(gpu));
-        std::iter::once(self.gpu()).chain(later)
-    }
-
-    fn family(self) -> u16 {
-        Gpu::of(self).map_or(self.major() * 10, |gpu| gpu.family)
-    }
-
-    pub fn sass_runs_on(self, gpu: Self) -> bool {
-        self.number == gpu.number
-            || (self.suffix != Suffix::Specific && self.number < gpu.number && self.family() == gpu.family())
-    }
-
-    /// Reports disagree on whether Orin loads the SASS of earlier Ampere GPUs.
-    pub fn sass_may_run_on(self, gpu: Self) -> bool {
-        gpu.number == 87 && matches!(self.number, 80 | 86)
-    }
-
-    pub fn ptx_runs_on(self, gpu: Self) -> bool {
-        if self.is_plain() { self.number <= gpu.number } else { self.sass_runs_on(gpu) }
-    }
-
-    /// Whether SASS for this `a` or `f` target takes the place of the plain SASS `other`.
-    pub fn stands_in_for(self, other: Self) -> bool {
-        !self.is_plain() && other.is_plain() && self.sass_runs_on(other)
     }
 
     fn letter(self) -> &'static str {
@@ -100,7 +67,7 @@ impl Target {
     }
 }
 
-/// Each once, the lowest first.
+/// Sorts targets, the lowest first, and removes duplicates.
 pub fn ascending(targets: impl IntoIterator<Item = Target>) -> Vec<Target> {
     let mut targets = Vec::from_iter(targets);
     targets.sort_unstable();
@@ -108,7 +75,7 @@ pub fn ascending(targets: impl IntoIterator<Item = Target>) -> Vec<Target> {
     targets
 }
 
-/// A list as the settings spell it: `8.0,9.0a`, or `none`.
+/// Returns a list as the settings spell it: `8.0,9.0a`, or `none`.
 pub fn dotted(targets: &[Target]) -> String {
     if targets.is_empty() { "none".into() } else { joined(targets.iter().map(|target| target.dotted()), ",") }
 }

@@ -2,7 +2,7 @@ use std::io;
 
 use serde::Serialize;
 
-use super::Location;
+use crate::binary::Location;
 
 /// What is wrong with some bytes.
 #[derive(Debug, thiserror::Error)]
@@ -17,7 +17,7 @@ pub enum Fault {
     Limit(String),
     #[error("{0}")]
     Hidden(&'static str),
-    /// It may hold device code, and nothing says that it does.
+    /// The file was not read. It could hold device code, but shows no sign of that.
     #[error("{0}")]
     Unread(String),
     #[error("it changed or became unreadable while it was being read; try again when the build has ended")]
@@ -34,7 +34,7 @@ impl From<object::Error> for Fault {
     }
 }
 
-pub(super) fn corrupt(what: impl ToString) -> Fault {
+pub fn corrupt(what: impl ToString) -> Fault {
     Fault::Corrupt(what.to_string())
 }
 
@@ -46,13 +46,13 @@ pub struct BinaryError {
     pub error: String,
     #[serde(skip)]
     pub location: Location,
-    /// Nobody named it, and it shows no sign of CUDA. It is counted, and fails nothing.
+    /// The user did not name the file, and it shows no sign of CUDA. It is counted as not read, and fails no command.
     #[serde(skip)]
     pub is_passed_over: bool,
 }
 
 impl BinaryError {
-    pub(super) fn new(location: Location, fault: impl Into<Fault>) -> Self {
+    pub fn new(location: Location, fault: impl Into<Fault>) -> Self {
         Self { file: location.to_string(), error: fault.into().to_string(), location, is_passed_over: false }
     }
 }

@@ -1,41 +1,25 @@
-//! Programs, libraries, archives, packages and fatbins, read into units of device code. No toolkit is needed.
+//! Reading programs, libraries, archives and packages into units of device code. No toolkit is needed.
+//!
+//! The folders go from the outside in. `files` finds the binaries, `host` finds the containers in one, `fatbin` finds the
+//! images in a container, and `device` reads an image. All use `input` for bytes, and return the types of `model`.
 
-mod bare;
-mod body;
-mod bytes;
-mod code;
-mod container;
-mod cubin;
-mod depth;
+mod device;
 mod error;
 mod fatbin;
-mod file;
-mod format;
+mod files;
 mod host;
-mod image;
-mod layers;
-mod location;
-pub mod lz4;
-mod mapped;
-mod offload;
-mod opening;
-mod package;
-mod payload;
-mod ptx;
-mod sass;
-mod symbols;
-mod unit;
-mod unpack;
-mod walk;
+mod input;
+mod model;
 
-pub use body::Body;
-pub use code::{Code, Kernel, demangled, is_library_symbol, template_name, unqualified_name};
-pub use depth::Depth;
+pub use device::sass::shows_bodies;
 pub use error::BinaryError;
-pub use file::read_bytes;
-pub use location::{Found, Location, PlaceInImage};
-pub use package::{Met, read, read_each};
-pub use sass::shows_bodies;
-pub use symbols::linked_name;
-pub use unit::{Binary, Digest, Form, Role, Stored, Unit};
-pub use walk::files_under;
+pub use files::binary::read_bytes;
+pub use files::package::{Reached, read, read_each};
+pub use files::walk::files_under;
+pub use host::symbols::linked_name;
+pub use input::lz4;
+pub use model::body::Body;
+pub use model::code::{Code, Kernel, demangled, is_library_symbol, template_name, unqualified_name};
+pub use model::depth::Depth;
+pub use model::location::{Found, Location, PlaceInImage};
+pub use model::unit::{Binary, Digest, Form, Role, StoredImage, Unit};

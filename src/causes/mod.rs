@@ -1,4 +1,4 @@
-//! The known causes of a failed build, and what mends each. `run`, `report` and `doctor` share this table. No I/O.
+//! The known causes of a failed build, and the remedy for each. `run`, `report` and `doctor` share this table. No I/O.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +35,7 @@ pub struct Situation<'a> {
     pub cuda_12_builds_policy: bool,
 }
 
-struct Row {
+struct KnownCause {
     cause: Cause,
     /// The first error shows the cause if it holds every text of one of these lists.
     signs: &'static [&'static [&'static str]],
@@ -56,50 +56,50 @@ enum Remedy {
 const ALWAYS: Version = Version(0, 0);
 const NO_MEMBER: &str = "\"cudaDeviceProp\" has no member";
 
-static TABLE: &[Row] = &[
-    Row {
+static TABLE: &[KnownCause] = &[
+    KnownCause {
         cause: Cause::NoToolkit,
         signs: &[],
         since: ALWAYS,
         explanation: "There is no CUDA toolkit here",
         remedy: Remedy::Auto,
     },
-    Row {
+    KnownCause {
         cause: Cause::ToolkitLacksTarget,
         signs: &[&["Unsupported gpu architecture"]],
         since: ALWAYS,
         explanation: "This toolkit lacks the target",
         remedy: Remedy::Auto,
     },
-    Row {
+    KnownCause {
         cause: Cause::NotPytorchsToolkit,
         signs: &[],
         since: ALWAYS,
         explanation: "PyTorch builds no extension with another major version of CUDA than its own",
         remedy: Remedy::Auto,
     },
-    Row {
+    KnownCause {
         cause: Cause::HostCompiler,
         signs: &[&["unsupported GNU version"], &["unsupported clang version"]],
         since: ALWAYS,
         explanation: "The host compiler is too new for this toolkit",
         remedy: Remedy::Auto,
     },
-    Row {
+    KnownCause {
         cause: Cause::CLibrary,
         signs: &[&["mathcalls.h", "exception specification is incompatible"]],
         since: ALWAYS,
         explanation: "The headers of this glibc clash with the toolkit's",
         remedy: Remedy::Auto,
     },
-    Row {
+    KnownCause {
         cause: Cause::MissingLibrary,
         signs: &[],
         since: ALWAYS,
         explanation: "The toolkit lacks that CUDA library",
         remedy: Remedy::Other("Run the same command with --nvcc=auto, which now knows to fetch it."),
     },
-    Row {
+    KnownCause {
         cause: Cause::RemovedDeviceProperty,
         signs: &[
             &[NO_MEMBER, "lockRate\""],
@@ -114,21 +114,21 @@ static TABLE: &[Row] = &[
         explanation: "CUDA 13 removed that field of cudaDeviceProp",
         remedy: Remedy::Cuda12OrFlag(None),
     },
-    Row {
+    KnownCause {
         cause: Cause::OldCppStandard,
         signs: &[&["Thrust requires at least C++"], &["CUB requires at least C++"], &["libcu++ requires at least C++"]],
         since: Version(13, 0),
         explanation: "In CUDA 13, Thrust and CUB need C++17",
         remedy: Remedy::Cuda12OrFlag(Some("-std=c++17")),
     },
-    Row {
+    KnownCause {
         cause: Cause::TemplateKernelAcrossFiles,
         signs: &[&["static-global-template-stub"]],
         since: Version(13, 0),
         explanation: "In CUDA 13, a template kernel that another file instantiates does not link",
         remedy: Remedy::Cuda12OrFlag(Some("-static-global-template-stub=false")),
     },
-    Row {
+    KnownCause {
         cause: Cause::TextureReferences,
         signs: &[
             &["texture is not a template"],
@@ -140,21 +140,21 @@ static TABLE: &[Row] = &[
         explanation: "CUDA 12 removed texture references",
         remedy: Remedy::Other("Name a CUDA 11 compiler with --nvcc, or port the code to texture objects."),
     },
-    Row {
+    KnownCause {
         cause: Cause::MissingInstruction,
         signs: &[&["requires .target sm_"], &["not supported on .target"]],
         since: ALWAYS,
         explanation: "One of your GPUs lacks that instruction",
         remedy: Remedy::TryOrRule,
     },
-    Row {
+    KnownCause {
         cause: Cause::OutOfMemory,
         signs: &[],
         since: ALWAYS,
         explanation: "It was killed, as a compile is when memory runs out",
         remedy: Remedy::Other("Use --threads=auto, which makes compiles wait for memory."),
     },
-    Row {
+    KnownCause {
         cause: Cause::TooMuchDeviceCode,
         signs: &[&["relocation truncated to fit", "fatbin"], &["relocation", "out of range", "fatbin"]],
         since: ALWAYS,

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use super::{Status, output};
-use crate::install::{Activation, Format, Installed, Redirect, Usage};
+use crate::install::{Activation, Installed, Redirect, ScriptFormat, Usage};
 use crate::os::Environment;
 use crate::policy::PyTorch;
 
@@ -9,7 +9,7 @@ use crate::policy::PyTorch;
 pub struct Env {
     /// The language to print in
     #[arg(long, default_value = "sh", ignore_case = true)]
-    format: Format,
+    format: ScriptFormat,
     /// A directory that install made
     #[arg(value_name = "DIR")]
     directory: PathBuf,

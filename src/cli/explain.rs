@@ -9,9 +9,8 @@ use crate::arch::Built;
 use crate::nvcc::Phase;
 use crate::os::supervise::Command;
 use crate::os::{Environment, Word, os_word};
-use crate::plan::{Fate, Step, fates};
+use crate::plan::{Step, TargetDecision, target_decisions};
 use crate::shim::{self, Call, Context, ShimError};
-use crate::text::joined;
 
 #[derive(clap::Args)]
 pub struct Explain {
@@ -30,7 +29,7 @@ struct Explanation {
     schema: u32,
     nvcc: String,
     args: Vec<String>,
-    /// The same words as bytes, when one of them is not UTF-8.
+    /// The same arguments as bytes, if one of them is not UTF-8.
     #[serde(skip_serializing_if = "Option::is_none")]
     args_bytes: Option<Vec<&'static [u8]>>,
     warnings: Vec<String>,
@@ -38,10 +37,11 @@ struct Explanation {
     /// The number of the rule that applies, from 1.
     rule: Option<usize>,
     phase: Option<Phase>,
+    /// The build's own target options are left unchanged.
     stands: bool,
     built: Built,
-    targets: Vec<Fate>,
-    /// For a shell, with the launcher if there is one.
+    targets: Vec<TargetDecision>,
+    /// The whole command as a shell would take it, with the launcher if there is one.
     command: String,
 }
 
@@ -67,20 +67,18 @@ impl Explanation {
             phase: Some(call.invocation.phase),
             stands: plan.unchanged,
             built: plan.built.clone(),
-            targets: fates(&call.invocation, &plan),
+            targets: target_decisions(&call.invocation, &plan),
             ..Self::running(context, &plan.arguments, &call.command(plan.arguments.clone())?)
         })
     }
 
     fn running(context: &Context, arguments: &[Word], command: &Command) -> Self {
+        let is_text = arguments.iter().all(|word| word.to_str().is_ok());
         Self {
             schema: 1,
             nvcc: context.nvcc.path.to_string_lossy().into(),
             args: arguments.iter().map(|word| word.to_string_lossy().into()).collect(),
-            args_bytes: arguments
-                .iter()
-                .any(|word| word.to_str().is_err())
-                .then(|| arguments.iter().map(|word| word.to_bytes()).collect()),
+            args_bytes: if is_text { None } else { Some(arguments.iter().map(|word| word.to_bytes()).collect()) },
             command: command.to_string(),
             ..Self::default()
         }
@@ -95,16 +93,18 @@ impl fmt::Display for Explanation {
             "Policy: {}{rule}",
             self.policy.as_deref().unwrap_or("none applies, so the flags are left unchanged")
         )?;
-        let row = |fate: &Fate| {
-            [
-                fate.action.into(),
-                joined([fate.target.clone()].into_iter().chain(fate.other_arch()), " from "),
-                format!("from {}", fate.from),
-                fate.why.clone(),
-            ]
-        };
-        formatter.write_str(&output::table(self.targets.iter().map(row)))?;
-        self.warnings.iter().try_for_each(|warning| writeln!(formatter, "Warning: {warning}"))?;
+        formatter.write_str(&output::table(self.targets.iter().map(table_row)))?;
+        for warning in &self.warnings {
+            writeln!(formatter, "Warning: {warning}")?;
+        }
         writeln!(formatter, "Command: {}", self.command)
     }
+}
+
+fn table_row(decision: &TargetDecision) -> [String; 4] {
+    let target = match decision.other_arch() {
+        Some(arch) => format!("{} from {arch}", decision.target),
+        None => decision.target.clone(),
+    };
+    [decision.action.to_string(), target, format!("from {}", decision.from), decision.why.clone()]
 }

@@ -6,10 +6,10 @@ use serde::Serialize;
 use super::{Status, output};
 use crate::os::Environment;
 use crate::text::{joined, shown_path};
-use crate::toolchain::{Part, Store};
+use crate::toolchain::Store;
 
 #[derive(clap::Args)]
-pub struct Fetched {
+pub struct FetchedCommand {
     /// Remove one by its name, or all
     #[arg(long, value_name = "NAME")]
     remove: Vec<String>,
@@ -21,32 +21,37 @@ pub struct Fetched {
 #[derive(Serialize)]
 struct Listing {
     schema: u32,
-    fetched: Vec<Row>,
+    fetched: Vec<FetchedPart>,
 }
 
 #[derive(Serialize)]
-struct Row {
+struct FetchedPart {
     name: String,
     bytes: u64,
     path: String,
 }
 
-impl Fetched {
+impl FetchedCommand {
     pub fn execute(self, environment: &Environment) -> Status {
         let store = Store::open(environment)?;
         if !self.remove.is_empty() {
             self.remove_from(&store)?;
         }
-        let row = |part: Part| Row { bytes: part.size(), path: shown_path(&part.root), name: part.name };
-        output::show(&Listing { schema: 1, fetched: store.parts().into_iter().map(row).collect() }, self.json)?;
+        let fetched = store.parts().into_iter().map(|part| FetchedPart {
+            bytes: part.size(),
+            path: shown_path(&part.root),
+            name: part.name,
+        });
+        output::show(&Listing { schema: 1, fetched: fetched.collect() }, self.json)?;
         Ok(0)
     }
 
     fn remove_from(&self, store: &Store) -> Result<(), Box<dyn std::error::Error>> {
         let lock = store.lock()?;
         let parts = store.parts();
-        let is_known = |name: &&String| *name == "all" || parts.iter().any(|part| part.name == **name);
-        if let Some(unknown) = self.remove.iter().find(|name| !is_known(name)) {
+        if let Some(unknown) =
+            self.remove.iter().find(|&name| name != "all" && parts.iter().all(|part| part.name != *name))
+        {
             let names = joined(parts.iter().map(|part| part.name.as_str()).chain(["all"]), ", ");
             return Err(format!("nothing named '{}' was fetched; choose from {names}", unknown.escape_debug()).into());
         }

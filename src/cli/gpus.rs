@@ -23,7 +23,7 @@ impl FromStr for Gpus {
 }
 
 impl Gpus {
-    /// This machine's GPUs come with its driver, unless another is given.
+    /// Returns a machine for each GPU. For `native`, the driver is this machine's unless another is given.
     pub fn machines(&self, mut driver: Option<Driver>, environment: &Environment) -> Result<Vec<Machine>, NoGpu> {
         let gpus = match self {
             Self::Listed(gpus) => gpus.clone(),

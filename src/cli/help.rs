@@ -14,7 +14,7 @@ Examples:
   nvcc-shim run --cuda-compute-capabilities=8.0,9.0+PTX -- cmake -B build
   nvcc-shim run --cuda-compute-capabilities=native --threads=auto -- make
   nvcc-shim run --cuda-compute-capabilities=V100,H100 --nvcc=auto -- make
-  nvcc-shim run --config=policy.toml --nvcc=any -- pip install .";
+  nvcc-shim run --config=policy.toml --strict -- pip install .";
 
 pub const VERIFY: &str = "\
 Examples:

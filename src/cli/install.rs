@@ -5,7 +5,7 @@ use super::{Status, output};
 use crate::install::{Access, install};
 use crate::os::{Environment, path_bytes};
 use crate::text::for_shell;
-use crate::toolchain::Build;
+use crate::toolchain::BuildCommand;
 
 #[derive(clap::Args)]
 pub struct Install {
@@ -19,7 +19,7 @@ pub struct Install {
 impl Install {
     pub fn execute(self, environment: &Environment) -> Status {
         let in_force = self.settings.for_install(environment)?;
-        let nvcc = compiler_to_install(&in_force, Build::default(), environment)?;
+        let nvcc = compiler_to_install(&in_force, BuildCommand::default(), environment)?;
         let installed = install(&self.directory, Access::ByUmask, &in_force.settings, nvcc.as_ref(), environment)?;
         let (seal, directory) = (&installed.seal, for_shell(path_bytes(&installed.directory)));
         let toolkit =

@@ -1,10 +1,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Cli, Status};
+use super::Status;
 
 const COMPLETIONS: [(Shell, &str, &str); 3] = [
     (Shell::Bash, "share/bash-completion/completions", "nvcc-shim"),
@@ -18,21 +17,27 @@ pub struct Manual {
 }
 
 impl Manual {
-    pub fn execute(self) -> Status {
-        self.write().map_err(|cause| {
+    /// `tool` describes the whole command line of this program.
+    pub fn execute(self, tool: clap::Command) -> Status {
+        self.write(tool).map_err(|cause| {
             format!("cannot write under '{}': {cause}; choose a prefix that you can write to", self.prefix.display())
         })?;
         Ok(0)
     }
 
-    fn write(&self) -> std::io::Result<()> {
-        let directory = |place| fs::create_dir_all(self.prefix.join(place)).map(|()| self.prefix.join(place));
-        clap_mangen::generate_to(Cli::command(), directory("share/man/man1")?)?;
+    fn write(&self, mut tool: clap::Command) -> std::io::Result<()> {
+        clap_mangen::generate_to(tool.clone(), self.make_directory("share/man/man1")?)?;
         for (shell, place, name) in COMPLETIONS {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "nvcc-shim", &mut script);
-            fs::write(directory(place)?.join(name), script)?;
+            clap_complete::generate(shell, &mut tool, "nvcc-shim", &mut script);
+            fs::write(self.make_directory(place)?.join(name), script)?;
         }
         Ok(())
+    }
+
+    fn make_directory(&self, place: &str) -> std::io::Result<PathBuf> {
+        let directory = self.prefix.join(place);
+        fs::create_dir_all(&directory)?;
+        Ok(directory)
     }
 }

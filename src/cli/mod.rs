@@ -1,4 +1,4 @@
-//! The tool: one file per command, each of which parses, calls and prints.
+//! The `nvcc-shim` tool. Each command has a file or a folder, which parses its options, does its job and prints.
 
 mod audit;
 mod doctor;
@@ -18,23 +18,21 @@ mod scan;
 mod settings;
 mod verify;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use self::output::Status;
 use crate::os::{self, Environment, Word, as_path};
-
-/// The exit status, or why the command could not do its job, which is status 2.
-type Status = Result<i32, Box<dyn std::error::Error>>;
 
 /// Builds any CUDA project for the GPUs that you name, and checks what the binaries hold.
 #[derive(Parser)]
 #[command(name = "nvcc-shim", version, max_term_width = 120, args_override_self = true, after_help = help::OVERVIEW)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: ToolCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum ToolCommand {
     /// Run a build for your GPUs, even on a machine that has none
     #[command(after_long_help = help::RUN)]
     Run(run::Run),
@@ -64,7 +62,7 @@ enum Command {
     Env(env::Env),
     /// List what --nvcc=auto has fetched, with its size, or remove it
     #[command(after_long_help = help::FETCHED)]
-    Fetched(fetched::Fetched),
+    Fetched(fetched::FetchedCommand),
     /// Print the hooks file for eb --hooks
     #[command(after_long_help = help::EASYBUILD_HOOK)]
     EasybuildHook(easybuild_hook::EasybuildHook),
@@ -77,18 +75,18 @@ pub fn main(arguments: &[Word], environment: Environment) -> i32 {
     let cli = Cli::parse_from([c"nvcc-shim"].iter().chain(arguments).map(|word| as_path(word.to_bytes())));
     os::log::start(&environment);
     let status = match cli.command {
-        Command::Run(command) => command.execute(environment),
-        Command::Install(command) => command.execute(&environment),
-        Command::Env(command) => command.execute(&environment),
-        Command::Explain(command) => command.execute(environment),
-        Command::Inspect(command) => command.execute(&environment),
-        Command::Audit(command) => command.execute(&environment),
-        Command::Verify(command) => command.execute(&environment),
-        Command::Report(command) => command.execute(&environment),
-        Command::Doctor(command) => command.execute(&environment),
-        Command::Fetched(command) => command.execute(&environment),
-        Command::EasybuildHook(command) => command.execute(),
-        Command::Manual(command) => command.execute(),
+        ToolCommand::Run(command) => command.execute(environment),
+        ToolCommand::Install(command) => command.execute(&environment),
+        ToolCommand::Env(command) => command.execute(&environment),
+        ToolCommand::Explain(command) => command.execute(environment),
+        ToolCommand::Inspect(command) => command.execute(&environment),
+        ToolCommand::Audit(command) => command.execute(&environment),
+        ToolCommand::Verify(command) => command.execute(&environment),
+        ToolCommand::Report(command) => command.execute(&environment),
+        ToolCommand::Doctor(command) => command.execute(&environment),
+        ToolCommand::Fetched(command) => command.execute(&environment),
+        ToolCommand::EasybuildHook(command) => command.execute(),
+        ToolCommand::Manual(command) => command.execute(Cli::command()),
     };
     status.unwrap_or_else(|error| {
         os::say(error);

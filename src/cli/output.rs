@@ -1,9 +1,12 @@
-//! Printing a command's one result, as text or as JSON.
+//! A command's result: its exit status, and what it prints as text or as JSON.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
+
+/// The exit status, or why the command could not do its job. The program then exits with 2.
+pub type Status = Result<i32, Box<dyn std::error::Error>>;
 
 /// How many places or files a group names before it only counts the rest.
 const NAMED: usize = 3;
@@ -29,20 +32,26 @@ fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result
         .map_err(|cause| io::Error::other(format!("cannot write to standard output: {cause}")))
 }
 
-/// The first few items, one to a line, and the number of the rest.
+/// Returns the first few items, one to a line, and then the number of the rest.
 pub fn some_of(items: impl ExactSizeIterator<Item = impl Display>, indent: &str) -> String {
     let rest = items.len().saturating_sub(NAMED);
-    let more = (rest > 0).then(|| format!("and {rest} more (--json lists all)"));
-    items.take(NAMED).map(|item| item.to_string()).chain(more).map(|line| format!("{indent}{line}\n")).collect()
+    let mut text: String = items.take(NAMED).map(|item| format!("{indent}{item}\n")).collect();
+    if rest > 0 {
+        text += &format!("{indent}and {rest} more (--json lists all)\n");
+    }
+    text
 }
 
-/// Rows with their columns lined up.
+/// Returns the rows as text, with their columns lined up.
 pub fn table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
     let widths: [_; COLUMNS] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(200));
-    let line = |row: &[String; COLUMNS]| {
-        row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}")).collect::<String>()
-    };
-    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
+    let mut text = String::new();
+    for row in &rows {
+        let line: String = row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}")).collect();
+        text += line.trim_end();
+        text.push('\n');
+    }
+    text
 }

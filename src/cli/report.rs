@@ -45,11 +45,7 @@ impl fmt::Display for Build {
             let line = format!("{} got {}: {}", exception.file, exception.built, exception.reason);
             writeln!(formatter, "{heading}  {}", shown(line.as_bytes()))?;
         }
-        // The exceptions have told of other targets, except for the error behind a fallback.
-        let is_new = |remark: &Remark| {
-            !matches!(remark.topic, Topic::OtherTargets | Topic::Extra) || remark.what.contains(FALLBACK_REASON)
-        };
-        for (index, remarked) in self.remarks().filter(|remarked| is_new(remarked.remark)).enumerate() {
+        for (index, remarked) in self.remarks().filter(|remarked| adds_to_exceptions(remarked.remark)).enumerate() {
             let heading = if index == 0 { "\nWarnings:\n" } else { "" };
             writeln!(formatter, "{heading}  {}", shown(remarked.remark.about(&remarked.file).as_bytes()))?;
         }
@@ -65,6 +61,11 @@ impl fmt::Display for Build {
         }
         Ok(())
     }
+}
+
+/// The list of exceptions has named each file's other targets already, but not the error behind a fallback.
+fn adds_to_exceptions(remark: &Remark) -> bool {
+    !matches!(remark.topic, Topic::OtherTargets | Topic::Extra) || remark.what.contains(FALLBACK_REASON)
 }
 
 fn write_counts(build: &Build, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,4 +1,4 @@
-//! The options that every command with settings shares, made from the one list of keys.
+//! The options for the settings, which several commands share. They are made from the table of keys.
 
 use std::ffi::OsString;
 
@@ -8,11 +8,11 @@ use crate::arch::Version;
 use crate::causes::{Cause, Situation};
 use crate::install::{Asker, InForce, InForceError};
 use crate::os::{self, Environment};
-use crate::policy::{Given, Key, Options, PyTorch, Source, Switch};
-use crate::toolchain::{self, Build, ToolchainError};
+use crate::policy::{GivenSetting, Key, Options, PyTorch, SettingOrigin, Switch};
+use crate::toolchain::{self, BuildCommand, ToolchainError};
 use crate::toolkit::{self, FindError, Nvcc, python};
 
-/// `-h` fits a screen without these, which `--help` has.
+/// Only `--help` lists these, so that `-h` fits on a screen.
 const SELDOM_NEEDED: [&str; 4] = ["intercept", "cuda-version", "cudart", "host-compiler"];
 
 pub struct SettingOptions(pub Options);
@@ -22,7 +22,7 @@ impl SettingOptions {
         InForce::of(Asker::Command, &self.0, environment)
     }
 
-    /// The settings for a new shim.
+    /// Returns the settings for a new shim, and warns of any mistakes in them.
     pub fn for_install(&self, environment: &Environment) -> Result<InForce, InForceError> {
         let mut in_force = InForce::of(Asker::NewShim, &self.0, environment)?;
         in_force.settings.repair.get_or_insert(Switch::On);
@@ -37,7 +37,7 @@ impl SettingOptions {
 /// Returns the compiler for a new shim, or `None` under `nvcc = "any"`.
 pub fn compiler_to_install(
     in_force: &InForce,
-    build: Build,
+    build: BuildCommand,
     environment: &Environment,
 ) -> Result<Option<Nvcc>, NoCompiler> {
     let settings = &in_force.settings;
@@ -48,7 +48,9 @@ pub fn compiler_to_install(
         return Ok(Some(toolchain::choose(settings, build, environment)?));
     }
     // The shim that is active may have supplements, which a search would not find.
-    if let Some(nvcc) = in_force.has_sealed_compiler().then(|| in_force.compiler(environment).ok()).flatten() {
+    if in_force.has_sealed_compiler()
+        && let Ok(nvcc) = in_force.compiler(environment)
+    {
         return Ok(Some(nvcc));
     }
     match toolkit::find(settings.nvcc.as_deref(), || in_force.origin(Key::NVCC), environment) {
@@ -77,22 +79,23 @@ pub enum NoCompiler {
     Toolchain(#[from] ToolchainError),
 }
 
+fn option(name: &'static str, value_name: &'static str, help: &'static str) -> Arg {
+    Arg::new(name)
+        .long(name)
+        .value_name(value_name)
+        .help(help.split("\n\n").next().unwrap_or(help))
+        .long_help(help)
+        .hide_short_help(SELDOM_NEEDED.contains(&name))
+        .value_parser(value_parser!(OsString))
+        .help_heading("Settings (each also NVCC_SHIM_<NAME>)")
+}
+
 impl Args for SettingOptions {
     fn augment_args(command: Command) -> Command {
-        let option = |name: &'static str, (value, help): (&'static str, &'static str)| {
-            Arg::new(name)
-                .long(name)
-                .value_name(value)
-                .help(help.split("\n\n").next().unwrap_or(help))
-                .long_help(help)
-                .hide_short_help(SELDOM_NEEDED.contains(&name))
-                .value_parser(value_parser!(OsString))
-                .help_heading("Settings (each also NVCC_SHIM_<NAME>)")
-        };
         command
-            .args(Key::ALL.iter().map(|key| option(key.name, (key.value_name, key.help))))
-            .arg(option("config", ("FILE", "A TOML file of settings and [[rule]] entries")))
-            .arg(option("easyconfig", ("NAME-VERSION", "Apply its [[easyconfig]], as the hooks do")).hide(true))
+            .args(Key::ALL.iter().map(|key| option(key.name, key.value_name, key.help)))
+            .arg(option("config", "FILE", "A TOML file of settings and [[rule]] entries"))
+            .arg(option("easyconfig", "NAME-VERSION", "Apply its [[easyconfig]], as the hooks do").hide(true))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -102,11 +105,15 @@ impl Args for SettingOptions {
 
 impl FromArgMatches for SettingOptions {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let value = |name| matches.get_one::<OsString>(name).cloned();
-        let given =
-            Key::ALL.iter().filter_map(|&key| Some(Given { key, value: value(key.name)?, source: Source::Option }));
-        let easyconfig = value("easyconfig").map(|name| name.to_string_lossy().into());
-        Ok(Self(Options { config: value("config").map(Into::into), given: given.collect(), easyconfig }))
+        let mut given = Vec::new();
+        for &key in Key::ALL {
+            if let Some(value) = matches.get_one::<OsString>(key.name) {
+                given.push(GivenSetting { key, value: value.clone(), source: SettingOrigin::Option });
+            }
+        }
+        let config = matches.get_one::<OsString>("config").map(Into::into);
+        let easyconfig = matches.get_one::<OsString>("easyconfig").map(|name| name.to_string_lossy().into());
+        Ok(Self(Options { config, given, easyconfig }))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -1,4 +1,4 @@
-//! The variables that send every kind of build to an installed shim. docs/settings.md says what else each changes.
+//! The variables that send every kind of build to an installed shim. docs/running.md lists them.
 
 use std::env::split_paths;
 use std::ffi::OsString;
@@ -19,7 +19,7 @@ pub(super) type Variable = (&'static str, OsString);
 
 #[derive(Default)]
 pub struct Activation {
-    /// Each goes to the front of a list that colons separate.
+    /// Each of these goes to the front of a colon-separated list.
     pub(super) items: Vec<Variable>,
     pub(super) variables: Vec<Variable>,
 }
@@ -27,7 +27,7 @@ pub struct Activation {
 /// Which builds are sent to the shim's toolkit.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Redirect {
-    /// All: the user has chosen the toolkit.
+    /// All builds, because the user has chosen the toolkit.
     Every,
     /// Only those that would have used it. Interception reaches the others.
     SameToolkit,
@@ -61,56 +61,59 @@ impl Activation {
         activation
     }
 
-    /// CMake gives host code the include directory of the real toolkit, which lacks these libraries.
+    /// Lets the host compiler find the libraries that `--nvcc=auto` added. CMake gives it only the real toolkit's directories.
     fn offer_libraries(&mut self, mirror: &Path) {
         self.items.extend(["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"].map(|name| (name, mirror.join("include").into())));
         self.items.push(("LIBRARY_PATH", mirror.join("lib").into()));
     }
 
+    /// Points `PATH`, and the variables that name nvcc or its toolkit, at the shim.
     fn redirect(&mut self, installed: &Installed, nvcc: &Path, usage: &Usage, outside: &Environment) {
-        let (directory, shim, is_for_every) =
-            (&installed.directory, installed.shim(), usage.redirect == Redirect::Every);
-        let is_redirected = |word: &Path| match resolved(word, outside) {
-            Some(program) if program == nvcc || is_shim(&program) => true,
-            Some(program) => is_for_every && has_profile(&program) && program.ends_with("nvcc"),
-            None => is_for_every && word.ends_with("nvcc"),
-        };
-        // A variable that was not set would come before the place in which a build finds another toolkit.
+        let shim = installed.shim();
+        let is_for_every = usage.redirect == Redirect::Every;
+        // Setting a variable that was unset could take a build away from another toolkit that it would have found.
         let may_add = is_for_every || lookups::leading_elsewhere(nvcc, outside).is_none();
-        if may_add || lookups::on_path(outside).is_some_and(|program| is_redirected(&program)) {
-            self.items.push(("PATH", directory.join("bin").into()));
-            self.variables.extend((!is_for_every).then(|| (FOLLOWS_PATH, "1".into())));
+        if may_add || lookups::on_path(outside).is_some_and(|program| usage.redirect.covers(&program, nvcc, outside)) {
+            self.items.push(("PATH", installed.directory.join("bin").into()));
+            if !is_for_every {
+                self.variables.push((FOLLOWS_PATH, "1".into()));
+            }
         }
         for name in COMPILERS {
             let value = match outside.get(name) {
-                Some(command) => with_nvcc(command, is_redirected, &shim),
-                // It would beat a Makefile's `NVCC ?= nvcc -ccbin …`, flags and all.
+                Some(command) => with_nvcc(command, |word| usage.redirect.covers(word, nvcc, outside), &shim),
+                // It would override a Makefile's `NVCC ?= nvcc -ccbin …`, and drop those flags.
                 None if name == "NVCC" && !is_for_every => None,
-                None => may_add.then(|| shim.clone().into()),
+                None if may_add => Some(shim.clone().into()),
+                None => None,
             };
-            self.variables.extend(value.map(|value| (name, value)));
+            if let Some(value) = value {
+                self.variables.push((name, value));
+            }
         }
-        let is_set = |name: &&str| match outside.get(name) {
-            Some(root) => is_for_every || is_redirected(&Path::new(root).join("bin/nvcc")),
-            None => may_add,
-        };
-        self.variables.extend(ROOTS.into_iter().filter(is_set).map(|name| (name, usage.cuda_home.into())));
+        for name in ROOTS {
+            let is_redirected = match outside.get(name) {
+                Some(root) => is_for_every || usage.redirect.covers(&Path::new(root).join("bin/nvcc"), nvcc, outside),
+                None => may_add,
+            };
+            if is_redirected {
+                self.variables.push((name, usage.cuda_home.into()));
+            }
+        }
     }
 
     fn intercept(&mut self, installed: &Installed, outside: &Environment) {
         self.items.push((preload::VARIABLE, installed.directory.join(LIBRARY).into()));
-        // For a program that sets AddressSanitizer's defaults itself, and so hides the library's.
+        // The library sets this as a default too, but a program may have its own defaults, which hide the library's.
         self.items.push(("ASAN_OPTIONS", "verify_asan_link_order=0".into()));
-        // ccache in front of the real nvcc must hash the policy. The library sees to that call by call, if it can.
-        let is_static = |program: PathBuf| {
-            let bytes = std::fs::read(program).unwrap_or_default();
-            object::File::parse(&*bytes).is_ok_and(|file| file.section_by_name(".interp").is_none())
-        };
-        if resolved("ccache".as_ref(), outside).is_some_and(is_static) {
+        // ccache in front of the real nvcc must hash the policy. The library arranges that for each call, but it cannot
+        // get into a static program.
+        if resolved("ccache".as_ref(), outside).is_some_and(|ccache| is_statically_linked(&ccache)) {
             self.items.push((CCACHE_EXTRA_FILES, installed.directory.join(HEADER).into()));
         }
     }
 
+    /// Sets the variables by which projects learn which GPUs there are.
     fn tell_gpus(&mut self, installed: &Installed, usage: &Usage, outside: &Environment) {
         let settings = &installed.seal.settings;
         let lists = settings.general.policy().and_then(|policy| torch::Lists::new(&policy, usage.pytorch, outside));
@@ -124,10 +127,8 @@ impl Activation {
         if !shown.is_empty() {
             self.items.insert(0, ("PATH", installed.directory.join(STAND_INS).into()));
         }
-        // In some projects the variable would beat the user's own option, such as -DTCNN_CUDA_ARCHITECTURES.
-        let is_in_command =
-            |name: &str| usage.command.iter().any(|word| word.to_string_lossy().contains(&format!("-D{name}")));
-        shown.retain(|(name, _)| !outside.has(name) && !is_in_command(name));
+        // In some projects the variable would override the user's own option, such as -DTCNN_CUDA_ARCHITECTURES.
+        shown.retain(|(name, _)| !outside.has(name) && !defines(usage.command, name));
         let all = lists.iter().flat_map(torch::Lists::variables).chain(shown);
         self.variables.extend(all.map(|(name, value)| (name, value.into())));
     }
@@ -135,20 +136,45 @@ impl Activation {
     pub fn apply(&self, environment: &mut Environment) {
         deactivate(environment);
         for (name, item) in &self.items {
-            // An unset PATH means the system's default, which must stay within reach.
-            let old = environment.get(name).or((*name == "PATH").then_some("/usr/bin:/bin".as_ref()));
+            let old = match environment.get(name) {
+                // An unset PATH means the system's default, which must stay within reach.
+                None if *name == "PATH" => Some("/usr/bin:/bin".as_ref()),
+                old => old,
+            };
             let rest = old.into_iter().flat_map(split_paths).map(OsString::from).filter(|old| old != item);
             environment.set(name, colon_list([item.clone()].into_iter().chain(rest)));
         }
-        self.variables.iter().for_each(|(name, value)| environment.set(name, value));
+        for (name, value) in &self.variables {
+            environment.set(name, value);
+        }
     }
+}
+
+impl Redirect {
+    /// Returns true if the program that `word` names is to be replaced by the shim for `nvcc`.
+    fn covers(self, word: &Path, nvcc: &Path, environment: &Environment) -> bool {
+        match resolved(word, environment) {
+            Some(program) if program == nvcc || is_shim(&program) => true,
+            Some(program) => self == Self::Every && has_profile(&program) && program.ends_with("nvcc"),
+            None => self == Self::Every && word.ends_with("nvcc"),
+        }
+    }
+}
+
+fn is_statically_linked(program: &Path) -> bool {
+    let bytes = std::fs::read(program).unwrap_or_default();
+    object::File::parse(&*bytes).is_ok_and(|file| file.section_by_name(".interp").is_none())
+}
+
+fn defines(command: &[OsString], name: &str) -> bool {
+    command.iter().any(|word| word.to_string_lossy().contains(&format!("-D{name}")))
 }
 
 /// Undoes an earlier activation, whose shim would otherwise keep some of the calls.
 fn deactivate(environment: &mut Environment) {
     let outer = Installed::active(environment).ok().flatten();
-    edit_list(environment, "PATH", |directory| (!directory.ends_with(STAND_INS)).then_some(directory));
-    edit_list(environment, CCACHE_EXTRA_FILES, |file| (!file.ends_with(HEADER)).then_some(file));
+    edit_list(environment, "PATH", |directories| directories.retain(|directory| !directory.ends_with(STAND_INS)));
+    edit_list(environment, CCACHE_EXTRA_FILES, |files| files.retain(|file| !file.ends_with(HEADER)));
     preload::remove(environment);
     environment.unset(FOLLOWS_PATH);
     let Some(outer) = outer else { return };
@@ -159,19 +185,29 @@ fn deactivate(environment: &mut Environment) {
     }
     let Some(compiler) = &outer.seal.compiler else { return };
     let bin = compiler.path.parent().unwrap_or(&compiler.path);
-    let is_outers = |path: &Path| path.canonicalize().is_ok_and(|path| path.starts_with(&outer.directory));
     for (names, real) in [(COMPILERS, compiler.path.as_path()), (ROOTS, bin.parent().unwrap_or(bin))] {
         for name in names {
-            if let Some(value) = environment.get(name).and_then(|value| with_nvcc(value, is_outers, real)) {
+            let Some(old) = environment.get(name) else { continue };
+            if let Some(value) = with_nvcc(old, |path| lies_in(path, &outer.directory), real) {
                 environment.set(name, value);
             }
         }
     }
-    edit_list(environment, "PATH", |directory| Some(if is_outers(&directory) { bin.into() } else { directory }));
+    edit_list(environment, "PATH", |directories| {
+        for directory in directories.iter_mut().filter(|directory| lies_in(directory, &outer.directory)) {
+            *directory = bin.into();
+        }
+    });
 }
 
-fn edit_list(environment: &mut Environment, name: &str, edit: impl Fn(PathBuf) -> Option<PathBuf>) {
+fn lies_in(path: &Path, directory: &Path) -> bool {
+    path.canonicalize().is_ok_and(|path| path.starts_with(directory))
+}
+
+fn edit_list(environment: &mut Environment, name: &str, edit: impl FnOnce(&mut Vec<PathBuf>)) {
     if let Some(list) = environment.get(name) {
-        environment.set(name, colon_list(split_paths(list).filter_map(edit)));
+        let mut items = split_paths(list).collect();
+        edit(&mut items);
+        environment.set(name, colon_list(items));
     }
 }

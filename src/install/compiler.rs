@@ -13,7 +13,7 @@ use crate::os::Environment;
 use crate::toolkit::{Nvcc, Supplements};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Compiler {
+pub struct SealedCompiler {
     pub path: PathBuf,
     pub is_wrapper: bool,
     pub identity: Identity,
@@ -31,36 +31,38 @@ pub struct ToolkitChanged {
     version: Version,
 }
 
-impl Compiler {
+impl SealedCompiler {
     pub fn as_recorded(&self) -> Nvcc {
         let mut nvcc = Nvcc::known(self.path.clone(), self.is_wrapper, self.release.clone());
         nvcc.supplements = self.supplements.clone();
         nvcc
     }
 
-    /// The compiler, if it is still the same. A wrapper can stay as it is while its toolkit changes, so it is asked.
+    /// Returns the compiler, or an error if it is no longer the one that the shim was installed with.
     pub fn check(&self, environment: &Environment) -> Result<Nvcc, ToolkitChanged> {
         let nvcc = self.as_recorded();
-        let has_same_toolkit = || {
-            let answer = Nvcc::new(self.path.clone(), self.is_wrapper).version(environment);
-            answer.is_ok_and(|version| version == self.release.version)
-        };
+        // A wrapper's file can stay the same while the toolkit behind it changes.
         let needs_asking = self.is_wrapper && !nvcc.was_visited(environment);
-        if self.identity.matches(&self.path) && (!needs_asking || has_same_toolkit()) {
+        if self.identity.matches(&self.path) && (!needs_asking || self.reports_same_version(environment)) {
             Ok(nvcc)
         } else {
             Err(ToolkitChanged { path: self.path.clone(), version: self.release.version })
         }
     }
+
+    fn reports_same_version(&self, environment: &Environment) -> bool {
+        let answer = Nvcc::new(self.path.clone(), self.is_wrapper).version(environment);
+        answer.is_ok_and(|version| version == self.release.version)
+    }
 }
 
-/// What tells one nvcc file from the next. No inode: a shared file system shows each node another.
+/// What shows whether an nvcc file has changed. It has no inode number, which a shared file system varies between nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Identity {
     size: u64,
     seconds: i64,
     nanoseconds: i64,
-    /// Of the contents, which are read only when the time has changed.
+    /// A hash of the contents. It is compared only if the time has changed.
     digest: Option<u64>,
 }
 

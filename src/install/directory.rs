@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::error::failed;
 use super::writer::{Access, Content, Writer};
-use super::{Compiler, Identity, InstallError, Installed, Seal, SealError, include_option, library, mirror};
+use super::{Identity, InstallError, Installed, Seal, SealError, SealedCompiler, include_option, library, mirror};
 use crate::os::{self, Environment, path_bytes};
 use crate::policy::{self, Settings, Switch};
 use crate::text::joined;
@@ -29,12 +29,8 @@ pub fn install(
     let compiler = nvcc.map(|nvcc| checked(nvcc, settings, environment)).transpose()?;
     let seal = Seal { compiler, settings: self_contained(settings)? };
     let shim = std::path::absolute(directory.join(SHIM)).map_err(failed("find", directory))?;
-    let sealing = |cause| InstallError::Seal { path: shim.clone(), cause };
-    let mut program = own_program()?;
-    seal.essence().write_into(&mut program).map_err(sealing)?;
-    let digest = xxh3_128(&program);
-    seal.write_into(&mut program).map_err(sealing)?;
-    let header = header(&seal).map_err(sealing)?;
+    let SealedProgram { program, digest, header } =
+        SealedProgram::new(own_program()?, &seal).map_err(|cause| InstallError::Seal { path: shim.clone(), cause })?;
     if path_bytes(&shim).contains(&b':') {
         return Err(InstallError::Colon(directory.into()));
     }
@@ -42,7 +38,7 @@ pub fn install(
         return Err(InstallError::ForeignNvcc(shim));
     }
     let root = std::path::absolute(directory).map_err(failed("find", directory))?;
-    let library = settings.intercepts().then(|| library::for_directory(&root)).transpose()?;
+    let library = if settings.intercepts() { Some(library::for_directory(&root)?) } else { None };
 
     let writer = Writer::lock(directory, access)?;
     let modified = modification_time(digest, &writer.root);
@@ -75,12 +71,30 @@ pub fn install(
     Installed::open(directory)
 }
 
-fn checked(nvcc: &Nvcc, settings: &Settings, environment: &Environment) -> Result<Compiler, InstallError> {
+/// A copy of this program with a seal in it.
+struct SealedProgram {
+    program: Vec<u8>,
+    /// A hash of all in it that can change what nvcc builds.
+    digest: u128,
+    /// The text of the header that builds depend on.
+    header: String,
+}
+
+impl SealedProgram {
+    fn new(mut program: Vec<u8>, seal: &Seal) -> Result<Self, SealError> {
+        seal.without_threads().write_into(&mut program)?;
+        let digest = xxh3_128(&program);
+        seal.write_into(&mut program)?;
+        Ok(Self { program, digest, header: header(seal)? })
+    }
+}
+
+fn checked(nvcc: &Nvcc, settings: &Settings, environment: &Environment) -> Result<SealedCompiler, InstallError> {
     let release = nvcc.release(environment)?.clone();
     policy::check_version(settings, &nvcc.path, release.version)?.into_iter().for_each(os::warn);
     policy::check_targets(settings, &nvcc.path, &release)?;
     let identity = Identity::of(&nvcc.path).map_err(failed("read", &nvcc.path))?;
-    Ok(Compiler {
+    Ok(SealedCompiler {
         path: nvcc.path.clone(),
         is_wrapper: nvcc.is_wrapper,
         identity,
@@ -109,10 +123,10 @@ pub(super) fn update_mirror(
 
 fn probe_header(settings: &Settings) -> Option<String> {
     let gpus = joined(settings.shown_gpus(), ", ");
-    (!gpus.is_empty()).then(|| include_str!("probe.h").replace("@GPUS@", &gpus))
+    if gpus.is_empty() { None } else { Some(include_str!("probe.h").replace("@GPUS@", &gpus)) }
 }
 
-/// The header is written last, so it tells whether an install ran to its end.
+/// Returns true if the install ran to its end. The header shows that, because it is written last.
 pub(super) fn is_complete(installed: &Installed) -> bool {
     let written = fs::read_to_string(installed.directory.join(HEADER));
     written.is_ok_and(|text| header(&installed.seal).is_ok_and(|header| text == header))
@@ -121,12 +135,12 @@ pub(super) fn is_complete(installed: &Installed) -> bool {
 fn header(seal: &Seal) -> Result<String, SealError> {
     Ok(format!(
         "/* nvcc-shim seal {:032x}: a new one makes Make and Ninja rebuild. */\n",
-        xxh3_128(&seal.essence().encode()?)
+        xxh3_128(&seal.without_threads().encode()?)
     ))
 }
 
-/// A moment between 2001 and 2021, since caches know a compiler by its size and time. The directory counts too: a
-/// cached dependency file names the header of the shim that made it.
+/// Returns a time between 2001 and 2021 that differs for each shim, because caches recognise a compiler by its size and
+/// time. It depends on the directory too, as a cached dependency file names a header in that directory.
 fn modification_time(program: u128, root: &Path) -> SystemTime {
     let digest = program ^ xxh3_128(path_bytes(root));
     SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000 + (digest % 630_000_000) as u64)
@@ -137,10 +151,13 @@ pub(super) fn own_program() -> Result<Vec<u8>, InstallError> {
     fs::read(path).map_err(failed("read", path))
 }
 
-/// The settings with nothing left to `PATH` or the working directory.
+/// Returns the settings with absolute paths, so that they depend on neither `PATH` nor the working directory.
 pub fn self_contained(settings: &Settings) -> Result<Settings, InstallError> {
-    let mut settings =
-        Settings { nvcc: settings.nvcc.clone().filter(|_| settings.takes_any_nvcc()), ..settings.clone() };
+    let mut settings = settings.clone();
+    // The seal records the compiler separately.
+    if !settings.takes_any_nvcc() {
+        settings.nvcc = None;
+    }
     for (setting, name) in
         [("launcher", settings.launcher.first_mut()), ("host-compiler", settings.host_compiler.as_mut())]
     {

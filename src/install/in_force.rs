@@ -3,9 +3,9 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{Compiler, InstallError, Installed, Seal, SealError, ToolkitChanged};
+use super::{InstallError, Installed, Seal, SealError, SealedCompiler, ToolkitChanged};
 use crate::os::{Environment, variables};
-use crate::policy::{Choice, Given, Key, Layers, Options, SettingError, Settings, Source};
+use crate::policy::{Choice, GivenSetting, Key, Layers, Options, SettingError, SettingOrigin, Settings};
 use crate::text::shown_path;
 use crate::toolkit::{self, FindError, NoGpu, Nvcc, directory};
 
@@ -25,22 +25,22 @@ pub enum InForceError {
     NoGpu(#[from] NoGpu),
 }
 
-/// Who wants to know.
+/// Who needs the settings.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Asker {
     /// This program, called as nvcc.
     Shim,
-    /// A command that tells or judges what nvcc gets here.
+    /// A command such as `explain` or `verify`, which uses the settings of the active shim.
     Command,
-    /// `run` and `install`. They make a new shim, to which the variables speak as the options do.
+    /// `run` and `install`. They make a new shim, for which the variables count just as the options do.
     NewShim,
 }
 
 #[derive(Default)]
 pub struct InForce {
-    /// With the visible GPUs in the place of `native`.
+    /// `native` has been replaced by the visible GPUs.
     pub settings: Settings,
-    /// What was said on top of the seal, or without one.
+    /// The settings from the file, the variables and the options. They override the seal.
     pub layers: Layers,
     pub sealed: Option<Sealed>,
     pub warnings: Vec<String>,
@@ -48,8 +48,8 @@ pub struct InForce {
 
 /// The installed shim that the settings start from.
 pub struct Sealed {
-    compiler: Option<Compiler>,
-    /// None for the running program, whose path is worth finding only when it is needed.
+    compiler: Option<SealedCompiler>,
+    /// `None` means the running program's directory, which is looked up only if it is needed.
     directory: Option<PathBuf>,
 }
 
@@ -68,30 +68,29 @@ fn this_program() -> PathBuf {
 }
 
 impl Asker {
-    /// The seal to start from, and its directory. Targets of a command's own describe another policy, so none counts.
+    /// Returns the seal to start from, and its directory. A command that is given its own targets starts from no seal.
     fn seal(
         self,
         options: &Options,
         environment: &Environment,
     ) -> Result<Option<(Seal, Option<PathBuf>)>, InForceError> {
-        let names_targets = |variables| Layers::gather(options, variables).map(|layers| layers.names_targets());
-        let no_variables = Environment::default();
         let active = match self {
             Self::Shim => {
                 let own = Seal::own().map_err(|cause| InForceError::Seal { shim: this_program(), cause })?;
                 return Ok(own.map(|seal| (seal, None)));
             }
-            Self::Command if !names_targets(&no_variables)? => Installed::active(environment)?,
+            Self::Command if Layers::gather(options, &Environment::default())?.names_targets() => None,
+            Self::Command => Installed::active(environment)?,
+            Self::NewShim if Layers::gather(options, environment)?.names_targets() => None,
             // Installing again is the remedy for a damaged shim, so one must not stand in the way.
-            Self::NewShim if !names_targets(environment)? => Installed::active(environment).ok().flatten(),
-            Self::Command | Self::NewShim => None,
+            Self::NewShim => Installed::active(environment).ok().flatten(),
         };
         Ok(active.map(|installed| (installed.seal, Some(installed.directory))))
     }
 }
 
 impl InForce {
-    /// Walks the layers once, the weakest first.
+    /// Gathers the settings from all sources. Each one overrides those before it.
     pub fn of(asker: Asker, options: &Options, environment: &Environment) -> Result<Self, InForceError> {
         // 1. The installed shim.
         let mut in_force = match asker.seal(options, environment)? {
@@ -99,8 +98,11 @@ impl InForce {
             None => Self::default(),
         };
         // 2. The number of threads, which changes no output, and so belongs to the machine and not to the policy.
-        if let Some(value) = environment.get(variables::THREADS).filter(|_| in_force.sealed.is_some()) {
-            Given { key: Key::THREADS, value: value.into(), source: Source::Variable }.apply(&mut in_force.settings)?;
+        if in_force.sealed.is_some()
+            && let Some(value) = environment.get(variables::THREADS)
+        {
+            GivenSetting { key: Key::THREADS, value: value.into(), source: SettingOrigin::Variable }
+                .apply(&mut in_force.settings)?;
         }
         // 3. The file, 4. the variables, which an installed shim ignores, and 5. the options.
         let variables_count = in_force.sealed.is_none() || asker == Asker::NewShim;
@@ -134,7 +136,7 @@ impl InForce {
         Self { settings, layers: Layers::default(), sealed: Some(sealed), warnings: Vec::from_iter(warning) }
     }
 
-    /// Who said so, for a setting that is set.
+    /// Says where a setting came from.
     pub fn origin(&self, key: Key) -> String {
         match (self.layers.winner(key), &self.sealed) {
             (Some(given), _) => given.origin().to_string(),
@@ -143,7 +145,7 @@ impl InForce {
         }
     }
 
-    /// Whether the install checked the settings against this very compiler.
+    /// Returns true if the shim was installed with this compiler, and its settings were checked against it then.
     pub fn was_installed_with(&self, nvcc: &Path) -> bool {
         self.sealed.as_ref().and_then(|sealed| sealed.compiler.as_ref()).is_some_and(|compiler| compiler.path == nvcc)
     }
@@ -153,38 +155,54 @@ impl InForce {
         self.sealed.as_ref().is_some_and(|sealed| sealed.compiler.is_some()) && self.layers.winner(Key::NVCC).is_none()
     }
 
-    /// The real nvcc behind these settings.
+    /// Returns the real nvcc for these settings.
     pub fn compiler(&self, environment: &Environment) -> Result<Nvcc, InForceError> {
-        let sealed = self.sealed.as_ref().filter(|_| self.layers.winner(Key::NVCC).is_none());
-        let Some((sealed, compiler)) = sealed.and_then(|sealed| Some((sealed, sealed.compiler.as_ref()?))) else {
+        let (Some(sealed @ Sealed { compiler: Some(compiler), .. }), None) =
+            (&self.sealed, self.layers.winner(Key::NVCC))
+        else {
             return Ok(toolkit::find(self.settings.nvcc.as_deref(), || self.origin(Key::NVCC), environment)?);
         };
         let nvcc = compiler.check(environment).map_err(|cause| InForceError::Changed { shim: sealed.shim(), cause })?;
-        // A wrapper that has had its turn wants the next nvcc.
+        // If that is a wrapper which has called the shim in turn, it must get the next nvcc.
         if nvcc.was_visited(environment) { Ok(toolkit::find(None, String::new, environment)?) } else { Ok(nvcc) }
     }
 }
 
-/// What the environment asks for, where that is not what was sealed.
+/// Describes the targets that the environment asks for, if they differ from the sealed ones.
 fn other_targets(sealed: &Choice, environment: &Environment) -> Option<String> {
-    let own = || sealed.policy().map(|policy| policy.to_string());
-    if let Some(asked) = environment.get(variables::RUN_TARGETS).filter(|asked| asked.to_str() != own().as_deref()) {
+    if let Some(asked) = environment.get(variables::RUN_TARGETS)
+        && asked.to_str() != policy_text(sealed).as_deref()
+    {
         return Some(format!("that this run asks for {}", asked.display()));
     }
     if !Layers::could_name_targets(environment) {
         return None;
     }
-    // A policy file named by a relative path is out of reach once the build changes directory, which is no conflict.
-    let variable = |key: Key| environment.get(&key.variable()).map(OsStr::as_encoded_bytes);
-    let layered = Layers::gather(&Options::default(), environment).and_then(|layers| layers.settings());
-    let Ok(mut asked) = layered
-        .map(|settings| settings.general)
-        .or_else(|_| Choice::from_options(variable(Key::CAPABILITIES), variable(Key::PTX)))
-    else {
+    let Ok(mut asked) = choice_of_variables(environment) else {
         return Some("the NVCC_SHIM_ variables, whose targets do not parse".into());
     };
-    // `native` was settled at install.
-    asked.capabilities.take_if(|list| list.native && sealed.capabilities.as_ref().is_some_and(|sealed| sealed.native));
-    let asked = asked.over(sealed).policy()?.to_string();
-    (Some(&asked) != own().as_ref()).then(|| format!("the NVCC_SHIM_ variables, which ask for {asked}"))
+    // The install has settled what `native` means.
+    if sealed.capabilities.as_ref().is_some_and(|list| list.native) {
+        asked.capabilities.take_if(|list| list.native);
+    }
+    let asked = policy_text(&asked.over(sealed))?;
+    if Some(&asked) == policy_text(sealed).as_ref() {
+        return None;
+    }
+    Some(format!("the NVCC_SHIM_ variables, which ask for {asked}"))
+}
+
+fn policy_text(choice: &Choice) -> Option<String> {
+    choice.policy().map(|policy| policy.to_string())
+}
+
+/// If the policy file cannot be read, this uses the two list variables alone. A relative path to the file stops working
+/// when the build changes directory, and that is no conflict.
+fn choice_of_variables(environment: &Environment) -> Result<Choice, SettingError> {
+    if let Ok(settings) = Layers::gather(&Options::default(), environment).and_then(|layers| layers.settings()) {
+        return Ok(settings.general);
+    }
+    let [capabilities, ptx] =
+        [Key::CAPABILITIES, Key::PTX].map(|key| environment.get(&key.variable()).map(OsStr::as_encoded_bytes));
+    Choice::from_options(capabilities, ptx)
 }

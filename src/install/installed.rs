@@ -1,4 +1,4 @@
-//! An installed directory, as others find and read it.
+//! Finding and reading an installed directory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use crate::os::{self, Environment, Word, path_bytes};
 use crate::toolkit::directory::{self, SHIM};
 use crate::toolkit::{is_shim, preload};
 
-/// nvcc hands paths to a shell half quoted, and Make reads them back from the dependency file.
+/// A header's path must not hold these. nvcc quotes it only partly for a shell, and make reads it from the dependency file.
 const UNSAFE_IN_HEADER_PATH: &[u8] = b"`\"'\\[]$#%;|\n\r\t";
 
 /// A directory with a sealed shim in it.
@@ -33,16 +33,19 @@ impl Installed {
         }
     }
 
-    /// The directory whose shim `program` is, if it is an installed one.
+    /// Returns the directory that `program` is the shim of, or `None` if it is not an installed shim.
     pub fn behind(program: &Path) -> Result<Option<Self>, InstallError> {
-        let Some(directory) = directory::of_shim(program).filter(|_| is_shim(program)) else { return Ok(None) };
+        if !is_shim(program) {
+            return Ok(None);
+        }
+        let Some(directory) = directory::of_shim(program) else { return Ok(None) };
         match Self::open(&directory) {
             Err(InstallError::NotInstalled(_)) => Ok(None),
             other => other.map(Some),
         }
     }
 
-    /// The one that a call of `nvcc` reaches here.
+    /// Returns the installed directory that a call of `nvcc` would reach in this environment.
     pub fn active(environment: &Environment) -> Result<Option<Self>, InstallError> {
         let on_path = which::which_in("nvcc", environment.get("PATH"), ".").ok().filter(|nvcc| is_shim(nvcc));
         let shim = on_path.or_else(|| Some(preload::active(environment)?.join(SHIM)));
@@ -54,10 +57,12 @@ impl Installed {
     }
 }
 
-/// The option that includes a header of an installed directory, if it is there and nvcc can take its path.
+/// Returns the option that includes a header, or `None` if the header is missing or nvcc cannot take its path.
 pub fn include_option(header: &Path) -> Option<Word> {
     let path = path_bytes(header);
+    if path.iter().any(|byte| UNSAFE_IN_HEADER_PATH.contains(byte)) || !header.exists() {
+        return None;
+    }
     let quote: &[u8] = if path.contains(&b',') { b"\"" } else { b"" };
-    (!path.iter().any(|byte| UNSAFE_IN_HEADER_PATH.contains(byte)) && header.exists())
-        .then(|| os::word([b"--pre-include=", quote, path, quote].concat()))
+    Some(os::word([b"--pre-include=", quote, path, quote].concat()))
 }

@@ -8,7 +8,7 @@ use crate::toolkit::preload::SEPARATORS;
 
 static TEMPLATE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/intercept.so"));
 const PLACEHOLDER: &[u8] = b"<path of a shim>";
-/// The room that the placeholder leaves.
+/// The library has room for a path of this many bytes.
 const MAX_PATH: usize = 1024;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +19,7 @@ pub enum NoInterception {
     Architecture,
 }
 
-/// The library that runs the shim in `root`.
+/// Returns a copy of the library that runs the shim in `root`.
 pub fn for_directory(root: &Path) -> Result<Vec<u8>, NoInterception> {
     let path = [path_bytes(&root.join(CATCHER)), b"\0"].concat();
     if path.len() > MAX_PATH || path.iter().any(|byte| SEPARATORS.contains(byte)) {

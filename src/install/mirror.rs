@@ -11,26 +11,22 @@ use super::writer::{Content, Writer};
 use crate::os::{as_path, path_bytes};
 use crate::toolkit::directory::PRIVATE;
 
-/// Makes `links` and removes those of the last install. Files that no install made are left alone.
+/// Makes `links`, and removes the other links of the last install. Files that no install made are left alone.
 pub(super) fn update(writer: &Writer, links: &BTreeMap<PathBuf, PathBuf>) -> Result<(), InstallError> {
-    let manifest = Path::new(PRIVATE).join("links");
-    let listed = fs::read(writer.root.join(&manifest)).unwrap_or_default();
+    let listed = fs::read(writer.root.join(manifest())).unwrap_or_default();
     let old: BTreeSet<_> = listed.split(|&byte| byte == 0).filter(|place| !place.is_empty()).map(as_path).collect();
-    let is_free = |place: &Path| {
-        writer.root.join(place).symlink_metadata().map_or(true, |there| there.is_symlink() && old.contains(place))
-    };
-    let new: BTreeSet<_> = links.keys().map(PathBuf::as_path).filter(|place| is_free(place)).collect();
-    let record = |places: Vec<&&Path>| {
-        writer.replace(
-            &manifest,
-            &places.into_iter().map(|place| path_bytes(place)).collect::<Vec<_>>().join(&0),
-            Content::Data,
-        )
-    };
+    let mut new = BTreeSet::new();
+    for place in links.keys().map(PathBuf::as_path) {
+        let is_users =
+            writer.root.join(place).symlink_metadata().is_ok_and(|file| !file.is_symlink() || !old.contains(place));
+        if !is_users {
+            new.insert(place);
+        }
+    }
 
-    // Listed before they exist, so that a killed install leaves no link that the next takes for the user's.
+    // The links are listed before they are made. Otherwise, after a kill, the next install would take them for the user's.
     if !new.is_subset(&old) {
-        record(old.union(&new).collect())?;
+        write_manifest(writer, &(&old | &new))?;
     }
     let pending = writer.scratch.join(format!("link-{}", std::process::id()));
     for place in &new {
@@ -42,5 +38,15 @@ pub(super) fn update(writer: &Writer, links: &BTreeMap<PathBuf, PathBuf>) -> Res
     for path in old.difference(&new).map(|place| writer.root.join(place)).filter(|path| path.is_symlink()) {
         fs::remove_file(&path).map_err(failed("remove", &path))?;
     }
-    if old.is_subset(&new) { Ok(()) } else { record(new.iter().collect()) }
+    if old.is_subset(&new) { Ok(()) } else { write_manifest(writer, &new) }
+}
+
+/// Returns the place of the file that lists the links.
+fn manifest() -> PathBuf {
+    Path::new(PRIVATE).join("links")
+}
+
+fn write_manifest(writer: &Writer, places: &BTreeSet<&Path>) -> Result<(), InstallError> {
+    let paths: Vec<_> = places.iter().map(|place| path_bytes(place)).collect();
+    writer.replace(manifest(), &paths.join(&0), Content::Data)
 }

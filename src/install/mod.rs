@@ -16,13 +16,13 @@ mod store;
 mod writer;
 
 pub use activation::{Activation, Redirect, Usage};
-pub use compiler::{Compiler, Identity, ToolkitChanged};
+pub use compiler::{Identity, SealedCompiler, ToolkitChanged};
 pub use directory::{install, self_contained};
 pub use error::InstallError;
 pub use in_force::{Asker, InForce, InForceError, Sealed};
 pub use installed::{Installed, include_option};
 pub use lookups::leading_elsewhere;
-pub use script::Format;
+pub use script::ScriptFormat;
 pub use seal::{Seal, SealError};
 pub use store::{can_intercept, cuda_home_for_run, ensure_installed};
 pub use writer::Access;

@@ -1,13 +1,13 @@
-//! An activation as shells and module systems spell it.
+//! Printing an activation for a shell, a module system or a program.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use super::activation::{Activation, Variable};
+use super::activation::Activation;
 use crate::os::Environment;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum Format {
+pub enum ScriptFormat {
     /// For `eval` in a POSIX shell
     Sh,
     /// For a Lua module file
@@ -19,28 +19,56 @@ pub enum Format {
 }
 
 impl Activation {
-    pub fn script(&self, format: Format, environment: &Environment) -> Vec<u8> {
-        let line = |(name, value): &Variable, is_item: bool| {
-            let (before, quoted, after) = match (format, is_item) {
-                (Format::Lmod, true) => (format!("prepend_path(\"{name}\", "), lua_quoted(value), ")".into()),
-                (Format::Lmod, false) => (format!("setenv(\"{name}\", "), lua_quoted(value), ")".into()),
-                (Format::Tcl, true) => (format!("prepend-path {name} "), tcl_quoted(value), String::new()),
-                (Format::Tcl, false) => (format!("setenv {name} "), tcl_quoted(value), String::new()),
-                (_, true) => (format!("export {name}="), sh_quoted(value), format!("\"${{{name}:+:${name}}}\"")),
-                (_, false) => (format!("export {name}="), sh_quoted(value), String::new()),
-            };
-            [before.as_bytes(), &quoted, after.as_bytes(), b"\n"].concat()
+    pub fn script(&self, format: ScriptFormat, environment: &Environment) -> Vec<u8> {
+        let (prepend, set): (Statement, Statement) = match format {
+            ScriptFormat::Sh => (sh_prepend, sh_set),
+            ScriptFormat::Lmod => (lua_prepend, lua_set),
+            ScriptFormat::Tcl => (tcl_prepend, tcl_set),
+            ScriptFormat::Json => return self.json(environment),
         };
-        if let Format::Json = format {
-            let mut activated = environment.clone();
-            self.apply(&mut activated);
-            let names = self.items.iter().chain(&self.variables).map(|&(name, _)| name);
-            let object = names.map(|name| (name, activated.get(name).unwrap_or_default().to_string_lossy()));
-            return format!("{:#}\n", object.collect::<serde_json::Value>()).into_bytes();
-        }
-        let items = self.items.iter().flat_map(|item| line(item, true));
-        items.chain(self.variables.iter().flat_map(|variable| line(variable, false))).collect()
+        let items = self.items.iter().flat_map(|(name, item)| prepend(name, item));
+        items.chain(self.variables.iter().flat_map(|(name, value)| set(name, value))).collect()
     }
+
+    /// JSON cannot say "prepend", so it has the whole new value of each variable.
+    fn json(&self, environment: &Environment) -> Vec<u8> {
+        let mut activated = environment.clone();
+        self.apply(&mut activated);
+        let names = self.items.iter().chain(&self.variables).map(|&(name, _)| name);
+        let object = names.map(|name| (name, activated.get(name).unwrap_or_default().to_string_lossy()));
+        format!("{:#}\n", object.collect::<serde_json::Value>()).into_bytes()
+    }
+}
+
+/// Writes one line of a script from a variable's name and a value.
+type Statement = fn(&str, &OsStr) -> Vec<u8>;
+
+fn sh_prepend(name: &str, item: &OsStr) -> Vec<u8> {
+    line(&format!("export {name}="), &sh_quoted(item), &format!("\"${{{name}:+:${name}}}\""))
+}
+
+fn sh_set(name: &str, value: &OsStr) -> Vec<u8> {
+    line(&format!("export {name}="), &sh_quoted(value), "")
+}
+
+fn lua_prepend(name: &str, item: &OsStr) -> Vec<u8> {
+    line(&format!("prepend_path(\"{name}\", "), &lua_quoted(item), ")")
+}
+
+fn lua_set(name: &str, value: &OsStr) -> Vec<u8> {
+    line(&format!("setenv(\"{name}\", "), &lua_quoted(value), ")")
+}
+
+fn tcl_prepend(name: &str, item: &OsStr) -> Vec<u8> {
+    line(&format!("prepend-path {name} "), &tcl_quoted(item), "")
+}
+
+fn tcl_set(name: &str, value: &OsStr) -> Vec<u8> {
+    line(&format!("setenv {name} "), &tcl_quoted(value), "")
+}
+
+fn line(before: &str, quoted: &[u8], after: &str) -> Vec<u8> {
+    [before.as_bytes(), quoted, after.as_bytes(), b"\n"].concat()
 }
 
 fn sh_quoted(text: &OsStr) -> Vec<u8> {

@@ -1,4 +1,4 @@
-//! The lasting per-user directories of `run`.
+//! The shim directories and mirrors that `run` keeps in the user's data directory.
 
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
@@ -17,7 +17,7 @@ use crate::policy::Settings;
 use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES, SHIM, data_directory};
 use crate::toolkit::{self, Nvcc};
 
-/// The shim for these settings, this toolkit and this build of the program.
+/// Returns the shim for these settings, this toolkit and this build of the program. It installs that if need be.
 pub fn ensure_installed(
     settings: &Settings,
     nvcc: Option<&Nvcc>,
@@ -74,7 +74,7 @@ pub fn can_intercept(environment: &Environment) -> Result<(), NoInterception> {
     library::for_directory(&data_directory(environment).unwrap_or_default()).map(drop)
 }
 
-/// A digest of all that the directory is made from.
+/// Returns a hash of everything that the directory is made from.
 fn directory_name(settings: &Settings, nvcc: Option<&Nvcc>, environment: &Environment) -> Result<String, InstallError> {
     let compiler = nvcc.map(|nvcc| description(nvcc, environment)).transpose()?;
     let key =
@@ -82,7 +82,7 @@ fn directory_name(settings: &Settings, nvcc: Option<&Nvcc>, environment: &Enviro
     Ok(format!("{:016x}", xxh3_128(&key.unwrap_or_default()) as u64))
 }
 
-/// Only a wrapper needs to be asked.
+/// Returns what identifies a compiler. It runs the compiler only if that is a wrapper.
 fn description(nvcc: &Nvcc, environment: &Environment) -> Result<Vec<OsString>, InstallError> {
     let identity = Identity::without_digest(&nvcc.path).map_err(failed("read", &nvcc.path))?;
     let mut parts = vec![nvcc.path.clone().into(), identity.to_string().into()];
@@ -95,6 +95,7 @@ fn description(nvcc: &Nvcc, environment: &Environment) -> Result<Vec<OsString>, 
     Ok(parts)
 }
 
+/// Fails if another user could replace the shim in `directory`.
 fn refuse_if_shared(data: &Path, directory: &Path) -> Result<(), InstallError> {
     const STICKY: u32 = 0o1000;
     let user = nix::unistd::geteuid().as_raw();
@@ -104,7 +105,7 @@ fn refuse_if_shared(data: &Path, directory: &Path) -> Result<(), InstallError> {
         if path != data && file.uid() != user {
             return Err(InstallError::OthersOwn { path: path.into(), owner: file.uid() });
         }
-        // The data directory is not ours to make: a private group may write to it, and a sticky one protects our part.
+        // The data directory itself may be writable by the user's private group, or by everyone if it is sticky.
         let is_shared = if path == data { file.mode() & (STICKY | 0o002) == 0o002 } else { file.mode() & 0o022 != 0 };
         if is_shared {
             return Err(InstallError::Shared(path.into()));

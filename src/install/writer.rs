@@ -20,7 +20,7 @@ pub enum Access {
 }
 
 impl Access {
-    /// For a directory or a program, before the umask.
+    /// Returns the mode for a directory or a program, before the umask applies.
     fn mode(self) -> u32 {
         match self {
             Self::ByUmask => 0o777,
@@ -38,7 +38,7 @@ pub(super) enum Content {
     Program { modified: SystemTime },
 }
 
-/// The sole right to change one installed directory.
+/// A lock on an installed directory, through which its files are written.
 pub(super) struct Writer {
     pub root: PathBuf,
     /// Where files are made before they are renamed into place.
@@ -67,27 +67,28 @@ impl Writer {
         self.access.make_directory(&self.root.join(place))
     }
 
+    /// Returns true if a file has exactly these bytes already.
     pub fn holds(&self, place: &str, bytes: &[u8]) -> bool {
         fs::read(self.root.join(place)).is_ok_and(|old| old == bytes)
     }
 
     pub fn replace(&self, place: impl AsRef<Path>, bytes: &[u8], content: Content) -> Result<(), InstallError> {
         let path = self.root.join(place);
+        self.write_and_rename(&path, bytes, content).map_err(failed("write", &path))
+    }
+
+    fn write_and_rename(&self, path: &Path, bytes: &[u8], content: Content) -> io::Result<()> {
         let mode = match content {
             Content::Data => self.access.mode() & 0o666,
             Content::Program { .. } => self.access.mode(),
         };
-        let write = || -> io::Result<()> {
-            let mut file =
-                tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(&self.scratch)?;
-            os::signals::surviving_failed_writes(|| file.write_all(bytes))?;
-            if let Content::Program { modified } = content {
-                file.as_file().set_modified(modified)?;
-            }
-            file.as_file().sync_all()?;
-            // Closed first: a program that is open for writing cannot be run.
-            Ok(file.into_temp_path().persist(&path)?)
-        };
-        write().map_err(failed("write", &path))
+        let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(&self.scratch)?;
+        os::signals::surviving_failed_writes(|| file.write_all(bytes))?;
+        if let Content::Program { modified } = content {
+            file.as_file().set_modified(modified)?;
+        }
+        file.as_file().sync_all()?;
+        // The file is closed before the rename, because a program that is open for writing cannot be run.
+        Ok(file.into_temp_path().persist(path)?)
     }
 }

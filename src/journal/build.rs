@@ -1,12 +1,12 @@
-//! One build, as its journal tells it.
+//! One build, as its journal records it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::BufRead;
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::{CheckResult, Event, JournalError, Record, file};
+use super::{CheckResult, Event, JournalError, Line, Notice, Record, file};
 use crate::arch::{Built, Image};
 
 #[derive(Debug, Default, Serialize)]
@@ -14,8 +14,9 @@ pub struct Counts {
     pub calls: usize,
     pub configure_calls: usize,
     pub failed_calls: usize,
-    /// The compiles and links, and of those the ones that made device code from a source.
+    /// The number of compiles and links.
     pub code_calls: usize,
+    /// The number of those that made device code from a source.
     pub compiles: usize,
     pub intercepted_configure_calls: usize,
     /// For each result of the check, the number of calls.
@@ -31,13 +32,13 @@ pub struct Build {
     pub counts: Counts,
     /// The command and directory of the run whose own journal this is.
     pub run: Option<String>,
-    /// The one GPU of several that it was shown.
+    /// The GPU that the build was shown, if it looked for one and the policy has several.
     pub(super) shown_gpu: Option<Image>,
     pub(super) events: BTreeSet<Event>,
     /// The calls that failed, in order, without those whose file was made after all.
     pub(super) failed_calls: Vec<Record>,
     pub(super) patterns: BTreeSet<String>,
-    /// The calls whose outputs make up the build: of those that made the same file, the last.
+    /// The calls whose outputs make up the build. If several made the same file, this has only the last.
     pub(super) calls: Vec<Record>,
 }
 
@@ -47,30 +48,34 @@ impl Build {
     }
 
     pub(super) fn read_from(reader: impl BufRead, path: &Path) -> Result<Self, JournalError> {
-        let (mut build, mut last) = (Self::default(), HashMap::new());
-        build.counts.damaged_lines = file::read_from(reader, path, |mut record| {
-            build.shown_gpu = record.shown_gpu.or(build.shown_gpu);
-            if !record.is_call() {
-                build.events.extend(record.event);
-                build.run = record.run.or(build.run.take());
-                return;
-            }
-            build.count(&record);
-            if record.failed {
-                build.failed_calls.push(record);
-            } else if record.lasts() {
-                last.insert(record.product(), build.calls.len());
-                build.patterns.extend(std::mem::take(&mut record.patterns));
-                build.failed_calls.retain(|failed| failed.output != record.output || failed.sources != record.sources);
-                build.calls.push(record);
-            } else if record.phase.makes_code() {
-                // A configure step tries flags and host compilers until one works.
-                build.failed_calls.retain(|failed| !failed.configure);
-            }
+        let mut build = Self::default();
+        build.counts.damaged_lines = file::read_from(reader, path, |line| match line {
+            Line::Call(record) => build.add_call(record),
+            Line::Notice(Notice::ShownGpu(gpu)) => build.shown_gpu = Some(gpu),
+            Line::Notice(Notice::Event(event)) => drop(build.events.insert(event)),
+            Line::Notice(Notice::Run(command)) => build.run = Some(command),
         })?;
-        let mut indices = 0..;
-        build.calls.retain(|record| indices.next() == Some(last[&record.product()]));
+        // Going backwards, the first call to make a file is the one that counts.
+        let mut made = HashSet::new();
+        build.calls.reverse();
+        build.calls.retain(|record| made.insert(record.product()));
+        build.calls.reverse();
         Ok(build)
+    }
+
+    fn add_call(&mut self, mut record: Record) {
+        self.shown_gpu = record.shown_gpu.or(self.shown_gpu);
+        self.count(&record);
+        if record.failed {
+            self.failed_calls.push(record);
+        } else if record.lasts() {
+            self.patterns.extend(std::mem::take(&mut record.patterns));
+            self.failed_calls.retain(|failed| failed.output != record.output || failed.sources != record.sources);
+            self.calls.push(record);
+        } else if record.phase.makes_code() {
+            // A configure step tries flags and host compilers until one works.
+            self.failed_calls.retain(|failed| !failed.configure);
+        }
     }
 
     pub fn fails_strict(&self) -> bool {

@@ -1,4 +1,4 @@
-//! The last word on a build: what did not go as the policy says, in which files, and what to do.
+//! The lines of a build's summary: what did not go as the policy says, in which files, and what to do.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,7 @@ use crate::arch::dotted;
 use crate::plan::{Remark, Topic};
 use crate::text::{counted, few_of, joined, shown};
 
-/// `run` adds two, and promises ten.
+/// `run` promises at most ten lines, and adds two of its own.
 pub const MAX_LINES: usize = 8;
 const OTHER_FILES_NAMED: usize = 3;
 
@@ -30,20 +30,22 @@ fn heading(topic: Topic) -> &'static str {
 }
 
 impl Build {
-    /// What a user should take note of, in at most `most` lines. Empty when there is nothing to tell.
+    /// Returns what a user should take note of, in at most `most` lines.
     pub fn closing_lines(&self, most: usize) -> Vec<String> {
         let mut topics = self.by_topic();
         topics.remove(&Topic::Extra);
-        let bypassed = self.bypassed_line();
-        let most = most - bypassed.iter().len();
-        let has_room = 2 * topics.len() <= most;
-        let lines = topics.into_iter().take(most).flat_map(|(topic, files)| match told(topic, &files) {
-            (what, remedy) if has_room && !matches!(topic, Topic::Repaired | Topic::Unchecked) => {
-                vec![what, format!("  {remedy}")]
+        let mut lines = Vec::from_iter(self.bypassed_line());
+        let room = most - lines.len();
+        let remedies_get_own_lines = 2 * topics.len() <= room;
+        for (topic, files) in topics.into_iter().take(room) {
+            let (what, remedy) = topic_line(topic, &files);
+            if remedies_get_own_lines && !matches!(topic, Topic::Repaired | Topic::Unchecked) {
+                lines.extend([what, format!("  {remedy}")]);
+            } else {
+                lines.push(format!("{what} {remedy}"));
             }
-            (what, remedy) => vec![format!("{what} {remedy}")],
-        });
-        bypassed.into_iter().chain(lines).map(|line| shown(line.as_bytes())).collect()
+        }
+        lines.iter().map(|line| shown(line.as_bytes())).collect()
     }
 
     /// Returns the number of files that the closing lines would be about.
@@ -57,9 +59,10 @@ impl Build {
             Event::LinksFetchedLibrary(_) => None,
         });
         let files = few_of(files);
-        (!files.is_empty()).then(|| {
-            format!("sccache bypassed the policy for {files}. Put it behind the shim, with --launcher=sccache.")
-        })
+        if files.is_empty() {
+            return None;
+        }
+        Some(format!("sccache bypassed the policy for {files}. Put it behind the shim, with --launcher=sccache."))
     }
 
     fn fetched_libraries_line(&self) -> Option<String> {
@@ -68,12 +71,14 @@ impl Build {
             Event::BypassedBySccache(_) => None,
         });
         let libraries = joined(libraries, ", ");
-        (!libraries.is_empty()).then(|| {
-            format!("The result links {libraries} from what was fetched. Install the same where it is to run.")
-        })
+        if libraries.is_empty() {
+            return None;
+        }
+        Some(format!("The result links {libraries} from what was fetched. Install the same where it is to run."))
     }
 
-    /// A project with a list of its own may also have put that in a header, and trust it at run time.
+    /// Names the build's targets that were dropped, if there are several. The project may also have put that list in a
+    /// header, and trust it at run time.
     fn dropped_targets_line(&self) -> Option<String> {
         let compiles = self.calls.iter().filter(|call| !call.unchanged && !call.sources.is_empty());
         let mut dropped = BTreeSet::new();
@@ -81,29 +86,32 @@ impl Build {
             let gpus = call.requested.sass_gpus().into_iter();
             dropped.extend(gpus.filter(|&gpu| call.built.known().iter().all(|image| image.target.gpu() != gpu)));
         }
-        (dropped.len() > 1)
-            .then(|| format!("The build's own targets {} were dropped.", dotted(&Vec::from_iter(dropped))))
+        if dropped.len() < 2 {
+            return None;
+        }
+        Some(format!("The build's own targets {} were dropped.", dotted(&Vec::from_iter(dropped))))
     }
 
-    /// What is worth a word in passing, and needs nothing done.
+    /// Returns the sentences that are only for information.
     pub fn asides(&self) -> Vec<String> {
-        let extra = self.by_topic().remove(&Topic::Extra).unwrap_or_default();
-        let said =
-            |(_, remark): &(_, &Remark)| format!("{} {}. {}", counted(extra.len(), "file"), remark.what, remark.remedy);
-        let shown = self.shown_gpu.map(|gpu| {
-            format!("The build looked for one GPU and was shown {}, so it may be tuned for that.", gpu.target.dotted())
-        });
-        let lines = [
-            extra.first().map(said),
-            shown,
-            self.dropped_targets_line(),
-            self.fetched_libraries_line(),
-            self.memory_waits_line(),
-        ];
-        lines.into_iter().flatten().collect()
+        let mut lines = Vec::new();
+        if let Some(files) = self.by_topic().remove(&Topic::Extra) {
+            let (_, remark) = files[0];
+            lines.push(format!("{} {}. {}", counted(files.len(), "file"), remark.what, remark.remedy));
+        }
+        if let Some(gpu) = self.shown_gpu {
+            lines.push(format!(
+                "The build looked for one GPU and was shown {}, so it may be tuned for that.",
+                gpu.target.dotted()
+            ));
+        }
+        lines.extend(self.dropped_targets_line());
+        lines.extend(self.fetched_libraries_line());
+        lines.extend(self.memory_waits_line());
+        lines
     }
 
-    /// The files that each topic concerns.
+    /// Returns the files that each topic concerns, each with its first remark on that topic.
     fn by_topic(&self) -> BTreeMap<Topic, Vec<(&str, &Remark)>> {
         let mut topics: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for call in &self.calls {
@@ -121,8 +129,8 @@ fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// What happened, and what to do.
-fn told(topic: Topic, files: &[(&str, &Remark)]) -> (String, String) {
+/// Returns what happened to the files of one topic, and what to do.
+fn topic_line(topic: Topic, files: &[(&str, &Remark)]) -> (String, String) {
     let ((file, remark), others) = (files[0], &files[1..]);
     let mut line = format!("{}, {}: {file} {}.", heading(topic), counted(files.len(), "file"), remark.what);
     if !others.is_empty() {

@@ -43,6 +43,9 @@ impl Build {
         let costs = self.calls.iter().filter_map(|call| call.cost);
         let waited = costs.clone().filter(|cost| cost.waited_milliseconds > 0).count();
         let peak = ByteSize(costs.map(|cost| cost.peak_memory).max()?);
-        (waited > 0).then(|| format!("{} waited for memory; the largest needed {peak}.", counted(waited, "compile")))
+        if waited == 0 {
+            return None;
+        }
+        Some(format!("{} waited for memory; the largest needed {peak}.", counted(waited, "compile")))
     }
 }

@@ -24,8 +24,10 @@ pub struct Failure {
 impl Build {
     /// Returns the first call that failed. A probe counts only if nothing can compile, as most are meant to be able to fail.
     pub fn failure(&self) -> Option<Failure> {
-        let counts = |call: &&Record| !call.configure || call.cause.is_some_and(Cause::breaks_every_compile);
-        let call = self.failed_calls.iter().find(counts)?;
+        let call = self
+            .failed_calls
+            .iter()
+            .find(|call| !call.configure || call.cause.is_some_and(Cause::breaks_every_compile))?;
         let file = call.subjects().join(" ");
         if let Some(stop) = call.remarks.iter().find(|remark| remark.topic == Topic::Stopped) {
             let error = Some(format!("it {}", stop.what));

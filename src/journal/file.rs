@@ -7,7 +7,7 @@ use nix::fcntl::OFlag;
 
 use serde::Deserialize;
 
-use super::Record;
+use super::{Line, Record};
 use crate::os::signals;
 
 const RECORD_START: &[u8] = b"{\"schema\":";
@@ -20,8 +20,8 @@ pub enum IfMissing {
 }
 
 /// Adds one line in one write, which the kernel keeps whole among parallel calls.
-pub fn append(path: &Path, record: &Record, if_missing: IfMissing) -> io::Result<()> {
-    let mut line = serde_json::to_vec(record)?;
+pub fn append(path: &Path, line: &Line, if_missing: IfMissing) -> io::Result<()> {
+    let mut line = line.to_json()?;
     line.push(b'\n');
     let mut file = open_to_append(path, if_missing)?;
     let written = signals::surviving_failed_writes(|| file.write(&line))?;
@@ -54,39 +54,45 @@ pub enum JournalError {
 /// The numbers of the lines that are not whole records.
 pub type DamagedLines = Vec<usize>;
 
-/// Hands over each record in turn, so that memory need not grow with the journal.
-pub fn read(path: &Path, take: impl FnMut(Record)) -> Result<DamagedLines, JournalError> {
-    read_from(open(path)?, path, take)
+pub fn read(path: &Path, mut take: impl FnMut(Record)) -> Result<DamagedLines, JournalError> {
+    read_from(open(path)?, path, |line| {
+        if let Line::Call(record) = line {
+            take(record);
+        }
+    })
 }
 
 pub(super) fn open(path: &Path) -> Result<impl BufRead, JournalError> {
-    let file = File::open(path).map_err(|cause| JournalError::Unreadable { path: path.into(), cause })?;
+    let file = File::open(path).map_err(|cause| unreadable(path, cause))?;
     Ok(BufReader::with_capacity(64 << 10, file))
 }
 
 pub(super) fn read_from(
     mut reader: impl BufRead,
     path: &Path,
-    mut take: impl FnMut(Record),
+    mut take: impl FnMut(Line),
 ) -> Result<DamagedLines, JournalError> {
-    let unreadable = |cause| JournalError::Unreadable { path: path.into(), cause };
     let record_start = memchr::memmem::FinderRev::new(RECORD_START);
     let (mut damaged, mut has_records, mut text) = (Vec::new(), false, Vec::new());
     for line in 1.. {
         text.clear();
-        match reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut text).map_err(unreadable)? as u64 {
+        match reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut text).map_err(|cause| unreadable(path, cause))?
+            as u64
+        {
             0 => break,
-            MAX_LINE => return Err(unreadable(io::Error::other(format!("line {line} is longer than 16 MiB")))),
+            MAX_LINE => return Err(unreadable(path, io::Error::other(format!("line {line} is longer than 16 MiB")))),
             _ => {}
         }
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).trim_ascii();
         // A full disk leaves half a record, and the next one follows it on the same line.
         let start = record_start.rfind(text).unwrap_or(0);
-        match serde_json::from_slice::<Record>(&text[start..]) {
-            Ok(record) if record.schema == Record::SCHEMA => {
+        match Line::parse(&text[start..]) {
+            Some(parsed) => {
                 has_records = true;
-                damaged.extend((start > 0).then_some(line));
-                take(record);
+                if start > 0 {
+                    damaged.push(line);
+                }
+                take(parsed);
             }
             _ if text.is_empty() => {}
             _ => match schema_of(&text[start..]).filter(|&schema| schema > Record::SCHEMA.into()) {
@@ -98,7 +104,11 @@ pub(super) fn read_from(
     if has_records || damaged.is_empty() { Ok(damaged) } else { Err(JournalError::NoRecords(path.into())) }
 }
 
-/// The one field that every schema has.
+fn unreadable(path: &Path, cause: io::Error) -> JournalError {
+    JournalError::Unreadable { path: path.into(), cause }
+}
+
+/// Reads the one field that every schema has.
 fn schema_of(text: &[u8]) -> Option<u64> {
     #[derive(Deserialize)]
     struct Versioned {

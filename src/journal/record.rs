@@ -23,16 +23,6 @@ pub enum CheckResult {
     Unchecked,
 }
 
-/// What a run sees of other programs than nvcc.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Event {
-    /// A link took this shared library from what `--nvcc=auto` fetched.
-    LinksFetchedLibrary(String),
-    /// sccache compiled this source with an nvcc that the shim cannot reach.
-    BypassedBySccache(String),
-}
-
 /// What a call cost, where the shim waited for it.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,7 +40,7 @@ pub struct Cost {
 /// The kernels or lines that one unit lost on one GPU.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LostCode {
-    /// Its digest.
+    /// The unit's digest.
     pub unit: Option<String>,
     pub gpu: Image,
     /// The number of kernels, and one of them.
@@ -61,7 +51,7 @@ pub struct LostCode {
     pub line: Option<String>,
 }
 
-/// One line of the journal. Paths are absolute.
+/// The journal's record of one call of nvcc. Its paths are absolute.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
@@ -69,10 +59,10 @@ pub struct Record {
     /// Seconds since 1970.
     pub time: u64,
     pub phase: Phase,
-    /// The device sources; none for a link of objects or a host-only call.
+    /// The device sources. A link of objects and a host-only call have none.
     pub sources: Vec<String>,
     pub output: Option<String>,
-    /// A probe or a compiler check, whose output is thrown away.
+    /// The call is a probe or a compiler check, whose output is thrown away.
     pub configure: bool,
     pub on_conflict: Mode,
     pub policy: Images,
@@ -80,7 +70,7 @@ pub struct Record {
     pub built: Built,
     /// The virtual architectures behind `built`, which make up `__CUDA_ARCH_LIST__`.
     pub arch_list: Images,
-    /// The build's target words were left as they were.
+    /// The build's target options were left as they were.
     #[serde(rename = "stands")]
     pub unchanged: bool,
     /// Why the output holds other device code than the policy's.
@@ -92,9 +82,6 @@ pub struct Record {
     /// What that error shows. In a call that succeeded, what one of its warnings shows of the link to come.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
-    /// Only in a line that is no call.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub event: Option<Event>,
     /// The number of the rule that applied, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<usize>,
@@ -115,16 +102,13 @@ pub struct Record {
     /// The virtual architecture that a repair gave each GPU.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub repairs: BTreeMap<Image, Image>,
-    /// One of those is not what its GPU inherits.
+    /// One of those repairs is a guess, and not what its GPU inherits.
     #[serde(rename = "repair_is_guess", skip_serializing_if = "std::ops::Not::not")]
     pub is_guess: bool,
-    /// What the files without a rule got, where `policy` is a rule's.
+    /// What the files without a rule got, if `policy` is a rule's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub general_policy: Option<Images>,
-    /// Only in the line with which `run` ends its own journal, which is no call: its command and directory.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub run: Option<String>,
-    /// The one GPU of several that a build was shown. A line that has nothing else is no call, but a question.
+    /// The GPU that a probe was shown, if it asked for one and the policy has several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shown_gpu: Option<Image>,
     /// The build called the real nvcc by its own path.
@@ -138,19 +122,7 @@ pub struct Record {
 impl Record {
     pub const SCHEMA: u32 = 1;
 
-    pub fn of_a_question(shown_gpu: Image) -> Self {
-        Self { schema: Self::SCHEMA, shown_gpu: Some(shown_gpu), ..Self::default() }
-    }
-
-    pub fn of_an_event(event: Event) -> Self {
-        Self { schema: Self::SCHEMA, event: Some(event), ..Self::default() }
-    }
-
-    pub fn is_call(&self) -> bool {
-        self.run.is_none() && self.event.is_none() && (self.shown_gpu.is_none() || !self.sources.is_empty())
-    }
-
-    /// A path as JSON can hold it, with U+FFFD for each byte that is not UTF-8.
+    /// Returns a path as JSON can hold it, with U+FFFD for each byte that is not UTF-8.
     pub fn text_of(path: &Path) -> String {
         let mut text = String::new();
         for chunk in path_bytes(path).utf8_chunks() {
@@ -164,17 +136,12 @@ impl Record {
         format!("{digest:016x}")
     }
 
-    /// The losses, which 0.2 recorded only in words: "has 2 kernels empty or missing on 8.0,9.0: k(int*)".
     pub fn losses(&self) -> Vec<LostCode> {
-        let from_words = |remark: &Remark| {
-            let (count, rest) = remark.what.strip_prefix("has ")?.split_once(' ')?;
-            let (gpus, kernel) = rest.split_once(" on ")?.1.split_once(": ")?;
-            let count = count.parse().ok()?;
-            let lost = |gpu| LostCode { unit: None, gpu: Image::sass(gpu), count, kernel: kernel.into(), line: None };
-            Some(list::gpus(gpus).ok()?.into_iter().map(lost).collect::<Vec<_>>())
-        };
-        let told = self.remarks.iter().filter(|remark| remark.topic == Topic::EmptyKernels);
-        if self.lost.is_empty() { told.filter_map(from_words).flatten().collect() } else { self.lost.clone() }
+        if !self.lost.is_empty() {
+            return self.lost.clone();
+        }
+        let remarks = self.remarks.iter().filter(|remark| remark.topic == Topic::EmptyKernels);
+        remarks.filter_map(|remark| losses_in_words(&remark.what)).flatten().collect()
     }
 
     /// Returns true if it lost code, could not be checked, or made nothing for a GPU without a rule that says so.
@@ -196,30 +163,39 @@ impl Record {
         self.units.iter().flatten().filter_map(|text| Digest::from_str_radix(text, 16).ok())
     }
 
-    /// Whether `try` gave up the policy.
+    /// Returns true if `try` gave up the policy.
     pub fn is_fallback(&self) -> bool {
         self.first_error.is_some() || self.exception.as_ref().is_some_and(|why| why.starts_with(FALLBACK_REASON))
     }
 
-    /// Whether the call's output is a part of the build.
+    /// Returns true if the call's output is a part of the build.
     pub fn lasts(&self) -> bool {
-        !self.configure && !self.failed && self.is_call()
+        !self.configure && !self.failed
     }
 
-    /// The same for calls that make the same file, of which only the last counts.
+    /// Returns a hash that is the same for calls that make the same file.
     pub fn product(&self) -> u64 {
         let mut hasher = Xxh3Default::new();
         (&self.sources, &self.output, self.phase).hash(&mut hasher);
         hasher.finish()
     }
 
-    /// The files that one of its remarks is about.
+    /// Returns the files that one of its remarks is about.
     pub fn subjects_of<'a>(&'a self, remark: &'a Remark) -> &'a [String] {
         if remark.source.is_some() { remark.source.as_slice() } else { self.subjects() }
     }
 
-    /// The files that stand for the call: its sources, or else its output.
+    /// Returns the files that stand for the call: its sources, or else its output.
     pub fn subjects(&self) -> &[String] {
         if self.sources.is_empty() { self.output.as_slice() } else { &self.sources }
     }
+}
+
+/// Reads "has 2 kernels empty or missing on 8.0,9.0: k(int*)".
+fn losses_in_words(text: &str) -> Option<Vec<LostCode>> {
+    let (count, rest) = text.strip_prefix("has ")?.split_once(' ')?;
+    let (gpus, kernel) = rest.split_once(" on ")?.1.split_once(": ")?;
+    let count = count.parse().ok()?;
+    let gpus = list::gpus(gpus).ok()?.into_iter().map(Image::sass);
+    Some(gpus.map(|gpu| LostCode { unit: None, gpu, count, kernel: kernel.into(), line: None }).collect())
 }

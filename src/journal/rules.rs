@@ -9,13 +9,14 @@ use crate::plan::Topic;
 use crate::policy::{Glob, Key, Mode};
 use crate::text::joined;
 
-/// With more files than this, a directory whose files all got the same is named in their place.
+/// If more files than this need a rule, whole directories are named where possible.
 const NAMED_ONE_BY_ONE: usize = 50;
 const MAX_PATTERNS: usize = 10_000;
 
-/// The settings of the rule that some files need. None if they got the policy, or need different rules.
+/// The settings of the rule that some files need, as TOML. It is `None` if they got the policy, or need different rules.
 type Need = Option<String>;
 
+/// Returns the rules as TOML.
 pub(super) fn proposed(build: &Build) -> String {
     let files = needs_of_files(build);
     let places = places(&files);
@@ -33,21 +34,24 @@ pub(super) fn proposed(build: &Build) -> String {
     }
     let mut groups: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for (place, settings) in chosen {
-        // The shortest end that no other path has, so that the rule outlives the build directory.
+        // The pattern is the shortest end that no other path has, so that the rule also works in another directory.
         let end = Glob::escape(ends(place).find(|end| owners[end] == 1).unwrap_or(place));
         let anchor = if end.starts_with('/') || end.is_empty() { "" } else { "**/" };
         let below = if files.contains_key(place) { "" } else { "/**" };
         groups.entry(settings).or_default().insert(quoted(&format!("{anchor}{end}{below}")));
     }
-    let rules =
-        groups.iter().map(|(settings, files)| format!("[[rule]]\nfiles = [{}]\n{settings}", joined(files, ", ")));
-    let rest =
-        (left_out > 0).then(|| format!("# {left_out} more are left out. For so many, set on-conflict instead.\n"));
-    joined(rules.chain(rest), "\n")
+    let mut rules = Vec::new();
+    for (settings, files) in &groups {
+        rules.push(format!("[[rule]]\nfiles = [{}]\n{settings}", joined(files, ", ")));
+    }
+    if left_out > 0 {
+        rules.push(format!("# {left_out} more are left out. For so many, set on-conflict instead.\n"));
+    }
+    rules.join("\n")
 }
 
 fn needs_of_files(build: &Build) -> HashMap<&str, Need> {
-    // A rule covers every call on a file, so the call that makes its object has the last word.
+    // A rule covers every call on a file, so the call that makes its object decides.
     let mut calls: Vec<_> = build.calls.iter().collect();
     calls.sort_by_key(|call| (call.phase.makes_fatbin(), call.exception.is_some()));
     let needs = calls.into_iter().flat_map(|call| {
@@ -56,17 +60,17 @@ fn needs_of_files(build: &Build) -> HashMap<&str, Need> {
     needs.collect()
 }
 
-/// A file or directory: what the files at or below it need, and how many they are.
-struct Place<'a> {
+/// What the files at or below one path need, and how many they are.
+struct PathNeed<'a> {
     need: Option<&'a str>,
     files: usize,
 }
 
-fn places<'a>(files: &'a HashMap<&str, Need>) -> HashMap<&'a str, Place<'a>> {
+fn places<'a>(files: &'a HashMap<&str, Need>) -> HashMap<&'a str, PathNeed<'a>> {
     let mut places = HashMap::new();
     for (file, need) in files {
         for path in ancestors(file) {
-            let place = places.entry(path).or_insert(Place { need: need.as_deref(), files: 0 });
+            let place = places.entry(path).or_insert(PathNeed { need: need.as_deref(), files: 0 });
             place.need = place.need.filter(|&theirs| Some(theirs) == need.as_deref());
             place.files += 1;
         }
@@ -74,51 +78,61 @@ fn places<'a>(files: &'a HashMap<&str, Need>) -> HashMap<&'a str, Place<'a>> {
     places
 }
 
-/// The deepest place that covers as many files with this one's need as can be covered with no others.
-fn widest_alike<'a>(file: &'a str, places: &HashMap<&str, Place>) -> &'a str {
+/// Returns the directory above `file` that covers the most files, all with the same need. Of equals, it takes the deepest.
+fn widest_alike<'a>(file: &'a str, places: &HashMap<&str, PathNeed>) -> &'a str {
     let alike = ancestors(file).take_while(|path| places[path].need.is_some());
     alike.min_by_key(|path| std::cmp::Reverse(places[path].files)).unwrap_or(file)
 }
 
-/// `/a/b`, `/a`, and the empty path.
+/// Returns `/a/b`, `/a` and the empty path for `/a/b`.
 fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     [path].into_iter().chain(path.rmatch_indices('/').map(|(slash, _)| &path[..slash]))
 }
 
-/// `b`, `a/b` and `/a/b`.
+/// Returns `b`, `a/b` and `/a/b` for `/a/b`.
 fn ends(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(slash, _)| &path[slash + 1..]).chain([path])
 }
 
+/// Returns the settings that give a file what this call built, as TOML.
 fn settings_for(call: &Record) -> String {
-    let mode = |mode: Mode| format!("{} = \"{mode}\"\n", Key::ON_CONFLICT.name);
-    // A repair's guess is of the GPU's own generation, so SASS for that virtual architecture serves as well.
-    let as_rule = |image: Image| match call.repairs.get(&image.lto_as_sass()) {
-        Some(from) if call.is_guess => from.as_kind(Kind::Sass),
-        _ => image.lto_as_sass(),
-    };
     let built: Images = match &call.built {
-        Built::Images(images) if !call.unchanged => images.iter().map(as_rule).collect(),
-        _ => return mode(Mode::Keep),
+        Built::Images(images) if !call.unchanged => images.iter().map(|image| image_for_rule(call, image)).collect(),
+        _ => return mode_setting(Mode::Keep),
     };
     let inherits = call.on_conflict == Mode::Inherit || (!call.repairs.is_empty() && !call.is_guess);
     if inherits && !call.remarks.iter().any(|remark| matches!(remark.topic, Topic::OtherTargets | Topic::Extra)) {
-        return mode(Mode::Inherit);
+        return mode_setting(Mode::Inherit);
     }
     let (sass, ptx) = (built.targets(Kind::Sass), built.targets(Kind::Ptx));
     // The list cannot be empty, and a rule without it would inherit the general one.
     let capabilities =
         Capabilities { ptx: if sass.is_empty() { ptx.clone() } else { Vec::new() }, sass, native: false };
-    format!("{} = \"{capabilities}\"\n{} = \"{}\"\n", Key::CAPABILITIES.name, Key::PTX.name, dotted(&ptx))
-        + &if inherits { mode(Mode::Inherit) } else { String::new() }
+    let lists = format!("{} = \"{capabilities}\"\n{} = \"{}\"\n", Key::CAPABILITIES.name, Key::PTX.name, dotted(&ptx));
+    if inherits { lists + &mode_setting(Mode::Inherit) } else { lists }
 }
 
-/// A TOML string on one line, with nothing in it that a terminal would obey.
+fn mode_setting(mode: Mode) -> String {
+    format!("{} = \"{mode}\"\n", Key::ON_CONFLICT.name)
+}
+
+/// No rule can express a repair's guess. But a guess is of the GPU's own generation, so SASS for that architecture does as well.
+fn image_for_rule(call: &Record, image: Image) -> Image {
+    match call.repairs.get(&image.lto_as_sass()) {
+        Some(from) if call.is_guess => from.as_kind(Kind::Sass),
+        _ => image.lto_as_sass(),
+    }
+}
+
+/// Returns a TOML string on one line, with no control character that a terminal would obey.
 fn quoted(text: &str) -> String {
-    let escaped = |character: char| match character {
-        '"' | '\\' => format!("\\{character}"),
-        _ if character.is_control() => format!("\\u{:04X}", u32::from(character)),
-        _ => character.into(),
-    };
-    format!("\"{}\"", text.chars().map(escaped).collect::<String>())
+    let mut quoted = String::from('"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' => quoted.extend(['\\', character]),
+            _ if character.is_control() => quoted += &format!("\\u{:04X}", u32::from(character)),
+            _ => quoted.push(character),
+        }
+    }
+    quoted + "\""
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Build, IfMissing, Record, append};
+use super::{Build, IfMissing, Line, Notice, append};
 use crate::os::Environment;
 use crate::os::variables;
 use crate::toolkit::directory::{RUN_JOURNALS, data_directory};
@@ -15,7 +15,7 @@ const KEPT: usize = 20;
 
 pub struct RunJournal {
     pub path: PathBuf,
-    /// Tells other runs that this one has not ended.
+    /// This stays locked, which tells other runs that this one has not ended.
     file: File,
 }
 
@@ -23,7 +23,7 @@ fn directory(environment: &Environment) -> Option<PathBuf> {
     Some(data_directory(environment)?.join(RUN_JOURNALS))
 }
 
-/// The oldest first.
+/// Returns the journals in a directory, the oldest first.
 fn listed(directory: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     paths.retain(|path| !path.is_symlink());
@@ -31,13 +31,13 @@ fn listed(directory: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// That of the run around this process, or else of the one that ended last.
+/// Returns the journal of the run around this process, or else of the run that ended last.
 pub fn latest(environment: &Environment) -> Option<PathBuf> {
     if let Some(journals) = environment.get(variables::RUN_JOURNALS) {
         return std::env::split_paths(journals).last();
     }
-    let last_written = |path: &PathBuf| path.metadata().and_then(|file| file.modified()).ok();
-    listed(&directory(environment)?).into_iter().max_by_key(|path| (has_ended(path), last_written(path)))
+    let journals = listed(&directory(environment)?);
+    journals.into_iter().max_by_key(|path| (has_ended(path), path.metadata().and_then(|file| file.modified()).ok()))
 }
 
 fn has_ended(journal: &Path) -> bool {
@@ -48,7 +48,7 @@ fn gap_mark(journal: &Path) -> PathBuf {
     journal.with_extension("gap")
 }
 
-/// Tells the run that its journal lacks a call. A link holds the cause, as a full disk may still have room for one.
+/// Tells the run that its journal lacks a call. The cause goes into a symbolic link, for which a full disk may still have room.
 pub fn mark_gap(journal: &Path, cause: &io::Error) {
     // A journal that the user has named lies among their own files.
     if journal.parent().is_some_and(|directory| directory.ends_with(RUN_JOURNALS)) {
@@ -74,25 +74,37 @@ impl RunJournal {
         Ok(Self { path, file })
     }
 
-    /// Writes the last line, which says what ran, and reads the build back. With it comes why it is incomplete, if it is.
+    /// Writes the last line, which says what ran, and reads the build back. If the journal is incomplete, it also returns why.
     pub fn end(self, command: String) -> (Build, Option<String>) {
-        let mark = gap_mark(&self.path);
-        let marked = fs::read_link(&mark).map(|cause| format!("a call could not write to it: {}", cause.display()));
-        let _ = fs::remove_file(mark);
-        let identity = |file: fs::Metadata| (file.dev(), file.ino());
-        let is_in_place = self.path.metadata().map(identity).ok() == self.file.metadata().map(identity).ok();
-        let last_line = Record { schema: Record::SCHEMA, run: Some(command), ..Record::default() };
-        let appended = is_in_place.then(|| append(&self.path, &last_line, IfMissing::Fail));
-        // The time of a write is too coarse to order runs by.
+        let mut gap = self.take_gap_mark();
+        if !self.is_in_place() {
+            gap = Some("it was removed during the build".into());
+        } else if let Err(cause) = append(&self.path, &Line::Notice(Notice::Run(command)), IfMissing::Fail) {
+            gap.get_or_insert(format!("it cannot be written: {cause}"));
+        }
+        // The time that a write sets is too coarse to order runs by.
         let _ = self.file.set_modified(SystemTime::now());
-        let build = Build::read_from(BufReader::new(&self.file), &self.path);
-        let gap = match (appended, marked, &build) {
-            (None, ..) => Some("it was removed during the build".into()),
-            (_, Ok(cause), _) => Some(cause),
-            (Some(Err(cause)), ..) => Some(format!("it cannot be written: {cause}")),
-            (.., Err(error)) => Some(error.to_string()),
-            (.., Ok(build)) => build.counts.damaged_lines.first().map(|line| format!("its line {line} is damaged")),
-        };
-        (build.unwrap_or_default(), gap)
+        match Build::read_from(BufReader::new(&self.file), &self.path) {
+            Ok(build) => {
+                let damage = build.counts.damaged_lines.first().map(|line| format!("its line {line} is damaged"));
+                (build, gap.or(damage))
+            }
+            Err(error) => (Build::default(), gap.or(Some(error.to_string()))),
+        }
+    }
+
+    fn take_gap_mark(&self) -> Option<String> {
+        let mark = gap_mark(&self.path);
+        let cause = fs::read_link(&mark).ok()?;
+        let _ = fs::remove_file(mark);
+        Some(format!("a call could not write to it: {}", cause.display()))
+    }
+
+    /// Returns true if the path still leads to the file that this run made.
+    fn is_in_place(&self) -> bool {
+        match (self.path.metadata(), self.file.metadata()) {
+            (Ok(at_path), Ok(own)) => (at_path.dev(), at_path.ino()) == (own.dev(), own.ino()),
+            _ => false,
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! What the shim did in one build.
+//! What `report` shows of one build.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -30,7 +30,7 @@ pub struct Remarked<'a> {
 /// The sources that were compiled for one list of virtual architectures.
 #[derive(Serialize)]
 pub struct ArchList<'a> {
-    /// Empty where nvcc decided.
+    /// This is empty if nvcc decided the targets.
     pub list: &'a Images,
     pub files: BTreeSet<&'a str>,
 }
@@ -49,7 +49,7 @@ impl Build {
         })
     }
 
-    /// The most common first. More than one can break a Thrust link.
+    /// Returns the lists, the most common first. If there is more than one, files that share Thrust types may not link.
     pub fn arch_lists(&self) -> Vec<ArchList<'_>> {
         let mut groups: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for call in self.calls.iter().filter(|call| call.phase.makes_host_code() && !call.sources.is_empty()) {
@@ -60,22 +60,22 @@ impl Build {
         lists
     }
 
-    /// TOML that makes the exceptions explicit.
+    /// Returns the rules that make the exceptions explicit, as TOML.
     pub fn rules(&self) -> String {
         rules::proposed(self)
     }
 
-    /// The patterns of rules that no file of the build matches.
+    /// Returns the patterns of rules that match no file of the build.
     pub fn unused_patterns(&self) -> Vec<Glob> {
-        let is_used =
-            |glob: &Glob| self.calls.iter().flat_map(|call| call.subjects()).any(|file| glob.matches(file.as_ref()));
-        self.patterns.iter().filter_map(|pattern| pattern.parse().ok()).filter(|glob| !is_used(glob)).collect()
+        let files = self.calls.iter().flat_map(|call| call.subjects());
+        let globs = self.patterns.iter().filter_map(|pattern| pattern.parse::<Glob>().ok());
+        globs.filter(|glob| !files.clone().any(|file| glob.matches(file.as_ref()))).collect()
     }
 }
 
 /// What `report --json` prints.
 #[derive(Serialize)]
-struct Document<'a> {
+struct ReportDocument<'a> {
     schema: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<&'a str>,
@@ -96,7 +96,7 @@ struct Document<'a> {
 impl Serialize for Build {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let unused = self.unused_patterns();
-        let document = Document {
+        let document = ReportDocument {
             schema: 1,
             run: self.run.as_deref(),
             counts: &self.counts,

@@ -19,8 +19,13 @@ pub fn prerequisites(rule: &[u8]) -> Vec<PathBuf> {
 }
 
 fn unescaped(path: &[u8]) -> Vec<u8> {
-    let is_escape = |index: usize| path[index..].starts_with(b"\\ ");
-    (0..path.len()).filter(|&index| !is_escape(index)).map(|index| path[index]).collect()
+    let mut bytes = Vec::new();
+    for (index, &byte) in path.iter().enumerate() {
+        if !path[index..].starts_with(b"\\ ") {
+            bytes.push(byte);
+        }
+    }
+    bytes
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::line::Line;
+use super::arguments::Arguments;
 use super::{Edits, Lto, Phase, Request};
 use crate::os::{Bytes, Word, as_path, word};
 use crate::text::{joined, shown};
@@ -8,7 +8,7 @@ use crate::text::{joined, shown};
 /// What one call asks of nvcc.
 #[derive(Debug, Default)]
 pub struct Invocation {
-    pub line: Line,
+    pub arguments: Arguments,
     pub request: Request,
     pub phase: Phase,
     /// CUDA sources.
@@ -22,17 +22,17 @@ pub struct Invocation {
     pub nvlink_options: Vec<Bytes>,
     pub dependency_file: Option<Bytes>,
     pub writes_dependencies: bool,
-    /// `-MMD`.
+    /// The call has `-MMD`, which leaves the system's headers out of the dependency file.
     pub omits_system_dependencies: bool,
     pub keeps_intermediates: bool,
-    /// `-G`.
+    /// The call has `-G`.
     pub has_device_debug: bool,
     pub device_link: bool,
     pub relocatable: bool,
     pub lto: Lto,
     pub skips_device_link: bool,
     pub is_dry_run: bool,
-    /// The working directory is one in which CMake tries things out.
+    /// The working directory is one that CMake uses for test compiles.
     pub in_cmake_scratch: bool,
     /// The value of `--threads`.
     pub threads: Option<Bytes>,
@@ -54,17 +54,26 @@ fn file_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }
 
+fn is_probe_file(path: &[u8]) -> bool {
+    let name = file_name(path);
+    path == b"/dev/null"
+        || name.starts_with(b"conftest.")
+        || (name.starts_with(b"testfile.") && contains(path, b"meson-private/"))
+        || contains(path, b"CMakeFiles/CMakeScratch/")
+        || contains(path, b"CMakeFiles/CMakeTmp/")
+}
+
 impl Invocation {
     pub fn inputs(&self) -> impl Iterator<Item = Bytes> {
-        self.line.inputs().map(|input| input.to_bytes())
+        self.arguments.inputs().map(|input| input.to_bytes())
     }
 
-    /// Whether nvlink runs.
+    /// Returns true if nvcc runs nvlink for this call.
     pub fn links(&self) -> bool {
         self.phase.is_link() || (self.device_link && self.phase.makes_code() && self.phase != Phase::Compile)
     }
 
-    /// Whether the call asks for a device link, rather than getting the stub that every link gets.
+    /// Returns true if the call asks for a device link. Other links get only an empty stub from nvlink.
     pub fn is_device_link(&self) -> bool {
         self.links() && (self.device_link || self.relocatable || self.lto.is_dlto())
     }
@@ -73,18 +82,20 @@ impl Invocation {
         self.phase.makes_code() && (!self.sources.is_empty() || !self.device_inputs.is_empty() || self.is_device_link())
     }
 
-    /// Whether running the call a second time is as good as running it once.
+    /// Returns true if the call can be run a second time: it reads no stdin, and does not run its program.
     pub fn is_repeatable(&self) -> bool {
         self.phase != Phase::Run && !self.reads_stdin()
     }
 
-    /// The files that name this call in rules, warnings and the journal: its device sources, or else its output.
+    /// Returns the files that stand for this call in rules, warnings and the journal: its device sources, or else its output.
     pub fn subjects(&self) -> Vec<Bytes> {
         let sources: Vec<_> = self.sources.iter().chain(&self.device_inputs).copied().collect();
-        match (sources.is_empty(), self.links()) {
-            (false, _) => sources,
-            (true, true) => vec![self.link_output()],
-            (true, false) => self.inputs().collect(),
+        if !sources.is_empty() {
+            sources
+        } else if self.links() {
+            vec![self.link_output()]
+        } else {
+            self.inputs().collect()
         }
     }
 
@@ -92,7 +103,7 @@ impl Invocation {
         self.output.unwrap_or(if self.device_link { b"a_dlink.o" } else { b"a.out" })
     }
 
-    /// The files in which the device code ends up, where that can be read.
+    /// Returns the files that the device code ends up in, or none if this program cannot read that kind of output.
     pub fn outputs(&self) -> Vec<PathBuf> {
         let directory = as_path(self.output_directory.unwrap_or_default());
         let extension = match self.phase {
@@ -104,31 +115,41 @@ impl Invocation {
             Phase::Link | Phase::Run => "out",
             _ => return Vec::new(),
         };
-        let named_after = |input: Bytes| directory.join(as_path(file_name(input))).with_extension(extension);
-        match self.output {
-            Some(output) => vec![as_path(output).into()],
-            None if self.phase == Phase::Library => vec![named_after(b"a")],
-            None if self.links() => vec![named_after(self.link_output())],
-            None => self.subjects().into_iter().map(named_after).collect(),
+        if let Some(output) = self.output {
+            return vec![as_path(output).into()];
         }
+        let stems: Vec<Bytes> = if self.phase == Phase::Library {
+            vec![b"a"]
+        } else if self.links() {
+            vec![self.link_output()]
+        } else {
+            self.subjects()
+        };
+        stems.into_iter().map(|stem| directory.join(as_path(file_name(stem))).with_extension(extension)).collect()
     }
 
-    /// The dependency files that the call writes beside its outputs.
+    /// Returns the dependency files that the call writes.
     pub fn dependency_files(&self) -> Vec<PathBuf> {
+        if !self.writes_dependencies {
+            return Vec::new();
+        }
         match self.dependency_file {
-            _ if !self.writes_dependencies => Vec::new(),
             Some(path) => vec![as_path(path).into()],
             None => self.outputs().iter().map(|output| output.with_extension("d")).collect(),
         }
     }
 
-    /// The words that compile one source as this call does, with no other effect and without `-G`. The caller adds the
-    /// target, the phase and the output.
+    /// Returns the arguments that compile one source as this call does, but without `-G` and without writing any file.
+    /// The caller adds the target, the phase and the output.
     pub fn flags_for(&self, source: Bytes) -> Vec<Word> {
         let mut words = Vec::new();
-        words.extend(self.relocatable.then_some(c"-rdc=true"));
-        words.extend(self.has_device_debug.then_some(c"-D__CUDACC_DEBUG__"));
-        self.line.render(Edits { drop_targets: true, dlto_to_rdc: true, only_flags: true }, &mut words);
+        if self.relocatable {
+            words.push(c"-rdc=true");
+        }
+        if self.has_device_debug {
+            words.push(c"-D__CUDACC_DEBUG__");
+        }
+        self.arguments.render(Edits { drop_targets: true, dlto_to_rdc: true, only_flags: true }, &mut words);
         words.push(word(source));
         words
     }
@@ -141,31 +162,26 @@ impl Invocation {
         joined(self.subjects().into_iter().map(shown), " ")
     }
 
-    /// Whether CMake is finding out which compiler it has.
+    /// Returns true if CMake is finding out which compiler it has.
     pub fn identifies_compiler(&self) -> bool {
         self.sources.iter().any(|source| file_name(source).starts_with(b"CMakeCUDACompiler"))
     }
 
-    /// Whether the output is only for a configure step to look at.
+    /// Returns true if the call belongs to a configure step, so that its output is thrown away.
     pub fn configures(&self) -> bool {
         self.is_probe() || self.identifies_compiler()
     }
 
-    /// Whether a configure step is asking if something compiles.
+    /// Returns true if a configure step is testing whether something compiles.
     pub fn is_probe(&self) -> bool {
-        let scratch = |path: Bytes| {
-            let name = file_name(path);
-            path == b"/dev/null"
-                || name.starts_with(b"conftest.")
-                || name.starts_with(b"testfile.") && contains(path, b"meson-private/")
-                || contains(path, b"CMakeFiles/CMakeScratch/")
-                || contains(path, b"CMakeFiles/CMakeTmp/")
-        };
-        let cmake_test = self.output.is_some_and(|output| contains(output, b"CMakeFiles/cmTC_"));
-        !self.identifies_compiler() && (cmake_test || self.in_cmake_scratch || self.subjects().into_iter().any(scratch))
+        if self.identifies_compiler() {
+            return false;
+        }
+        let is_cmake_test = self.output.is_some_and(|output| contains(output, b"CMakeFiles/cmTC_"));
+        is_cmake_test || self.in_cmake_scratch || self.subjects().into_iter().any(is_probe_file)
     }
 
-    /// Whether a project is finding out which targets nvcc has. CMake's own checks have `cmTC_` in their output's name.
+    /// Returns true if a CMake project is testing which targets nvcc has. CMake's own tests differ by the `cmTC_` in their output.
     pub fn tries_targets(&self) -> bool {
         self.in_cmake_scratch && self.is_probe() && !self.output.is_some_and(|output| contains(output, b"cmTC_"))
     }

@@ -7,9 +7,9 @@ pub enum Lto {
     Code,
     /// `-arch=lto_NN`, which needs no `-rdc`.
     Arch,
-    /// `-dlto`, which nvcc refuses beside `-gencode`. A compile can say it as `-rdc=true` with `code=lto_NN`.
+    /// `-dlto`, which nvcc refuses beside `-gencode`. In a compile, `-rdc=true` with `code=lto_NN` means the same.
     Dlto,
-    /// `-dlto` beside an option such as `-G` or `-dw`, with which nvcc refuses that other spelling.
+    /// `-dlto` beside an option such as `-G` or `-dw`. nvcc then refuses `code=lto_NN`, so `-dlto` must stay.
     DltoOnly,
 }
 

@@ -1,8 +1,8 @@
 //! One call of nvcc, read exactly as nvcc reads it.
 
+mod arguments;
 pub mod dependency_file;
 mod invocation;
-mod line;
 mod lto;
 mod options;
 mod options_file;
@@ -12,8 +12,8 @@ mod reader;
 mod request;
 pub mod tokens;
 
+pub use arguments::Edits;
 pub use invocation::Invocation;
-pub use line::Edits;
 pub use lto::Lto;
 pub use origin::{APPEND_FLAGS, Origin, PREPEND_FLAGS};
 pub use phase::Phase;

@@ -1,6 +1,7 @@
-//! The option table: every option that takes a value, so that no value is read as a flag, and every flag that matters.
+//! The table of nvcc's options. It has each flag that matters to the shim, and each option that takes a value, so that
+//! no value is mistaken for an option.
 
-use Role::*;
+use OptionRole::*;
 
 use super::Phase;
 
@@ -14,7 +15,7 @@ pub enum Takes {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum OptionRole {
     Arch,
     Code,
     Gencode,
@@ -28,11 +29,11 @@ pub enum Role {
     DeviceLink,
     Rdc,
     Dlto,
-    /// Rules out `-rdc=true` with `lto_NN` as a spelling of `-dlto`.
+    /// With this option, `-dlto` cannot be rewritten as `-rdc=true` with `code=lto_NN`.
     PinsDlto,
     DeviceDebug,
     Dependencies,
-    /// The same, without the system's headers.
+    /// Like `Dependencies`, but without the system's headers.
     ProjectDependencies,
     DependencyFile,
     Language,
@@ -47,31 +48,31 @@ pub enum Role {
     DryRun,
     Threads,
     KeepIntermediates,
-    /// Writes or places a file besides the output.
+    /// The option writes or places a file other than the output.
     SideEffect,
     Other,
 }
 
-pub struct Row {
+pub struct NvccOption {
     pub long: &'static str,
     pub short: &'static str,
     pub takes: Takes,
-    pub role: Role,
+    pub role: OptionRole,
 }
 
-const fn flag(long: &'static str, short: &'static str, role: Role) -> Row {
-    Row { long, short, takes: Takes::Nothing, role }
+const fn flag(long: &'static str, short: &'static str, role: OptionRole) -> NvccOption {
+    NvccOption { long, short, takes: Takes::Nothing, role }
 }
 
-const fn value(long: &'static str, short: &'static str, role: Role) -> Row {
-    Row { long, short, takes: Takes::Value, role }
+const fn value(long: &'static str, short: &'static str, role: OptionRole) -> NvccOption {
+    NvccOption { long, short, takes: Takes::Value, role }
 }
 
-const fn optional(long: &'static str, short: &'static str) -> Row {
-    Row { long, short, takes: Takes::OptionalValue, role: Other }
+const fn optional(long: &'static str, short: &'static str) -> NvccOption {
+    NvccOption { long, short, takes: Takes::OptionalValue, role: Other }
 }
 
-static TABLE: &[Row] = &[
+static TABLE: &[NvccOption] = &[
     value("gpu-architecture", "arch", Arch),
     value("gpu-code", "code", Code),
     value("generate-code", "gencode", Gencode),
@@ -212,27 +213,47 @@ static TABLE: &[Row] = &[
     value("use-cubin", "use-cubin", Other),
 ];
 
-/// Finds the option that `word` spells, and its value if the word holds that too.
-pub fn lookup(word: &[u8]) -> Option<(&'static Row, Option<&[u8]>)> {
-    let named = |long: bool, name: &[u8]| {
-        TABLE.iter().find(|row| !name.is_empty() && name == if long { row.long } else { row.short }.as_bytes())
-    };
-    let (long, rest) = match word {
-        // Most of a long line is these, and no other option starts so.
-        [b'-', b'D' | b'I', _, ..] => return None,
-        [b'-', b'-', rest @ ..] => (true, rest),
-        [b'-', rest @ ..] => (false, rest),
-        _ => return None,
-    };
-    let equals = rest.iter().position(|&byte| byte == b'=');
-    match (named(long, &rest[..equals.unwrap_or(rest.len())]), rest) {
-        (Some(row), _) => Some((row, equals.map(|equals| &rest[equals + 1..]))),
-        (None, [b'l' | b'L', glued @ ..]) if !long => Some((named(false, &rest[..1])?, Some(glued))),
-        (None, [b't', count @ ..]) if !long && count.iter().all(u8::is_ascii_digit) => {
-            Some((named(false, b"t")?, Some(count)))
+/// Finds the option that `word` spells. If the word also holds the option's value, it returns that too.
+pub fn lookup(word: &[u8]) -> Option<(&'static NvccOption, Option<&[u8]>)> {
+    match word {
+        // These make up most of a long command, and no other option starts with their letters.
+        [b'-', b'D' | b'I', _, ..] => None,
+        [b'-', b'-', rest @ ..] => {
+            let (name, value) = split_at_equals(rest);
+            Some((by_long_name(name)?, value))
         }
+        [b'-', rest @ ..] => lookup_short(rest),
         _ => None,
     }
+}
+
+/// `rest` is the word without its dash.
+fn lookup_short(rest: &[u8]) -> Option<(&'static NvccOption, Option<&[u8]>)> {
+    let (name, value) = split_at_equals(rest);
+    if let Some(row) = by_short_name(name) {
+        return Some((row, value));
+    }
+    // These take their value with nothing in between: `-lcuda`, `-Ldir` and `-t4`.
+    match rest {
+        [b'l' | b'L', value @ ..] => Some((by_short_name(&rest[..1])?, Some(value))),
+        [b't', count @ ..] if count.iter().all(u8::is_ascii_digit) => Some((by_short_name(b"t")?, Some(count))),
+        _ => None,
+    }
+}
+
+fn split_at_equals(text: &[u8]) -> (&[u8], Option<&[u8]>) {
+    match text.iter().position(|&byte| byte == b'=') {
+        Some(equals) => (&text[..equals], Some(&text[equals + 1..])),
+        None => (text, None),
+    }
+}
+
+fn by_long_name(name: &[u8]) -> Option<&'static NvccOption> {
+    TABLE.iter().find(|row| row.long.as_bytes() == name)
+}
+
+fn by_short_name(name: &[u8]) -> Option<&'static NvccOption> {
+    TABLE.iter().find(|row| !row.short.is_empty() && row.short.as_bytes() == name)
 }
 
 #[cfg(test)]

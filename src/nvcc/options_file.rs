@@ -12,13 +12,13 @@ pub const MAX_DEPTH: usize = 15;
 const MAX_FILES: usize = 4096;
 const MAX_BYTES: u64 = 16 << 20;
 
-pub struct Contents {
+pub struct OptionsText {
     pub text: Vec<u8>,
-    /// The text came from a pipe, and is gone from it.
+    /// The text came from a pipe, so it cannot be read again.
     pub consumed: bool,
 }
 
-/// Counts what one call has read, so that files which multiply each other are refused early.
+/// Counts the files and bytes that one call has read. Files that include each other many times are thus refused early.
 #[derive(Default)]
 pub struct Budget {
     files: usize,
@@ -26,7 +26,7 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn read(&mut self, path: &Path) -> io::Result<Contents> {
+    pub fn read(&mut self, path: &Path) -> io::Result<OptionsText> {
         self.files += 1;
         if self.files > MAX_FILES {
             return Err(io::Error::other(format!("one call may read at most {MAX_FILES} options files")));
@@ -48,6 +48,6 @@ impl Budget {
         if metadata.file_type().is_fifo() && text.is_empty() {
             return Err(io::Error::other("it is a pipe that nothing writes to"));
         }
-        Ok(Contents { text, consumed: !metadata.is_file() })
+        Ok(OptionsText { text, consumed: !metadata.is_file() })
     }
 }

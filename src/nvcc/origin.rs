@@ -6,7 +6,7 @@ use crate::text::shown;
 pub const PREPEND_FLAGS: &str = "NVCC_PREPEND_FLAGS";
 pub const APPEND_FLAGS: &str = "NVCC_APPEND_FLAGS";
 
-/// Where a word of a call came from.
+/// Where an argument of a call came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     PrependFlags,

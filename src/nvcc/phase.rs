@@ -24,7 +24,7 @@ pub enum Phase {
 }
 
 impl Phase {
-    /// Of several phase options, nvcc obeys the one that stops it first.
+    /// Returns the phase that stops nvcc first. That is the one which nvcc obeys if a call has both.
     pub fn earlier(self, other: Self) -> Self {
         if (other as u8) < (self as u8) { other } else { self }
     }
@@ -33,7 +33,7 @@ impl Phase {
         !matches!(self, Self::Information | Self::Dependencies | Self::Preprocess)
     }
 
-    /// Whether the output holds code for one target only.
+    /// Returns true if the output can hold code for only one target.
     pub fn is_single_target(self) -> bool {
         matches!(self, Self::LtoIr | Self::OptixIr | Self::Ptx | Self::TileBytecode | Self::TileCubin | Self::Cubin)
     }

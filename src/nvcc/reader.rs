@@ -1,14 +1,14 @@
-//! From argv, the two variables and options files to an [`Invocation`].
+//! Reads argv, the two variables and any options files into an [`Invocation`].
 
 use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
-use super::line::{Included, Line, Mark};
-use super::options::{Role, Takes, lookup};
+use super::arguments::{Arguments, Included, Mark};
+use super::options::{OptionRole, Takes, lookup};
 use super::options_file::{Budget, MAX_DEPTH};
 use super::request::TargetOptions;
-use super::tokens::{Dialect, Stray, Tokens, split_file, split_list, split_variable, without_quotes};
+use super::tokens::{Brackets, Dialect, Stray, Tokens, split_file, split_list, split_variable, without_quotes};
 use super::{APPEND_FLAGS, Invocation, Lto, Origin, PREPEND_FLAGS, Phase, Request, Symbolic};
 use crate::arch::{Kind, Version};
 use crate::os::{Bytes, Environment, Word, as_path, word};
@@ -36,7 +36,7 @@ pub enum ReadError {
     TooDeep { origin: Origin, name: String },
 }
 
-/// Whether the shim's own options could be among the words: a test that needs no parsing.
+/// Returns true if the call may have one of the shim's own options. This is much cheaper than reading the call.
 pub fn mentions_shim_option(arguments: &[Word], environment: &Environment) -> bool {
     let variables = [PREPEND_FLAGS, APPEND_FLAGS].into_iter().filter_map(|name| environment.get(name));
     let words = variables
@@ -45,59 +45,79 @@ pub fn mentions_shim_option(arguments: &[Word], environment: &Environment) -> bo
     words
         .filter(|word| word.starts_with(b"--cuda-"))
         .filter_map(lookup)
-        .any(|(row, _)| matches!(row.role, Role::Capabilities | Role::PtxArchitectures))
+        .any(|(row, _)| matches!(row.role, OptionRole::Capabilities | OptionRole::PtxArchitectures))
 }
 
-/// Reads one call. `version` is asked only for text that toolkits split differently.
+/// Reads one call. It calls `version` only if the call has text that toolkits split differently.
 pub fn read(
     arguments: Vec<Word>,
     environment: &Environment,
     version: &dyn Fn() -> Option<Version>,
 ) -> Result<Invocation, ReadError> {
-    let mut reader = Reader {
+    let mut reader = CallReader {
         version,
         call: Invocation::default(),
         targets: TargetOptions::default(),
-        all_cuda: None,
-        arch_fault: None,
+        language: Language::ByExtension,
+        arch_error: None,
         dlto_is_pinned: false,
         open_files: Vec::new(),
         budget: Budget::default(),
     };
-    let variable = |name, origin| {
-        environment.get(name).map_or(Ok(Vec::new()), |text| reader.split(split_variable, text.as_bytes(), origin))
-    };
-    let (before, after) =
-        (variable(PREPEND_FLAGS, Origin::PrependFlags)?, variable(APPEND_FLAGS, Origin::AppendFlags)?);
+    let before = reader.variable(PREPEND_FLAGS, Origin::PrependFlags, environment)?;
+    let after = reader.variable(APPEND_FLAGS, Origin::AppendFlags, environment)?;
     let argv = before.len()..before.len() + arguments.len();
     let mut words = arguments;
     words.splice(..0, before);
     words.extend(after);
-    let origin_of = |index| match index {
-        _ if index < argv.start => Origin::PrependFlags,
-        _ if index < argv.end => Origin::CommandLine,
-        _ => Origin::AppendFlags,
-    };
-    let line = reader.read_line(words, &origin_of)?;
-    reader.arch_fault.take().map_or(Ok(()), Err)?;
-    Ok(reader.finish(line))
+    let line = reader.read_line(words, &|index| origin_at(index, &argv))?;
+    match reader.arch_error.take() {
+        Some(error) => Err(error),
+        None => Ok(reader.finish(line)),
+    }
 }
 
-struct Reader<'a> {
+/// `argv` is where the command line's arguments lie, between those of the two variables.
+fn origin_at(index: usize, argv: &Range<usize>) -> Origin {
+    if index < argv.start {
+        Origin::PrependFlags
+    } else if index < argv.end {
+        Origin::CommandLine
+    } else {
+        Origin::AppendFlags
+    }
+}
+
+/// What the last `-x` says. It applies to all inputs, wherever it stands.
+#[derive(Clone, Copy)]
+enum Language {
+    ByExtension,
+    Cuda,
+    Other,
+}
+
+struct CallReader<'a> {
     version: &'a dyn Fn() -> Option<Version>,
     call: Invocation,
     targets: TargetOptions,
-    /// Whether the last `-x` said `cu`. It covers all inputs, wherever it stands.
-    all_cuda: Option<bool>,
-    /// What is wrong with the last `-arch`. nvcc does not look at one that a later one beats.
-    arch_fault: Option<ReadError>,
-    /// Another option needs `-dlto` spelled as it is.
+    language: Language,
+    /// What is wrong with the last `-arch`. nvcc ignores an earlier one, even if it is bad.
+    arch_error: Option<ReadError>,
+    /// Another option forbids rewriting `-dlto`.
     dlto_is_pinned: bool,
     open_files: Vec<Word>,
     budget: Budget,
 }
 
-impl Reader<'_> {
+impl CallReader<'_> {
+    fn variable(&self, name: &str, origin: Origin, environment: &Environment) -> Result<Vec<Word>, ReadError> {
+        match environment.get(name) {
+            Some(text) => self.split(split_variable, text.as_bytes(), origin),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Splits text into arguments, as the real compiler would.
     fn split(&self, split: fn(&[u8], Dialect) -> Tokens, text: &[u8], origin: Origin) -> Result<Vec<Word>, ReadError> {
         let [newest, older @ ..] = Dialect::ALL;
         let mut tokens = split(text, newest);
@@ -112,7 +132,7 @@ impl Reader<'_> {
         Ok(tokens.into_iter().map(word).collect())
     }
 
-    fn read_line(&mut self, words: Vec<Word>, origin_of: &dyn Fn(usize) -> Origin) -> Result<Line, ReadError> {
+    fn read_line(&mut self, words: Vec<Word>, origin_of: &dyn Fn(usize) -> Origin) -> Result<Arguments, ReadError> {
         let mut marks = Vec::new();
         let mut next = 0;
         while let Some(option) = words.get(next).map(|word| word.to_bytes()) {
@@ -137,137 +157,135 @@ impl Reader<'_> {
                 }
                 (Takes::OptionalValue, None) => following.filter(|word| !word.starts_with(b"-")),
             };
-            next += usize::from(separate.is_some());
-            let value = attached.or(separate);
-            let check = || check_target_value(option, value.unwrap_or_default(), separate.is_some(), origin);
+            if separate.is_some() {
+                next += 1;
+            }
+            let lacks_optional_value = row.takes == Takes::OptionalValue && attached.or(separate).is_none();
+            let value = attached.or(separate).unwrap_or_default();
             match row.role {
-                Role::Arch => self.arch_fault = check().err(),
-                Role::Code | Role::Gencode => check()?,
+                OptionRole::Arch => self.arch_error = check_target_value(option, value, separate, origin).err(),
+                OptionRole::Code | OptionRole::Gencode => check_target_value(option, value, separate, origin)?,
                 _ => {}
             }
-            let open = (row.takes == Takes::OptionalValue && value.is_none()).then_some(Mark::OpenOption);
-            let mark = self.take_option(row.role, option, value.unwrap_or_default(), origin)?;
-            marks.extend(mark.or(open).map(|mark| (start..next, mark)));
+            if let Some(mark) = self.take_option(row.role, option, value, origin)? {
+                marks.push((start..next, mark));
+            } else if lacks_optional_value {
+                marks.push((start..next, Mark::OpenOption));
+            }
         }
-        Ok(Line { words, marks })
+        Ok(Arguments { words, marks })
     }
 
+    /// Records what an option says. Returns a mark if the shim may edit that option later.
     fn take_option(
         &mut self,
-        role: Role,
+        role: OptionRole,
         option: Bytes,
         value: Bytes,
         origin: Origin,
     ) -> Result<Option<Mark>, ReadError> {
         let call = &mut self.call;
-        let comma_list = || value.split(|&byte| byte == b',');
         match role {
-            Role::Arch => self.targets.arch = Some((value, origin)),
-            Role::Code => self.targets.codes.push((value, origin)),
-            Role::Gencode => self.targets.gencodes.push((value, origin)),
-            Role::OptionsFile => return self.read_files(value, origin).map(Some),
-            Role::Capabilities | Role::PtxArchitectures
+            OptionRole::Arch => self.targets.arch = Some((value, origin)),
+            OptionRole::Code => self.targets.codes.push((value, origin)),
+            OptionRole::Gencode => self.targets.gencodes.push((value, origin)),
+            OptionRole::OptionsFile => return self.read_files(value, origin).map(Some),
+            OptionRole::Capabilities | OptionRole::PtxArchitectures
                 if matches!(origin, Origin::PrependFlags | Origin::AppendFlags) =>
             {
                 return Err(ReadError::ShimOptionInVariable { origin, option: shown(option) });
             }
-            Role::Capabilities => call.capabilities = Some(value),
-            Role::PtxArchitectures => call.ptx_architectures = Some(value),
-            Role::Stop(phase) => {
+            OptionRole::Capabilities => call.capabilities = Some(value),
+            OptionRole::PtxArchitectures => call.ptx_architectures = Some(value),
+            OptionRole::Stop(phase) => {
                 call.phase = call.phase.earlier(phase);
                 self.dlto_is_pinned |= phase.is_single_target();
                 call.writes_dependencies |= phase == Phase::Dependencies;
             }
-            Role::DeviceCompile | Role::WholeCompile => {
+            OptionRole::DeviceCompile | OptionRole::WholeCompile => {
                 call.phase = call.phase.earlier(Phase::Compile);
-                call.relocatable |= role == Role::DeviceCompile;
-                self.dlto_is_pinned |= role == Role::WholeCompile;
+                call.relocatable |= role == OptionRole::DeviceCompile;
+                self.dlto_is_pinned |= role == OptionRole::WholeCompile;
             }
-            Role::DeviceLink => {
+            OptionRole::DeviceLink => {
                 call.phase = call.phase.earlier(Phase::DeviceLink);
                 call.device_link = true;
             }
-            Role::Rdc => {
+            OptionRole::Rdc => {
                 call.relocatable = value == b"true";
                 self.dlto_is_pinned |= !call.relocatable;
             }
-            Role::Dlto => call.lto = Lto::Dlto,
-            Role::PinsDlto => self.dlto_is_pinned = true,
-            Role::DeviceDebug => (call.has_device_debug, self.dlto_is_pinned) = (true, true),
-            Role::KeepIntermediates => call.keeps_intermediates = true,
-            Role::Dependencies => call.writes_dependencies = true,
-            Role::ProjectDependencies => (call.writes_dependencies, call.omits_system_dependencies) = (true, true),
-            Role::DependencyFile => call.dependency_file = Some(value),
-            Role::Language => self.all_cuda = Some(value == b"cu"),
-            Role::Output => call.output = Some(value),
-            Role::Library => call.libraries.extend(comma_list()),
-            Role::LibraryPath => call.library_paths.extend(comma_list()),
-            Role::Cudart => call.chooses_cudart = true,
-            Role::HostCompiler => call.host_compiler = Some(value),
-            Role::OutputDirectory => call.output_directory = Some(value),
-            Role::NvlinkOptions => call.nvlink_options.extend(value.split(|byte| b", ".contains(byte))),
-            Role::NoDeviceLink => call.skips_device_link = true,
-            Role::DryRun => call.is_dry_run = true,
-            Role::Threads => call.threads = Some(value),
-            Role::SideEffect | Role::Other => {}
-        }
-        Ok(match role {
-            Role::Arch | Role::Code | Role::Gencode => Some(Mark::Target),
-            Role::Capabilities | Role::PtxArchitectures => Some(Mark::ShimOption),
-            Role::Dlto => Some(Mark::Dlto),
-            Role::Threads => Some(Mark::Threads),
-            Role::HostCompiler => Some(Mark::HostCompiler),
-            Role::Stop(_) | Role::DeviceCompile | Role::WholeCompile | Role::DeviceLink | Role::Rdc => {
-                Some(Mark::Effect)
+            OptionRole::Dlto => call.lto = Lto::Dlto,
+            OptionRole::PinsDlto => self.dlto_is_pinned = true,
+            OptionRole::DeviceDebug => {
+                call.has_device_debug = true;
+                self.dlto_is_pinned = true;
             }
-            Role::Output | Role::OutputDirectory | Role::SideEffect | Role::KeepIntermediates => Some(Mark::Effect),
-            Role::Dependencies | Role::ProjectDependencies | Role::DependencyFile => Some(Mark::Effect),
-            Role::DeviceDebug => Some(Mark::Effect),
-            _ => None,
-        })
+            OptionRole::KeepIntermediates => call.keeps_intermediates = true,
+            OptionRole::Dependencies => call.writes_dependencies = true,
+            OptionRole::ProjectDependencies => {
+                call.writes_dependencies = true;
+                call.omits_system_dependencies = true;
+            }
+            OptionRole::DependencyFile => call.dependency_file = Some(value),
+            OptionRole::Language => self.language = if value == b"cu" { Language::Cuda } else { Language::Other },
+            OptionRole::Output => call.output = Some(value),
+            OptionRole::Library => call.libraries.extend(value.split(|&byte| byte == b',')),
+            OptionRole::LibraryPath => call.library_paths.extend(value.split(|&byte| byte == b',')),
+            OptionRole::Cudart => call.chooses_cudart = true,
+            OptionRole::HostCompiler => call.host_compiler = Some(value),
+            OptionRole::OutputDirectory => call.output_directory = Some(value),
+            OptionRole::NvlinkOptions => call.nvlink_options.extend(value.split(|byte| b", ".contains(byte))),
+            OptionRole::NoDeviceLink => call.skips_device_link = true,
+            OptionRole::DryRun => call.is_dry_run = true,
+            OptionRole::Threads => call.threads = Some(value),
+            OptionRole::SideEffect | OptionRole::Other => {}
+        }
+        Ok(mark_for(role))
     }
 
     fn read_files(&mut self, list: Bytes, origin: Origin) -> Result<Mark, ReadError> {
-        let brackets_group =
-            list.contains(&b'[') && (self.version)().is_some_and(|version| Dialect::of(version).groups_brackets());
+        let version = if list.contains(&b'[') { (self.version)() } else { None };
+        let brackets = version.map_or(Brackets::Literal, |version| Dialect::of(version).brackets);
         let items =
-            split_list(list, brackets_group).map_err(|stray| ReadError::Stray { origin, stray, text: shown(list) })?;
+            split_list(list, brackets).map_err(|stray| ReadError::Stray { origin, stray, text: shown(list) })?;
         items.into_iter().map(|item| self.read_file(item, origin)).collect::<Result<_, _>>().map(Mark::Files)
     }
 
     fn read_file(&mut self, item: Vec<u8>, origin: Origin) -> Result<Included, ReadError> {
         let path = word(without_quotes(&item));
-        let name = || shown(path.to_bytes());
         if self.open_files.contains(&path) {
-            return Err(ReadError::Loop { origin, name: name() });
+            return Err(ReadError::Loop { origin, name: shown(path.to_bytes()) });
         }
         if self.open_files.len() == MAX_DEPTH {
-            return Err(ReadError::TooDeep { origin, name: name() });
+            return Err(ReadError::TooDeep { origin, name: shown(path.to_bytes()) });
         }
-        let contents = self.budget.read(as_path(path.to_bytes())).map_err(|cause| ReadError::Unreadable {
-            origin,
-            name: name(),
-            cause,
-        })?;
+        let contents = self.budget.read(as_path(path.to_bytes()));
+        let contents =
+            contents.map_err(|cause| ReadError::Unreadable { origin, name: shown(path.to_bytes()), cause })?;
         let words = self.split(split_file, &contents.text, Origin::File(path))?;
         self.open_files.push(path);
         let line = self.read_line(words, &|_| Origin::File(path))?;
         self.open_files.pop();
-        Ok(Included { item, consumed: contents.consumed, line })
+        Ok(Included { item, consumed: contents.consumed, arguments: line })
     }
 
-    fn finish(self, line: Line) -> Invocation {
-        let mut call = Invocation { line, request: Request::new(&self.targets), ..self.call };
+    fn finish(self, line: Arguments) -> Invocation {
+        let mut call = Invocation { arguments: line, request: Request::new(&self.targets), ..self.call };
         call.lto = match call.lto {
             Lto::Dlto if self.dlto_is_pinned => Lto::DltoOnly,
             Lto::Dlto => Lto::Dlto,
             _ => call.request.lto,
         };
-        for input in call.line.inputs().map(|input| input.to_bytes()) {
-            match self.all_cuda {
-                Some(true) => call.sources.push(input),
-                None if input.ends_with(b".cu") || input.ends_with(b".cup") => call.sources.push(input),
-                None if input.ends_with(b".ptx") || input.ends_with(b".cubin") => call.device_inputs.push(input),
+        for input in call.arguments.inputs().map(|input| input.to_bytes()) {
+            match self.language {
+                Language::Cuda => call.sources.push(input),
+                Language::ByExtension if input.ends_with(b".cu") || input.ends_with(b".cup") => {
+                    call.sources.push(input)
+                }
+                Language::ByExtension if input.ends_with(b".ptx") || input.ends_with(b".cubin") => {
+                    call.device_inputs.push(input)
+                }
                 _ => {}
             }
         }
@@ -276,18 +294,50 @@ impl Reader<'_> {
     }
 }
 
-/// A bad target is dropped like any other, but not a value that hides another fault: a stray quote, or the next
-/// argument, taken because the option's own value is missing.
-fn check_target_value(option: &[u8], value: &[u8], is_next_word: bool, origin: Origin) -> Result<(), ReadError> {
+fn mark_for(role: OptionRole) -> Option<Mark> {
+    match role {
+        OptionRole::Arch | OptionRole::Code | OptionRole::Gencode => Some(Mark::Target),
+        OptionRole::Capabilities | OptionRole::PtxArchitectures => Some(Mark::ShimOption),
+        OptionRole::Dlto => Some(Mark::Dlto),
+        OptionRole::Threads => Some(Mark::Threads),
+        OptionRole::HostCompiler => Some(Mark::HostCompiler),
+        OptionRole::Stop(_)
+        | OptionRole::DeviceCompile
+        | OptionRole::WholeCompile
+        | OptionRole::DeviceLink
+        | OptionRole::Rdc
+        | OptionRole::DeviceDebug
+        | OptionRole::Output
+        | OptionRole::OutputDirectory
+        | OptionRole::SideEffect
+        | OptionRole::KeepIntermediates
+        | OptionRole::Dependencies
+        | OptionRole::ProjectDependencies
+        | OptionRole::DependencyFile => Some(Mark::Effect),
+        _ => None,
+    }
+}
+
+/// Refuses the value of a target option if dropping it would hide another mistake.
+///
+/// The shim drops a bad target like any other. But a stray quote is an error, and so is an option that lacks its value and
+/// takes the next argument instead. `separate` is the value if it was an argument of its own.
+fn check_target_value(option: &[u8], value: &[u8], separate: Option<&[u8]>, origin: Origin) -> Result<(), ReadError> {
     if let Some(stray) = Stray::in_list(value) {
         return Err(ReadError::Stray { origin, stray, text: shown(value) });
     }
-    let has = |part: &str| value.windows(part.len()).any(|window| window.eq_ignore_ascii_case(part.as_bytes()));
-    let names_architecture = Kind::ALL.iter().any(|kind| has(kind.prefix())) && !has(".") && !has("/");
-    let target_like =
-        value.is_empty() || has("arch=") || has("code=") || names_architecture || Symbolic::parse(value).is_some();
-    if value.starts_with(b"-") || (is_next_word && !target_like) {
+    if value.starts_with(b"-") || separate.is_some_and(|value| !looks_like_a_target(value)) {
         return Err(ReadError::NotATarget { origin, option: shown(option), value: shown(value) });
     }
     Ok(())
+}
+
+fn looks_like_a_target(value: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(value).to_ascii_lowercase();
+    let names_architecture = Kind::ALL.iter().any(|kind| text.contains(kind.prefix())) && !text.contains(['.', '/']);
+    value.is_empty()
+        || text.contains("arch=")
+        || text.contains("code=")
+        || names_architecture
+        || Symbolic::parse(value).is_some()
 }

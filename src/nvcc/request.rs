@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::tokens::{split_list, without_quotes};
+use super::tokens::{Brackets, split_list, without_quotes};
 use super::{Lto, Origin};
 use crate::arch::{Image, Kind, Suffix, Target};
 use crate::os::Bytes;
@@ -39,7 +39,7 @@ impl fmt::Display for Symbolic {
 pub struct Requested {
     pub image: Image,
     pub origin: Origin,
-    /// Brought along by `-arch`, as `-arch=sm_90a` brings PTX 90a and PTX 90.
+    /// The call does not name it, but `-arch` implies it. `-arch=sm_90a` implies PTX 90a and PTX 90.
     pub implied: bool,
 }
 
@@ -51,11 +51,11 @@ pub struct Request {
     pub rejected: Vec<(Bytes, Origin)>,
     /// `-gencode` or `-code` was used, which nvcc refuses beside `-dlto`.
     pub lists_codes: bool,
-    /// What the target options alone say of LTO.
+    /// The kind of LTO that the target options ask for, whatever other options say.
     pub(super) lto: Lto,
 }
 
-/// The values of the three options, in the order met.
+/// The values of `-arch`, `-code` and `-gencode`, in the order of the call.
 #[derive(Default)]
 pub(super) struct TargetOptions {
     pub arch: Option<(Bytes, Origin)>,
@@ -68,13 +68,13 @@ impl Request {
         let mut request = Self { lists_codes: !options.gencodes.is_empty(), ..Self::default() };
         let mut codes_given = false;
         for &(value, origin) in &options.codes {
-            let codes = split_list(value, false).unwrap_or_default();
+            let codes = split_list(value, Brackets::Literal).unwrap_or_default();
             codes_given |= !codes.is_empty();
             let arch = options.arch.map_or(&[][..], |(arch, _)| arch);
             request.add_codes(arch, codes.iter().map(Vec::as_slice), value, origin);
         }
         request.lists_codes |= codes_given;
-        if let (Some((value, origin)), false) = (options.arch, codes_given) {
+        if !codes_given && let Some((value, origin)) = options.arch {
             request.add_arch(value, origin);
         }
         for &(value, origin) in &options.gencodes {
@@ -89,17 +89,17 @@ impl Request {
         request
     }
 
-    /// The images that the call spells out.
+    /// Returns the images that the call names explicitly.
     pub fn named(&self) -> impl Iterator<Item = Image> {
         self.images.iter().filter(|requested| !requested.implied).map(|requested| requested.image)
     }
 
-    /// Every image that nvcc would build.
+    /// Returns every image that nvcc would build.
     pub fn all(&self) -> impl Iterator<Item = Image> {
         self.images.iter().map(|requested| requested.image)
     }
 
-    /// The lowest virtual architecture that the call names.
+    /// Returns the lowest virtual architecture that the call names.
     pub fn floor(&self) -> Option<Target> {
         self.named().map(|image| image.from.gpu()).min()
     }
@@ -121,26 +121,26 @@ impl Request {
         }
         self.images.push(Requested { image, origin, implied: false });
         let portable = if image.kind == Kind::Lto { Kind::Lto } else { Kind::Ptx };
-        let own = (image.kind == Kind::Sass).then_some(image.target);
-        let plain = (!image.target.is_plain()).then_some(image.target.gpu());
-        self.images.extend(own.into_iter().chain(plain).map(|target| Requested {
-            image: Image::new(portable, target),
-            origin,
-            implied: true,
-        }));
+        if image.kind == Kind::Sass {
+            self.images.push(Requested { image: Image::new(portable, image.target), origin, implied: true });
+        }
+        if !image.target.is_plain() {
+            self.images.push(Requested { image: Image::new(portable, image.target.gpu()), origin, implied: true });
+        }
     }
 
     fn add_codes<'a>(&mut self, arch: &[u8], codes: impl Iterator<Item = &'a [u8]>, value: Bytes, origin: Origin) {
         let from = Image::parse(arch).filter(|arch| arch.kind != Kind::Sass).map(|arch| arch.target);
         let mut accepted = true;
         for code in codes {
-            let pair = from.zip(Image::parse(code));
-            accepted &= pair.is_some_and(|(from, code)| is_compatible(from, code));
-            self.images.extend(pair.and_then(|(from, code)| built_image(from, code)).map(|image| Requested {
-                image,
-                origin,
-                implied: false,
-            }));
+            let (Some(from), Some(code)) = (from, Image::parse(code)) else {
+                accepted = false;
+                continue;
+            };
+            accepted &= is_compatible(from, code);
+            if let Some(image) = built_image(from, code) {
+                self.images.push(Requested { image, origin, implied: false });
+            }
         }
         if !accepted {
             self.rejected.push((value, origin));
@@ -148,13 +148,18 @@ impl Request {
     }
 }
 
-/// The `arch` and `code` of a `-gencode` value, which must have one of each.
+/// Returns the `arch` and the `code` of a `-gencode` value. It must have one of each, and nothing else.
 fn gencode_fields(value: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
-    let items: Vec<_> = split_list(value, true).ok()?.iter().map(|item| without_quotes(item)).collect();
-    let field = |name: &[u8]| items.iter().find_map(|item| item.strip_prefix(name)).map(<[u8]>::to_vec);
-    field(b"arch=").zip(field(b"code=")).filter(|_| items.len() == 2)
+    let items: Vec<_> = split_list(value, Brackets::Group).ok()?.iter().map(|item| without_quotes(item)).collect();
+    if items.len() != 2 {
+        return None;
+    }
+    let arch = items.iter().find_map(|item| item.strip_prefix(b"arch="))?;
+    let code = items.iter().find_map(|item| item.strip_prefix(b"code="))?;
+    Some((arch.into(), code.into()))
 }
 
+/// Returns true if nvcc accepts this `code=` with the virtual architecture `from`.
 fn is_compatible(from: Target, code: Image) -> bool {
     match (code.kind, from.suffix) {
         (Kind::Ptx, _) | (_, Suffix::Specific) => from == code.target,
@@ -163,9 +168,9 @@ fn is_compatible(from: Target, code: Image) -> bool {
     }
 }
 
-/// A suffix on `arch=` reaches the image: `arch=compute_100f,code=sm_103` builds sm_103f.
+/// Returns the image that nvcc builds. It takes the suffix of `arch=`, so `arch=compute_100f,code=sm_103` builds sm_103f.
 fn built_image(from: Target, code: Image) -> Option<Image> {
     let target = code.target.with(code.target.suffix.max(from.suffix));
     let image = if code.kind == Kind::Ptx { Image::ptx(target) } else { Image { target, from, ..code } };
-    from.ptx_runs_on(target).then_some(image)
+    if from.ptx_runs_on(target) { Some(image) } else { None }
 }

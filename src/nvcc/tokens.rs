@@ -2,11 +2,19 @@
 
 use crate::arch::Version;
 
+/// What square brackets do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Brackets {
+    /// What is inside `[...]` is not split, and the brackets are removed.
+    Group,
+    Literal,
+}
+
 /// The rules that changed between toolkits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
-    /// Up to 12.0, `[...]` groups and the brackets vanish.
-    brackets_group: bool,
+    /// Brackets group up to CUDA 12.0.
+    pub brackets: Brackets,
     /// From 12.4, in a variable, `\"` cannot close a quote.
     backslash_guards_quote: bool,
 }
@@ -16,16 +24,12 @@ impl Dialect {
 
     pub const fn of(Version(major, minor): Version) -> Self {
         Self {
-            brackets_group: major < 12 || (major == 12 && minor == 0),
+            brackets: if major < 12 || (major == 12 && minor == 0) { Brackets::Group } else { Brackets::Literal },
             backslash_guards_quote: major > 12 || (major == 12 && minor >= 4),
         }
     }
 
-    pub fn groups_brackets(self) -> bool {
-        self.brackets_group
-    }
-
-    /// Whether `text` holds anything that toolkits could read differently.
+    /// Returns true if `text` holds anything that toolkits could read differently.
     pub fn could_matter(text: &[u8]) -> bool {
         text.iter().any(|byte| matches!(byte, b'[' | b'\\'))
     }
@@ -37,9 +41,9 @@ impl Dialect {
 pub struct Stray(char);
 
 impl Stray {
-    /// The quote that nvcc finds unclosed in an option's list, where `\"` closes none.
+    /// Returns an error if an option's value has a quote that is not closed. nvcc does not take `\"` for a closing quote there.
     pub fn in_list(value: &[u8]) -> Option<Self> {
-        value.contains(&b'"').then(|| split_variable(value, Dialect::ALL[0]).err()).flatten()
+        if value.contains(&b'"') { split_variable(value, Dialect::ALL[0]).err() } else { None }
     }
 }
 
@@ -47,7 +51,7 @@ pub type Tokens = Result<Vec<Vec<u8>>, Stray>;
 
 /// Splits `NVCC_PREPEND_FLAGS` or `NVCC_APPEND_FLAGS`. Quotes group, but stay in the token.
 pub fn split_variable(text: &[u8], dialect: Dialect) -> Tokens {
-    let mut splitter = Splitter::new(b" \t", dialect.brackets_group);
+    let mut splitter = Splitter::new(b" \t", dialect.brackets);
     let mut previous = 0;
     for &byte in text {
         let guarded = byte == b'"' && splitter.quoted && previous == b'\\' && dialect.backslash_guards_quote;
@@ -63,7 +67,7 @@ pub fn split_variable(text: &[u8], dialect: Dialect) -> Tokens {
 
 /// Splits an options file. A backslash escapes, quotes vanish, and NUL ends the text.
 pub fn split_file(text: &[u8], dialect: Dialect) -> Tokens {
-    let mut splitter = Splitter::new(b" \t\r\n", dialect.brackets_group);
+    let mut splitter = Splitter::new(b" \t\r\n", dialect.brackets);
     let mut bytes = text.iter().copied().take_while(|&byte| byte != 0);
     while let Some(byte) = bytes.next() {
         if byte == b'\\' { splitter.token.push(bytes.next().ok_or(Stray('\\'))?) } else { splitter.feed(byte) }
@@ -72,9 +76,11 @@ pub fn split_file(text: &[u8], dialect: Dialect) -> Tokens {
 }
 
 /// Splits an option's value at commas. The items keep their quotes.
-pub fn split_list(text: &[u8], brackets_group: bool) -> Tokens {
-    let mut splitter = Splitter::new(b",", brackets_group);
-    text.iter().for_each(|&byte| splitter.feed(byte));
+pub fn split_list(text: &[u8], brackets: Brackets) -> Tokens {
+    let mut splitter = Splitter::new(b",", brackets);
+    for &byte in text {
+        splitter.feed(byte);
+    }
     splitter.finish()
 }
 
@@ -86,24 +92,24 @@ pub fn without_quotes(token: &[u8]) -> Vec<u8> {
 }
 
 fn trimmed(token: &[u8]) -> &[u8] {
-    let blank = |byte: &u8| matches!(byte, b' ' | b'\t');
-    let start = token.iter().position(|byte| !blank(byte)).unwrap_or(token.len());
-    let end = token.iter().rposition(|byte| !blank(byte)).map_or(start, |last| last + 1);
+    const BLANKS: &[u8] = b" \t";
+    let start = token.iter().position(|byte| !BLANKS.contains(byte)).unwrap_or(token.len());
+    let end = token.iter().rposition(|byte| !BLANKS.contains(byte)).map_or(start, |last| last + 1);
     &token[start..end]
 }
 
 struct Splitter {
     separators: &'static [u8],
-    brackets_group: bool,
+    brackets: Brackets,
     quoted: bool,
-    brackets: usize,
+    open_brackets: usize,
     token: Vec<u8>,
     tokens: Vec<Vec<u8>>,
 }
 
 impl Splitter {
-    fn new(separators: &'static [u8], brackets_group: bool) -> Self {
-        Self { separators, brackets_group, quoted: false, brackets: 0, token: Vec::new(), tokens: Vec::new() }
+    fn new(separators: &'static [u8], brackets: Brackets) -> Self {
+        Self { separators, brackets, quoted: false, open_brackets: 0, token: Vec::new(), tokens: Vec::new() }
     }
 
     fn feed(&mut self, byte: u8) {
@@ -113,9 +119,9 @@ impl Splitter {
                 self.token.push(byte);
             }
             _ if self.quoted => self.token.push(byte),
-            b'[' if self.brackets_group => self.brackets += 1,
-            b']' if self.brackets > 0 => self.brackets -= 1,
-            _ if self.brackets == 0 && self.separators.contains(&byte) => self.end_token(),
+            b'[' if self.brackets == Brackets::Group => self.open_brackets += 1,
+            b']' if self.open_brackets > 0 => self.open_brackets -= 1,
+            _ if self.open_brackets == 0 && self.separators.contains(&byte) => self.end_token(),
             _ => self.token.push(byte),
         }
     }
@@ -130,10 +136,12 @@ impl Splitter {
 
     fn finish(mut self) -> Tokens {
         self.end_token();
-        match (self.quoted, self.brackets) {
-            (true, _) => Err(Stray('"')),
-            (_, 1..) => Err(Stray('[')),
-            _ => Ok(self.tokens),
+        if self.quoted {
+            Err(Stray('"'))
+        } else if self.open_brackets > 0 {
+            Err(Stray('['))
+        } else {
+            Ok(self.tokens)
         }
     }
 }

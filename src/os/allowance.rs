@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Environment, cores};
+use super::Environment;
 
-/// What one target of a heavy file takes to compile.
+/// A heavy file needs about this much memory for each target that is compiled at once.
 pub const MEMORY_PER_THREAD: u64 = 2 << 30;
 
 /// The tightest limit on memory.
@@ -13,6 +13,11 @@ pub struct Memory {
     pub bytes: u64,
     /// Names what the limit belongs to. Processes with the same scope share it.
     pub scope: String,
+}
+
+/// Returns the cores that CPU affinity and the cgroup allow.
+pub fn core_count() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// Returns how many threads of nvcc fit.
@@ -34,8 +39,9 @@ pub fn memory(environment: &Environment) -> Memory {
 }
 
 fn cores(environment: &Environment) -> u64 {
-    let slurms = slurm_number("SLURM_CPUS_PER_TASK", environment).or(slurm_number("SLURM_CPUS_ON_NODE", environment));
-    (cores::count() as u64).min(slurms.unwrap_or(u64::MAX))
+    let granted_by_slurm =
+        slurm_number("SLURM_CPUS_PER_TASK", environment).or(slurm_number("SLURM_CPUS_ON_NODE", environment));
+    (core_count() as u64).min(granted_by_slurm.unwrap_or(u64::MAX))
 }
 
 fn slurm_number(name: &str, environment: &Environment) -> Option<u64> {
@@ -46,7 +52,7 @@ fn machines_memory() -> Option<u64> {
     nix::sys::sysinfo::sysinfo().ok().map(|machine| machine.ram_total())
 }
 
-/// Returns the limits of this process's cgroup and each above it, in version 2 or 1. A container shows only the end of the path.
+/// Returns the memory limits of this process's cgroup and of each one above it, for cgroup version 2 or 1.
 fn cgroup_limits() -> Vec<(PathBuf, u64)> {
     let memberships = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let mut limits = Vec::new();
@@ -57,8 +63,11 @@ fn cgroup_limits() -> Vec<(PathBuf, u64)> {
             _ => continue,
         };
         for group in Path::new(group.trim_start_matches('/')).ancestors().map(|group| Path::new(root).join(group)) {
-            let limit = fs::read_to_string(group.join(file)).ok().and_then(|text| text.trim().parse().ok());
-            limits.extend(limit.map(|bytes| (group, bytes)));
+            // A container shows only the end of the path, so some of these directories do not exist.
+            let Ok(text) = fs::read_to_string(group.join(file)) else { continue };
+            if let Ok(bytes) = text.trim().parse() {
+                limits.push((group, bytes));
+            }
         }
     }
     limits

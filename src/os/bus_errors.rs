@@ -1,4 +1,4 @@
-//! Reading a mapped file that has shrunk raises SIGBUS. Here it reads as zeros, and the reader can ask afterwards.
+//! Reading a mapped file that has shrunk raises SIGBUS. This handler makes such a read return zeros, and records it.
 
 use std::ffi::{c_int, c_void};
 use std::num::NonZeroUsize;
@@ -9,6 +9,8 @@ use nix::libc::{self, siginfo_t};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, raise, sigaction};
 
+use super::signals::{Disposition, set_disposition};
+
 /// The addresses of the latest faults.
 static FAULTS: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; 32];
 static COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -16,20 +18,20 @@ static COUNT: AtomicUsize = AtomicUsize::new(0);
 extern "C" fn put_zeros(_signal: c_int, info: *mut siginfo_t, _context: *mut c_void) {
     // SAFETY: the kernel passes a valid `info`. The page that is replaced has lost its contents, and no call here
     // takes a lock or allocates.
-    let is_mended = unsafe {
+    let was_handled = unsafe {
         let (address, page) = ((*info).si_addr().addr(), libc::getauxval(libc::AT_PAGESZ) as usize);
         FAULTS[COUNT.fetch_add(1, Relaxed) % FAULTS.len()].store(address, Relaxed);
         let (start, flags) = (NonZeroUsize::new(address & !(page - 1)), MapFlags::MAP_PRIVATE | MapFlags::MAP_FIXED);
         (*info).si_code == libc::BUS_ADRERR
             && mmap_anonymous(start, NonZeroUsize::MIN, ProtFlags::PROT_READ, flags).is_ok()
     };
-    if !is_mended {
-        super::signals::set_ignored(Signal::SIGBUS, false);
+    if !was_handled {
+        set_disposition(Signal::SIGBUS, Disposition::Default);
         let _ = raise(Signal::SIGBUS);
     }
 }
 
-pub fn survive() {
+pub fn install_handler() {
     static INSTALLED: Once = Once::new();
     let action = SigAction::new(SigHandler::SigAction(put_zeros), SaFlags::empty(), SigSet::empty());
     INSTALLED.call_once(|| {
@@ -38,9 +40,15 @@ pub fn survive() {
     });
 }
 
-/// Whether a part of `map` was replaced by zeros. Each fault is told once, as the next map may get the same address.
+/// Returns true if a part of `map` was replaced by zeros. It forgets those faults, as the next map may get the same address.
 pub fn happened_in(map: &[u8]) -> bool {
     let range = map.as_ptr().addr()..map.as_ptr().addr() + map.len();
-    let own = FAULTS.iter().filter(|fault| range.contains(&fault.load(Relaxed)));
-    own.map(|fault| fault.store(0, Relaxed)).count() > 0
+    let mut happened = false;
+    for fault in &FAULTS {
+        if range.contains(&fault.load(Relaxed)) {
+            fault.store(0, Relaxed);
+            happened = true;
+        }
+    }
+    happened
 }

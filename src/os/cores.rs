@@ -1,4 +1,4 @@
-//! Which cores the shims of one user have taken: a locked byte of one file for each. A lock ends with its process.
+//! The cores that one user's shims have taken. Each core is one locked byte of a shared file, and a lock ends with its process.
 
 use std::fs::File;
 
@@ -9,18 +9,14 @@ use nix::unistd::Pid;
 
 use super::{Environment, allowance, runtime};
 
-pub fn count() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
-
-/// Those that this process has taken are given back when it is dropped.
+/// The cores that this process may use. Dropping this gives back those that it has taken.
 pub struct Cores {
     locks: File,
     not_taken: Vec<usize>,
 }
 
 impl Cores {
-    /// `None` if the user has no directory of their own for the file.
+    /// Returns `None` if the user has no directory of their own for the shared file.
     pub fn open(environment: &Environment) -> Option<Self> {
         let locks = File::create(runtime::directory(environment)?.join("locks")).ok()?;
         // Jobs that a scheduler has bound to other cores do not compete.
@@ -29,13 +25,14 @@ impl Cores {
         Some(Self { locks, not_taken: numbers.take(allowance::threads(environment)).collect() })
     }
 
-    /// Takes up to `most` more, and returns how many it got.
+    /// Takes up to `most` more cores, and returns how many it got.
     pub fn take(&mut self, most: usize) -> usize {
-        let is_won = |number: &mut usize| fcntl(&self.locks, FcntlArg::F_SETLK(&lock_on(*number))).is_ok();
-        self.not_taken.extract_if(.., is_won).take(most).count()
+        let locked =
+            self.not_taken.extract_if(.., |core| fcntl(&self.locks, FcntlArg::F_SETLK(&lock_on(*core))).is_ok());
+        locked.take(most).count()
     }
 
-    /// Only looks, so that it gets in nobody's way.
+    /// Returns true if a core is free. It takes no lock, so it cannot keep another compile from getting that core.
     pub fn any_is_idle(&self) -> bool {
         self.not_taken.iter().any(|&number| {
             let mut lock = lock_on(number);

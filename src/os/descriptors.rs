@@ -5,8 +5,8 @@ use std::os::fd::AsRawFd;
 
 use nix::libc;
 
-/// Whoever reads the other end of a pipe sees its end only when every holder has closed it. Standard error stays for
-/// the last word, and a terminal for job control.
+/// Replaces each inherited descriptor with `/dev/null`, because the reader of a pipe waits until every writer has closed it.
+/// Standard error is kept for the summary, and a terminal for job control.
 pub fn let_go_of_inherited() {
     let entries = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     let numbers: Vec<i32> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();

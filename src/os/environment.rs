@@ -16,25 +16,21 @@ impl Environment {
         &self.0
     }
 
-    /// The value of a variable; an empty one counts as unset.
+    /// Returns the value of a variable. An empty one counts as unset.
     pub fn get(&self, name: &str) -> Option<&'static OsStr> {
         let value = self.0.iter().find_map(|entry| value_of(entry, name))?;
-        (!value.is_empty()).then(|| OsStr::from_bytes(value))
+        if value.is_empty() { None } else { Some(OsStr::from_bytes(value)) }
     }
 
-    /// Whether a variable is set, if only to nothing.
+    /// Returns true if a variable is set, even to an empty value.
     pub fn has(&self, name: &str) -> bool {
         self.0.iter().any(|entry| value_of(entry, name).is_some())
     }
 
-    /// The names and values of the variables that start with `prefix`.
+    /// Returns the names and values of the variables that start with `prefix`.
     pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (&'static [u8], &'static [u8])> {
-        self.0.iter().map(|entry| entry.to_bytes()).filter(|entry| entry.starts_with(prefix.as_bytes())).filter_map(
-            |entry| {
-                let equals = entry.iter().position(|&byte| byte == b'=')?;
-                Some((&entry[..equals], &entry[equals + 1..]))
-            },
-        )
+        let entries = self.0.iter().map(|entry| entry.to_bytes());
+        entries.filter(|entry| entry.starts_with(prefix.as_bytes())).filter_map(name_and_value)
     }
 
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
@@ -42,7 +38,7 @@ impl Environment {
         self.0.push(word([name.as_bytes(), b"=", value.as_ref().as_bytes()].concat()));
     }
 
-    /// Adds to the end of a list that colons separate.
+    /// Adds an item to the end of a colon-separated list.
     pub fn append(&mut self, name: &str, item: impl AsRef<OsStr>) {
         self.set(name, colon_list(self.get(name).into_iter().chain([item.as_ref()])));
     }
@@ -50,6 +46,11 @@ impl Environment {
     pub fn unset(&mut self, name: &str) {
         self.0.retain(|entry| value_of(entry, name).is_none());
     }
+}
+
+fn name_and_value(entry: &[u8]) -> Option<(&[u8], &[u8])> {
+    let equals = entry.iter().position(|&byte| byte == b'=')?;
+    Some((&entry[..equals], &entry[equals + 1..]))
 }
 
 fn value_of(entry: Word, name: &str) -> Option<&'static [u8]> {

@@ -32,11 +32,11 @@ impl ExecError {
 /// Replaces this process. `Command::exec` would reset an ignored SIGPIPE and copy every argument.
 pub fn exec(program: Word, argv: &[Word], environment: &Environment) -> ExecError {
     let Err(mut cause) = nix::unistd::execve(program, argv, environment.entries());
-    // As for `env` and shells, a text without `#!` is a shell script.
+    // `env` and shells take a text file without `#!` for a shell script, so this does too.
     if cause == Errno::ENOEXEC && is_text(program) {
         let argv = [&[c"/bin/sh", program], argv.get(1..).unwrap_or_default()].concat();
-        let Err(shells) = nix::unistd::execve(argv[0], &argv, environment.entries());
-        cause = shells;
+        let Err(shell_error) = nix::unistd::execve(argv[0], &argv, environment.entries());
+        cause = shell_error;
     }
     ExecError::new(program, cause)
 }

@@ -1,38 +1,47 @@
-//! Make's jobserver, also from a recipe without `+`.
+//! Connecting to make's jobserver, even from a recipe that does not start with `+`.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jobserver::Client;
 
-use super::Environment;
+use super::{Environment, processes};
 
-/// The crate looks here before it looks in `MAKEFLAGS`.
+/// The jobserver crate reads this variable before `MAKEFLAGS`.
 const PREFERRED_VARIABLE: &str = "CARGO_MAKEFLAGS";
 
-/// The process must have one thread.
+/// Returns `None` if there is no jobserver. The process must have one thread.
 pub fn connect(environment: &Environment) -> Option<Client> {
-    // SAFETY: the descriptors that make names were inherited, and are checked to be pipes.
-    let from_variables = || unsafe { Client::from_env_ext(true) }.client.ok();
-    from_variables().or_else(|| {
-        let pipe = ancestors_pipe(environment)?;
-        // SAFETY: no other thread runs, and what is started from here gets its own list of variables.
-        unsafe { std::env::set_var(PREFERRED_VARIABLE, format!("--jobserver-auth=fifo:{}", pipe.display())) };
-        from_variables()
-    })
+    if let Some(client) = client_from_variables() {
+        return Some(client);
+    }
+    let pipe = ancestors_pipe(environment)?;
+    // SAFETY: no other thread runs, and the programs that this process starts get their own list of variables.
+    unsafe { std::env::set_var(PREFERRED_VARIABLE, format!("--jobserver-auth=fifo:{}", pipe.display())) };
+    client_from_variables()
 }
 
-/// Make 4.3 names its two descriptors to every recipe, but keeps them from most. It still has them itself.
+fn client_from_variables() -> Option<Client> {
+    // SAFETY: the descriptors that make names were inherited, and are checked to be pipes.
+    unsafe { Client::from_env_ext(true) }.client.ok()
+}
+
+/// Finds the jobserver's pipe in make itself. Make 4.3 names the two descriptors to every recipe, but closes them for most.
 fn ancestors_pipe(environment: &Environment) -> Option<PathBuf> {
     let (_, named) = environment.get("MAKEFLAGS")?.to_str()?.rsplit_once("--jobserver-auth=")?;
     let (reading, writing) = named.split(' ').next()?.split_once(',')?;
-    let parent_of = |process: &u32| {
-        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-        status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-    };
-    std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of).find_map(|process| {
-        let [reading, writing] = [reading, writing].map(|number| PathBuf::from(format!("/proc/{process}/fd/{number}")));
-        let pipe = fs::read_link(&reading).ok().filter(|pipe| pipe.to_string_lossy().starts_with("pipe:"))?;
-        (fs::read_link(writing).ok()? == pipe).then_some(reading)
-    })
+    for process in processes::ancestors() {
+        let descriptors = PathBuf::from(format!("/proc/{process}/fd"));
+        if are_ends_of_one_pipe(&descriptors.join(reading), &descriptors.join(writing)) {
+            return Some(descriptors.join(reading));
+        }
+    }
+    None
+}
+
+fn are_ends_of_one_pipe(one: &Path, other: &Path) -> bool {
+    match (fs::read_link(one), fs::read_link(other)) {
+        (Ok(one), Ok(other)) => one == other && one.to_string_lossy().starts_with("pipe:"),
+        _ => false,
+    }
 }

@@ -6,7 +6,7 @@ use super::variables::LOG;
 use super::{Environment, warn};
 use crate::text::shown;
 
-/// A bad level is only a warning: logging never fails a compile.
+/// Starts tracing if `NVCC_SHIM_LOG` is set. A bad level is only a warning, because logging must never fail a compile.
 pub fn start(environment: &Environment) {
     let Some(value) = environment.get(LOG) else { return };
     let Ok(level) = value.to_string_lossy().trim().parse::<LevelFilter>() else {

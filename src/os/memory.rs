@@ -1,4 +1,4 @@
-//! Running out of memory, which ends in a message and not in an abort.
+//! When this process runs out of memory, it exits with a message in place of aborting.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
@@ -9,12 +9,12 @@ const MESSAGE: &str = "nvcc-shim: out of memory; raise the limit (ulimit -v), or
 /// The C library reserves this much address space for each thread's heap, and a thread needs room to work too.
 const ADDRESS_SPACE_PER_THREAD: u64 = 256 << 20;
 
-/// How many threads a limit on address space has room for.
+/// Returns how many threads fit within the limit on address space.
 pub fn room_for_threads() -> usize {
     getrlimit(Resource::RLIMIT_AS).map_or(usize::MAX, |(limit, _)| (limit / ADDRESS_SPACE_PER_THREAD).max(1) as usize)
 }
 
-pub struct TellingAllocator;
+pub struct ExitingAllocator;
 
 fn checked(memory: *mut u8) -> *mut u8 {
     if memory.is_null() {
@@ -28,7 +28,7 @@ fn checked(memory: *mut u8) -> *mut u8 {
 }
 
 // SAFETY: every call goes to the system's allocator as it came.
-unsafe impl GlobalAlloc for TellingAllocator {
+unsafe impl GlobalAlloc for ExitingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         checked(unsafe { System.alloc(layout) })
     }

@@ -1,4 +1,4 @@
-//! What `/proc` tells of other processes.
+//! What `/proc` says about other processes.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -7,16 +7,21 @@ use std::os::unix::ffi::OsStringExt;
 
 use nix::unistd::{SysconfVar, sysconf};
 
-/// Returns a variable as the nearest ancestor that has it was started with. Only the user's own processes can be read.
+/// Returns this process's parent, that one's parent, and so on.
+pub fn ancestors() -> impl Iterator<Item = i32> {
+    let parent = nix::unistd::getppid().as_raw();
+    std::iter::successors(Some(parent), |&process| Some(ProcessStat::of(process)?.parent))
+        .take_while(|&process| process > 0)
+}
+
+/// Returns a variable from the environment of the nearest ancestor that has it. Only the user's own processes can be read.
 pub fn ancestors_variable(name: &str) -> Option<OsString> {
     let prefix = format!("{name}=");
-    let mut process = nix::unistd::getppid().as_raw();
-    while process > 1 {
+    for process in ancestors() {
         let entries = fs::read(format!("/proc/{process}/environ")).ok()?;
         if let Some(value) = entries.split(|&byte| byte == 0).find_map(|entry| entry.strip_prefix(prefix.as_bytes())) {
             return Some(OsString::from_vec(value.into()));
         }
-        process = Status::of(process)?.parent;
     }
     None
 }
@@ -25,7 +30,8 @@ pub fn ancestors_variable(name: &str) -> Option<OsString> {
 pub fn memory_below(roots: &[i32]) -> Vec<u64> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let all: HashMap<i32, Status> = numbers.filter_map(|process| Some((process, Status::of(process)?))).collect();
+    let all: HashMap<i32, ProcessStat> =
+        numbers.filter_map(|process| Some((process, ProcessStat::of(process)?))).collect();
     let page = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().map_or(4096, i64::unsigned_abs);
     let mut totals = vec![0; roots.len()];
     for status in all.values() {
@@ -40,12 +46,12 @@ pub fn memory_below(roots: &[i32]) -> Vec<u64> {
     totals
 }
 
-struct Status {
+struct ProcessStat {
     parent: i32,
     resident_pages: u64,
 }
 
-impl Status {
+impl ProcessStat {
     /// In `stat`, the name in parentheses may hold anything. The parent is the 2nd field after it, and the pages the 22nd.
     fn of(process: i32) -> Option<Self> {
         let stat = fs::read(format!("/proc/{process}/stat")).ok()?;

@@ -8,12 +8,12 @@ use nix::unistd::geteuid;
 
 use super::Environment;
 
-/// Returns `None` if another user has taken its name.
+/// Makes the directory if need be. Returns `None` if another user has taken its name.
 pub fn directory(environment: &Environment) -> Option<PathBuf> {
     let user = geteuid().as_raw();
     let runtime = environment.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|directory| directory.is_dir());
     let directory = runtime.unwrap_or("/tmp".into()).join(format!("nvcc-shim-cores-{user}"));
     let _ = DirBuilder::new().mode(0o700).create(&directory);
     let found = directory.symlink_metadata().ok()?;
-    (found.is_dir() && found.uid() == user).then_some(directory)
+    if found.is_dir() && found.uid() == user { Some(directory) } else { None }
 }

@@ -8,11 +8,20 @@ use nix::libc;
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::Pid;
 
-/// Sets a signal to be ignored or to its default, and tells whether it was ignored before.
-pub fn set_ignored(which: Signal, ignored: bool) -> bool {
-    let handler = if ignored { SigHandler::SigIgn } else { SigHandler::SigDfl };
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Disposition {
+    Default,
+    Ignored,
+}
+
+/// Sets what a signal does, and returns what it did before.
+pub fn set_disposition(which: Signal, disposition: Disposition) -> Disposition {
+    let handler = if disposition == Disposition::Ignored { SigHandler::SigIgn } else { SigHandler::SigDfl };
     // SAFETY: the one handler function of this program is for SIGBUS, so none is registered, lost or called here.
-    matches!(unsafe { signal(which, handler) }, Ok(SigHandler::SigIgn))
+    match unsafe { signal(which, handler) } {
+        Ok(SigHandler::SigIgn) => Disposition::Ignored,
+        _ => Disposition::Default,
+    }
 }
 
 pub fn is_ignored(number: c_int) -> bool {
@@ -25,23 +34,25 @@ pub fn is_ignored(number: c_int) -> bool {
 
 /// Runs `write` so that a broken pipe or a file size limit is an error and not the death of the process.
 pub fn surviving_failed_writes<T>(write: impl FnOnce() -> T) -> T {
-    let before = [Signal::SIGPIPE, Signal::SIGXFSZ].map(|which| (which, set_ignored(which, true)));
+    let before = [Signal::SIGPIPE, Signal::SIGXFSZ].map(|which| (which, set_disposition(which, Disposition::Ignored)));
     let result = write();
-    for (which, was_ignored) in before {
-        set_ignored(which, was_ignored);
+    for (which, disposition) in before {
+        // A signal that is blocked stays pending even while it is ignored. Ignoring it once more discards it.
+        set_disposition(which, Disposition::Ignored);
+        set_disposition(which, disposition);
     }
     result
 }
 
-/// `Command::output`, also for a caller that ignores SIGCHLD and so could not wait.
+/// Does what `Command::output` does, even if SIGCHLD is ignored, which would make waiting fail.
 pub fn output_of(command: &mut Command) -> io::Result<Output> {
-    let was_ignored = set_ignored(Signal::SIGCHLD, false);
+    let before = set_disposition(Signal::SIGCHLD, Disposition::Default);
     let output = command.output();
-    set_ignored(Signal::SIGCHLD, was_ignored);
+    set_disposition(Signal::SIGCHLD, before);
     output
 }
 
-/// Waits for one of a set that is blocked. nix knows no real-time signals, so this gives the number.
+/// Waits for one of a set of blocked signals. It returns a number, because nix has no names for real-time signals.
 pub fn wait_for(set: &SigSet) -> io::Result<c_int> {
     let mut number = 0;
     // SAFETY: both references are valid for the call.
@@ -51,7 +62,7 @@ pub fn wait_for(set: &SigSet) -> io::Result<c_int> {
     }
 }
 
-/// Takes a blocked signal, if it is pending or comes within `moment`.
+/// Returns true if a blocked signal is pending or arrives within `moment`, and takes it.
 pub fn take_pending(number: c_int, moment: libc::timespec) -> bool {
     let mut set = *SigSet::empty().as_ref();
     // SAFETY: the references are valid for both calls, and no information is asked for.
@@ -63,7 +74,7 @@ pub fn send(process: Pid, number: c_int) {
     unsafe { libc::kill(process.as_raw(), number) };
 }
 
-/// Returns only where the signal cannot end this process, as in a container's first.
+/// Ends this process with a signal. It returns only if the signal cannot do that, as in a container's first process.
 pub fn die_of(number: c_int) {
     let mut set = *SigSet::empty().as_ref();
     // SAFETY: the references are valid for the calls, and no handler is registered.

@@ -14,8 +14,8 @@ use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, raise};
 use nix::unistd::{self, ForkResult, Pid, fork, getpgid, getpgrp};
 
-use super::signals::{self, output_of, set_ignored};
-use super::witness::Witness;
+use super::group_signal_probe::GroupSignalProbe;
+use super::signals::{self, Disposition, output_of, set_disposition};
 use super::{Environment, Word, exec, say};
 
 /// The status of a child whose program could not be run, as in a shell.
@@ -31,7 +31,7 @@ pub struct Command {
     pub environment: Environment,
 }
 
-/// Where a child's output goes, if not where this process's does.
+/// Where a child's output goes. `None` leaves it this process's stream.
 #[derive(Clone, Copy, Default)]
 pub struct Streams<'a> {
     pub stdout: Option<BorrowedFd<'a>>,
@@ -41,8 +41,8 @@ pub struct Streams<'a> {
 pub struct Supervisor {
     awaited: SigSet,
     original_mask: SigSet,
-    ignored_children: bool,
-    witness: Witness,
+    original_sigchld: Disposition,
+    group_probe: GroupSignalProbe,
     /// The first signal that asked this process to end.
     interrupt: Cell<Option<c_int>>,
 }
@@ -50,18 +50,21 @@ pub struct Supervisor {
 #[derive(Clone, Copy)]
 pub struct Exit {
     pub status: ExitStatus,
-    /// Someone asked for it to end.
+    /// A signal such as Ctrl-C asked the child to end.
     pub was_interrupted: bool,
 }
 
 impl Supervisor {
-    /// The process must have one thread. From here on, its signals are the child's.
+    /// Starts to catch signals, so that they can be passed on to a child. The process must have one thread.
     pub fn start() -> io::Result<Self> {
         let mut awaited = SigSet::all();
-        FAULTS.into_iter().for_each(|signal| awaited.remove(signal));
+        for signal in FAULTS {
+            awaited.remove(signal);
+        }
         let original_mask = awaited.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
-        let ignored_children = set_ignored(Signal::SIGCHLD, false);
-        Ok(Self { awaited, original_mask, ignored_children, witness: Witness::start()?, interrupt: Cell::new(None) })
+        let original_sigchld = set_disposition(Signal::SIGCHLD, Disposition::Default);
+        let group_probe = GroupSignalProbe::start()?;
+        Ok(Self { awaited, original_mask, original_sigchld, group_probe, interrupt: Cell::new(None) })
     }
 
     pub fn run(&self, command: &Command, streams: Streams) -> io::Result<Exit> {
@@ -74,7 +77,7 @@ impl Supervisor {
         if let ForkResult::Parent { child } = unsafe { fork() }? {
             return Ok(child);
         }
-        set_ignored(Signal::SIGCHLD, self.ignored_children);
+        set_disposition(Signal::SIGCHLD, self.original_sigchld);
         let _ = streams.stdout.map(unistd::dup2_stdout);
         let _ = streams.stderr.map(unistd::dup2_stderr);
         let _ = set_pdeathsig(Signal::SIGKILL).and(self.original_mask.thread_set_mask());
@@ -92,10 +95,10 @@ impl Supervisor {
                 self.pass_on(signal, child);
                 continue;
             }
-            match news_of(child).map(|status| (status, status.stopped_signal().map(Signal::try_from))) {
-                Some((_, Some(Ok(signal)))) => stop_as(child, signal),
-                Some((status, _)) => return Ok(Exit { status, was_interrupted }),
-                None => {}
+            let Some(status) = changed_status(child) else { continue };
+            match status.stopped_signal().map(Signal::try_from) {
+                Some(Ok(signal)) => stop_as(child, signal),
+                _ => return Ok(Exit { status, was_interrupted }),
             }
         }
     }
@@ -120,22 +123,25 @@ impl Supervisor {
         is_interrupt
     }
 
+    /// Sends a signal on to the child, unless the child has had it already as a member of this process group.
     fn pass_on(&self, signal: c_int, child: Pid) {
-        let (to_group, own_group) = (self.witness.also_got(signal), own_group_of(child));
-        // `fg` gave the terminal to this group, and an interactive shell has made one of its own.
-        if let Some(group) = own_group.filter(|_| signal == libc::SIGCONT)
+        let was_sent_to_group = self.group_probe.also_got(signal);
+        let childs_own_group = own_group_of(child);
+        // `fg` gives the terminal to this group, but a child that is an interactive shell has made a group of its own.
+        if signal == libc::SIGCONT
+            && let Some(group) = childs_own_group
             && unistd::tcgetpgrp(io::stdin()) == Ok(getpgrp())
         {
             let _ = unistd::tcsetpgrp(io::stdin(), group);
         }
-        if !to_group || own_group.is_some() {
+        if !was_sent_to_group || childs_own_group.is_some() {
             signals::send(child, signal);
         }
     }
 
-    /// Ends as the child ended.
+    /// Ends this process with the same exit code or signal as `status`.
     pub fn finish(&self, status: ExitStatus) -> ! {
-        self.witness.end();
+        self.group_probe.end();
         if let Some(number) = status.signal() {
             // The child's core dump must not be overwritten.
             let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
@@ -145,23 +151,24 @@ impl Supervisor {
     }
 }
 
-/// Reaps every other child on the way: a container's first process gets the orphans.
-fn news_of(child: Pid) -> Option<ExitStatus> {
-    let (mut raw, mut news) = (0, None);
+/// Returns the child's status if it has ended or stopped. This also reaps orphans, which a container's first process inherits.
+fn changed_status(child: Pid) -> Option<ExitStatus> {
+    let (mut raw, mut status) = (0, None);
     // SAFETY: `raw` is valid for the call. nix's own function fails on a death by a real-time signal.
     while let process @ 1.. = unsafe { libc::waitpid(-1, &mut raw, libc::WNOHANG | libc::WUNTRACED) } {
         if process == child.as_raw() {
-            news = Some(ExitStatus::from_raw(raw));
+            status = Some(ExitStatus::from_raw(raw));
         }
     }
-    news
+    status
 }
 
 fn own_group_of(child: Pid) -> Option<Pid> {
     getpgid(Some(child)).ok().filter(|&group| group != getpgrp())
 }
 
-/// Stops, so that the caller's job control sees it. Whoever aims SIGSTOP at the child alone will wake only the child.
+/// Stops this process as the child has stopped, so that the shell's job control sees it. It does not follow a SIGSTOP
+/// that was aimed at the child alone, because the sender will wake only the child.
 fn stop_as(child: Pid, signal: Signal) {
     if signal != Signal::SIGSTOP || own_group_of(child).is_some() {
         let only = SigSet::from(signal);
@@ -175,13 +182,16 @@ impl Command {
         Self { program: argv[0], argv, environment }
     }
 
-    /// Runs it to its end, with none of the care for signals that a compile gets.
+    /// Runs the command to its end and collects its output. It passes on no signals.
     pub fn output(&self) -> io::Result<process::Output> {
-        let text = |word: &Word| OsStr::from_bytes(word.to_bytes());
-        let variables =
-            self.environment.starting_with("").map(|(name, value)| (OsStr::from_bytes(name), OsStr::from_bytes(value)));
-        let mut command = process::Command::new(text(&self.program));
-        output_of(command.arg0(text(&self.argv[0])).args(self.argv[1..].iter().map(text)).env_clear().envs(variables))
+        let mut command = process::Command::new(OsStr::from_bytes(self.program.to_bytes()));
+        command.arg0(OsStr::from_bytes(self.argv[0].to_bytes()));
+        command.args(self.argv[1..].iter().map(|word| OsStr::from_bytes(word.to_bytes())));
+        command.env_clear();
+        for (name, value) in self.environment.starting_with("") {
+            command.env(OsStr::from_bytes(name), OsStr::from_bytes(value));
+        }
+        output_of(&mut command)
     }
 
     pub fn exec(&self) -> super::ExecError {

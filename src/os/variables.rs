@@ -2,13 +2,13 @@
 
 pub const CONFIG: &str = "NVCC_SHIM_CONFIG";
 pub const LOG: &str = "NVCC_SHIM_LOG";
-/// A setting's variable, but the one that an installed shim obeys too.
+/// The variable of the `threads` setting. It is the only setting that an installed shim takes from the environment.
 pub const THREADS: &str = "NVCC_SHIM_THREADS";
-/// Set by `run`, so that an older shim which a build tree remembers can tell that the policy has moved on.
+/// Set by `run` to its targets. If a build tree still uses a shim with other targets, that shim warns.
 pub const RUN_TARGETS: &str = "NVCC_SHIM_RUN_TARGETS";
 /// The journals of the runs under which this process stands, separated by colons.
 pub const RUN_JOURNALS: &str = "NVCC_SHIM_RUN_JOURNALS";
-/// What activation put in `TORCH_CUDA_ARCH_LIST`, `|`, and what the user had there.
+/// The value that `run` or `env` gave `TORCH_CUDA_ARCH_LIST`, then `|`, then the value that it had before.
 pub const TORCH_LISTS: &str = "NVCC_SHIM_TORCH_LISTS";
 /// The wrappers that a call has been through. One that calls `nvcc` again gets the next compiler, not a loop.
 pub const VISITED: &str = "NVCC_SHIM_VISITED";
@@ -20,5 +20,5 @@ pub const BUILD: &str = "_NVCC_SHIM_BUILD";
 /// Set by a `run` that has put its shim first on `PATH` for the build's own toolkit, which nobody chose.
 pub const FOLLOWS_PATH: &str = "_NVCC_SHIM_FOLLOWS_PATH";
 
-/// Those that hold no setting.
+/// The variables with the prefix `NVCC_SHIM_` that hold no setting.
 pub const ALL: &[&str] = &[CONFIG, LOG, RUN_TARGETS, RUN_JOURNALS, TORCH_LISTS, VISITED];

@@ -48,7 +48,8 @@ impl Planner<'_> {
         Ok(Decision::Chosen(images.without_clashes()))
     }
 
-    /// CMake before 3.24 stops unless it finds its own targets in the steps of that compile.
+    /// Returns true if this is CMake's compiler identification, and the toolkit has its targets. Those must then stay:
+    /// CMake before 3.24 stops unless it finds them in nvcc's output.
     fn can_identify_compiler_as_asked(&self) -> Result<bool, Stop> {
         let request = &self.call.request;
         let is_identification = self.call.sources.iter().any(|source| source.ends_with(b"CMakeCUDACompilerId.cu"));
@@ -63,7 +64,9 @@ impl Planner<'_> {
         Ok(true)
     }
 
-    /// A configure step that tries a target must learn that it is too new for the toolkit, or, in a loop over targets, too old.
+    /// Returns a target that a probe is testing and the toolkit lacks. The probe must fail, or its project would use the target.
+    ///
+    /// A target that is too old counts only if the project is trying its targets in turn. Otherwise the policy replaces it.
     fn target_that_a_probe_must_fail_on(&self) -> Result<Option<Target>, Stop> {
         if self.call.request.is_empty() || !self.call.is_probe() {
             return Ok(None);
@@ -76,13 +79,10 @@ impl Planner<'_> {
         Ok(None)
     }
 
-    /// PTX for a GPU of the policy is not outside it: most build systems add it unasked.
+    /// Fails if the build names a target outside the policy. PTX for a GPU of the policy is allowed, because most build
+    /// systems add it without being asked.
     fn refuse_targets_outside_policy(&self) -> Result<(), Stop> {
-        let is_wanted = |image: Image| {
-            let mut same_target = self.wanted.iter().filter(|wanted| wanted.target == image.target);
-            same_target.any(|wanted| image.kind == Kind::Ptx || wanted.is_sass())
-        };
-        match self.call.request.images.iter().find(|requested| !requested.implied && !is_wanted(requested.image)) {
+        match self.call.request.images.iter().find(|requested| !requested.implied && !self.allows(requested.image)) {
             Some(outside) => Err(Stop::OutsidePolicy {
                 file: self.call.name(),
                 origin: outside.origin,
@@ -91,5 +91,10 @@ impl Planner<'_> {
             }),
             None => Ok(()),
         }
+    }
+
+    fn allows(&self, requested: Image) -> bool {
+        let mut same_target = self.wanted.iter().filter(|wanted| wanted.target == requested.target);
+        same_target.any(|wanted| requested.kind == Kind::Ptx || wanted.is_sass())
     }
 }

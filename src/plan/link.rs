@@ -1,4 +1,4 @@
-//! A link fits what its inputs hold. nvlink would drop the kernels of a misfit and exit 0.
+//! Fitting a link's targets to what its inputs hold. If an input lacks a target, nvlink drops its kernels and exits 0.
 
 use super::planner::Planner;
 use super::{LinkInput, Reason, Remark, Topic};
@@ -12,6 +12,7 @@ impl LinkInput {
 }
 
 impl Planner<'_> {
+    /// Adds the `a` and `f` targets that the link's inputs need.
     pub(super) fn fit_link(&mut self, mut images: Images) -> Images {
         if !self.call.links() {
             return images;
@@ -34,7 +35,8 @@ impl Planner<'_> {
         images.without_clashes()
     }
 
-    /// The plain twin stays only where the policy names both, and every input can be linked for it.
+    /// Adds an `a` or `f` target in place of the plain one. The plain one stays only if the policy names both, and every
+    /// input can be linked for it.
     fn with_special_target(&self, images: &Images, target: Target) -> Images {
         let (special, plain) = (Image::sass(target), target.gpu());
         let keeps_twin = self.wanted.contains(&special) && self.inputs_serve(plain);
@@ -46,23 +48,26 @@ impl Planner<'_> {
         self.facts.link_inputs.iter().all(|input| input.serves(linked))
     }
 
-    /// One remark for each linked target that some input has no code for.
+    /// Returns a remark for each linked target that some input has no code for.
     pub(super) fn lost_in_link(&self, built: &Built) -> Vec<Remark> {
-        let remark = |linked: &Image| {
-            let misfits = self.facts.link_inputs.iter().filter(|input| !input.serves(linked.target));
-            let names = few_of(misfits.map(|input| format!("{} (holds {})", input.name, input.images)));
-            (!names.is_empty()).then(|| Remark {
-                source: None,
-                topic: Topic::LostInLink,
-                what: format!("gets {linked} without the kernels of {names}, which have no code for it"),
-                remedy: format!("Rebuild them for {linked} if they must run there."),
-            })
-        };
-        built.known().iter().filter(|image| image.is_sass()).filter_map(remark).collect()
+        let mut remarks = Vec::new();
+        for linked in built.known().iter().filter(|image| image.is_sass()) {
+            let lacking = self.facts.link_inputs.iter().filter(|input| !input.serves(linked.target));
+            let names = few_of(lacking.map(|input| format!("{} (holds {})", input.name, input.images)));
+            if !names.is_empty() {
+                let what = format!("gets {linked} without the kernels of {names}, which have no code for it");
+                remarks.push(Remark::new(
+                    Topic::LostInLink,
+                    what,
+                    format!("Rebuild them for {linked} if they must run there."),
+                ));
+            }
+        }
+        remarks
     }
 }
 
-/// The `a` or `f` targets that a link for `images` must name to take in `held`.
+/// Returns the `a` or `f` targets that a link for `images` must name, so that nvlink uses the input image `held`.
 fn special_targets_for(held: Image, images: &Images) -> Vec<Target> {
     let linked = images.targets(Kind::Sass).into_iter();
     match held.target.suffix {

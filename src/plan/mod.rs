@@ -1,10 +1,15 @@
-//! The decision: an invocation, a policy and facts go in; arguments and reasons come out. No I/O.
+//! Deciding what one call builds. An invocation, a policy and facts go in, and arguments and reasons come out. No I/O.
 //!
-//! The steps follow docs/conflicts.md: the mode chooses targets, the protections amend them, GPUs inherit, a link
-//! fits them to its inputs, and the phase shapes them into words.
+//! The steps follow docs/conflicts.md:
+//!
+//! 1. `choose` applies the mode, and `protect` keeps the `a` and `f` targets that kernels may need.
+//! 2. `inherit` changes virtual architectures, for that mode and for repairs.
+//! 3. `link` fits a link's targets to its inputs.
+//! 4. `spell` turns the targets into options that nvcc accepts for this kind of call.
 
+mod asked;
 mod choose;
-mod fates;
+mod decisions;
 mod inherit;
 mod link;
 mod macros;
@@ -13,16 +18,18 @@ mod protect;
 mod reason;
 mod remark;
 mod remarks;
-mod shape;
+mod spell;
+mod step;
 #[cfg(test)]
 mod tests;
 
-pub use fates::{Fate, fates};
-pub use inherit::{Asked, Change};
+pub use asked::Asked;
+pub use decisions::{Action, TargetDecision, target_decisions};
 pub use macros::target_in_macro;
-pub use planner::{Facts, Fallback, LinkInput, Step, Stop};
+pub use planner::{Facts, LinkInput, Stop};
 pub use reason::{FALLBACK_REASON, Reason};
 pub use remark::{Remark, Topic};
+pub use step::{Fallback, Repair, Step};
 
 use self::planner::{Decision, Planner};
 use crate::arch::{Built, Images};
@@ -32,15 +39,15 @@ use crate::policy::Policy;
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    /// What nvcc gets after argv[0].
+    /// The arguments that nvcc gets after argv[0].
     pub arguments: Vec<Word>,
-    /// The build's target words are left as they were.
+    /// The build's own target options are left as they were.
     pub unchanged: bool,
     /// What the policy asks of this call.
     pub wanted: Images,
     pub built: Built,
     pub reasons: Vec<Reason>,
-    /// The output holds device code, and not the policy's.
+    /// The output holds device code, but not exactly the policy's.
     pub is_exception: bool,
     pub remarks: Vec<Remark>,
 }
@@ -49,18 +56,18 @@ pub struct Plan {
 pub fn plan(call: &Invocation, policy: Option<&Policy>, facts: Facts) -> Result<Plan, Stop> {
     let Some(policy) = policy else { return Ok(unchanged(call, facts)) };
     let mut planner = Planner::new(call, policy, facts)?;
-    let shaped = match planner.choose()? {
+    let spelled = match planner.choose()? {
         Decision::Chosen(images) => {
             let images = planner.inherit(images)?;
             let images = planner.fit_link(images);
-            planner.shape(images)?
+            planner.spell(images)?
         }
         Decision::Unchanged => Decision::Unchanged,
     };
-    let mut plan = match shaped {
-        Decision::Chosen(shaped) => Plan {
-            arguments: arguments(call, shaped.words.into_iter().map(word).collect(), facts, shaped.edits),
-            built: shaped.built,
+    let mut plan = match spelled {
+        Decision::Chosen(spelled) => Plan {
+            arguments: arguments(call, spelled.words.into_iter().map(word).collect(), facts, spelled.edits),
+            built: spelled.built,
             ..Plan::default()
         },
         Decision::Unchanged => unchanged(call, facts),
@@ -74,13 +81,13 @@ fn unchanged(call: &Invocation, facts: Facts) -> Plan {
     Plan {
         arguments: arguments(call, Vec::new(), facts, Edits::default()),
         unchanged: true,
-        built: shape::as_requested(call),
+        built: spell::as_requested(call),
         ..Plan::default()
     }
 }
 
 fn arguments(call: &Invocation, mut words: Vec<Word>, facts: Facts, edits: Edits) -> Vec<Word> {
     words.extend(facts.additions);
-    call.line.render(edits, &mut words);
+    call.arguments.render(edits, &mut words);
     words
 }

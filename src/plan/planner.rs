@@ -1,51 +1,10 @@
 //! What the steps of one plan share.
 
-use super::{Change, Reason};
+use super::{Fallback, Reason, Repair};
 use crate::arch::{Image, Images, Release, Suffix, Target};
 use crate::nvcc::{Invocation, Origin};
 use crate::os::Word;
 use crate::policy::{Policy, Sass};
-
-/// What `on-conflict=try` falls back to when it cannot tell which target failed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Fallback {
-    #[default]
-    None,
-    /// The policy's targets from the request's lowest up.
-    Narrowed,
-    /// The request.
-    Unchanged,
-}
-
-/// Which of its plans a call gets.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Step {
-    pub fallback: Fallback,
-    pub repairs: Vec<Change>,
-    /// The virtual architectures for which the file does not compile, and which `try` therefore gives up.
-    pub left_out: Vec<Target>,
-}
-
-impl Step {
-    pub fn with_repairs(&self, repairs: impl IntoIterator<Item = Change>) -> Self {
-        let mut step = self.clone();
-        for repair in repairs {
-            if !step.repairs_gpu(repair.gpu) {
-                step.repairs.push(repair);
-            }
-        }
-        step
-    }
-
-    pub fn repairs_gpu(&self, gpu: Target) -> bool {
-        self.repairs.iter().any(|repair| repair.gpu == gpu)
-    }
-
-    /// Returns true if `try` has given up some of the policy.
-    pub fn gives_up_targets(&self) -> bool {
-        self.fallback != Fallback::None || !self.left_out.is_empty()
-    }
-}
 
 /// One unit of relocatable code that a link takes in.
 #[derive(Clone, Debug)]
@@ -54,19 +13,20 @@ pub struct LinkInput {
     pub images: Images,
 }
 
+/// What a plan depends on besides the call and the policy.
 #[derive(Clone, Copy, Default)]
 pub struct Facts<'a> {
-    /// Left out until the planner stops with [`Stop::NeedsRelease`], because it costs a question to nvcc.
+    /// Finding this out takes a call of nvcc, so it is `None` until the planner stops with [`Stop::NeedsRelease`].
     pub release: Option<&'a Release>,
     pub link_inputs: &'a [LinkInput],
-    /// Words that the settings add, such as a default `-ccbin`.
+    /// Arguments that the settings add, such as a default `-ccbin`.
     pub additions: &'a [Word],
     pub fallback: Fallback,
-    pub repairs: &'a [Change],
+    pub repairs: &'a [Repair],
     pub left_out: &'a [Target],
-    /// What the user had in a variable, where the request is only what the shim put there.
+    /// What the user had in `TORCH_CUDA_ARCH_LIST`, if the call requests only what `run` put there.
     pub users_list: Option<&'a Images>,
-    /// The policy's GPUs stand for this machine's, also in `-arch=native`.
+    /// The build is shown the policy's GPUs, so `-arch=native` means those too.
     pub shows_gpus: bool,
 }
 
@@ -81,10 +41,10 @@ pub enum Stop {
     OutsidePolicy { file: String, origin: Origin, image: Image, policy: String },
 }
 
-/// What a step makes of a call.
+/// The result of one step of planning.
 pub(super) enum Decision<T> {
     Chosen(T),
-    /// The build's own target words stay as they are.
+    /// The build's own target options stay as they are.
     Unchanged,
 }
 
@@ -106,7 +66,7 @@ impl<'a> Planner<'a> {
         Ok(planner)
     }
 
-    /// The request's SASS or nvcc's default, and the policy's PTX.
+    /// Returns what a policy with only a PTX list asks for: the request's SASS, or nvcc's default, and that PTX.
     fn with_the_builds_sass(&self) -> Result<Images, Stop> {
         let request = &self.call.request;
         let mut images: Images = request.named().map(normalised).filter(|image| image.is_sass()).collect();
@@ -122,7 +82,7 @@ impl<'a> Planner<'a> {
         self.facts.release.ok_or(Stop::NeedsRelease)
     }
 
-    /// The policy's own targets are taken on trust, which spares most calls the question.
+    /// Returns true if the toolkit has the target. It assumes so for the policy's own, which spares most calls asking nvcc.
     pub fn can_build(&self, target: Target) -> Result<bool, Stop> {
         Ok(self.policy.images().iter().any(|image| image.target == target) || self.release()?.builds(target))
     }
@@ -132,14 +92,16 @@ impl<'a> Planner<'a> {
         Ok(Decision::Unchanged)
     }
 
-    /// With only PTX set, the SASS that `-arch=all` or `-arch=native` gives is the build's own.
+    /// Returns true if the policy has only a PTX list, and the call's `-arch=all` or `-arch=native` must therefore stay.
     pub fn keeps_symbolic_arch(&self) -> bool {
         self.policy.sass == Sass::TheBuilds && self.call.request.symbolic.is_some()
     }
 }
 
-/// An image of the request as a plan would build it. LTO IR counts as SASS. An `a` or `f` image comes from its own
-/// architecture, except that a family image from an earlier member keeps that, because its guards may test for it.
+/// Returns a requested image in the form in which a plan would build it.
+///
+/// LTO IR counts as SASS. An `a` or `f` image is compiled from its own virtual architecture. The exception is an `f` image
+/// from an earlier member of its family, because the source's guards may test for that member.
 pub(super) fn normalised(image: Image) -> Image {
     let from_family = image.target.suffix == Suffix::Family && image.from.suffix == Suffix::Family;
     let from = if image.target.is_plain() || from_family { image.from } else { image.target };

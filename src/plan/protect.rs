@@ -1,8 +1,8 @@
-//! The protections: code behind an `a` or `f` guard is never compiled as plain, where it would be a trap.
+//! The protections. If the build asks for an `a` or `f` target, the shim keeps it: its kernels may trap on a plain target.
 
 use super::planner::{Decision, Planner, normalised};
 use super::{Reason, Stop};
-use crate::arch::{Image, Images, Kind, Target};
+use crate::arch::{Image, Images, Kind, Target, ascending};
 use crate::policy::Mode;
 
 impl Planner<'_> {
@@ -22,7 +22,7 @@ impl Planner<'_> {
         }
     }
 
-    /// A request with only `a` or `f` targets keeps those that serve the policy, and gets nothing added.
+    /// Handles a request with only `a` or `f` targets. It keeps those that serve a GPU of the policy, and adds none.
     fn specialised(&mut self, mut kept: Images, gpus: Vec<Target>) -> Result<Decision<Images>, Stop> {
         if kept.is_empty() && self.policy.mode != Mode::Merge {
             return self.leave_unchanged(Reason::SpecialisedElsewhere);
@@ -38,12 +38,15 @@ impl Planner<'_> {
         Ok(Decision::Chosen(kept))
     }
 
-    /// Beside plain targets, an `a` or `f` one takes the place of the policy's plain target for its GPU.
+    /// Handles a request with both kinds of targets. Each `a` or `f` target replaces the policy's plain target for its GPU.
     fn guarded(&mut self, mut images: Images, special: &Images, plain: &Images) -> Result<Images, Stop> {
-        let is_served = |target: Target| special.iter().any(|special| special.target.stands_in_for(target));
         let plain_sass = plain.targets(Kind::Sass);
-        let guarded_ptx: Vec<_> = images.targets(Kind::Ptx).into_iter().filter(|&target| is_served(target)).collect();
-        images.retain(|image| !is_served(image.target) || (image.is_sass() && plain_sass.contains(&image.target)));
+        let mut guarded_ptx = images.targets(Kind::Ptx);
+        guarded_ptx.retain(|&target| is_replaced(target, special));
+        // If the build asks for both 90 and 90a, it gets both.
+        images.retain(|image| {
+            !is_replaced(image.target, special) || (image.is_sass() && plain_sass.contains(&image.target))
+        });
         for image in special.iter().map(|image| image.as_kind(Kind::Sass)) {
             if !images.contains(&image) {
                 images.insert(image);
@@ -60,15 +63,22 @@ impl Planner<'_> {
         Ok(images)
     }
 
-    /// The request's highest plain target whose PTX serves `wanted`; failing that, one that the policy builds anyway.
+    /// Returns the PTX to build in place of `wanted`, whose kernels could be empty. That is the highest plain target up to
+    /// `wanted` that the build requests, or else the highest that the call gets anyway.
     fn plain_ptx(&self, wanted: Target, plain: &Images, images: &Images) -> Result<Option<Target>, Stop> {
-        let serves = |target: &Target| target.is_plain() && *target <= wanted;
-        let requested: Images = plain.iter().map(|image| image.target).filter(serves).map(Image::ptx).collect();
-        for candidate in requested.iter().rev() {
-            if self.can_build(candidate.target)? {
-                return Ok(Some(candidate.target));
+        for candidate in plain_targets_up_to(wanted, plain).into_iter().rev() {
+            if self.can_build(candidate)? {
+                return Ok(Some(candidate));
             }
         }
-        Ok(images.iter().map(|image| image.target).filter(serves).max())
+        Ok(plain_targets_up_to(wanted, images).pop())
     }
+}
+
+fn is_replaced(plain: Target, special: &Images) -> bool {
+    special.iter().any(|image| image.target.stands_in_for(plain))
+}
+
+fn plain_targets_up_to(highest: Target, images: &Images) -> Vec<Target> {
+    ascending(images.iter().map(|image| image.target).filter(|&target| target.is_plain() && target <= highest))
 }

@@ -2,7 +2,7 @@ use std::fmt;
 
 use crate::arch::{Image, Target, needed_toolkit};
 
-/// How the reason of a fallback under `try` starts. The first release recorded nothing else of one.
+/// The reason for a fallback under `try` starts with this. In a journal from release 0.1, nothing else marks a fallback.
 pub const FALLBACK_REASON: &str = "nvcc failed with the policy's targets";
 
 /// Why a call does not simply get the policy.
@@ -30,7 +30,8 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Those that a warning gives: one of each kind, without what follows from another or is told apart.
+    /// Returns the reasons to give in a warning: one of each kind. It leaves out those that follow from another reason, and
+    /// those that get a warning of their own.
     pub(super) fn main_ones(reasons: &[Self]) -> Vec<&Self> {
         let mut main: Vec<_> =
             reasons.iter().filter(|reason| !matches!(reason, Self::Inherited { .. } | Self::Repaired)).collect();

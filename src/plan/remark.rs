@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The gravest first.
+/// What a remark is about. The most serious topic comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Topic {
@@ -15,14 +15,14 @@ pub enum Topic {
     OtherTargets,
     Repaired,
     Unchecked,
-    /// A GPU that the build named and the policy does not. Only the summary tells of this.
+    /// A kernel is empty on a GPU that the build named and the policy does not.
     EmptyOnLaterGpu,
+    /// The build asks for the `a` target of a sibling of one of the policy's GPUs.
     NearMiss,
-    /// Only the summary tells of this.
     TargetInMacro,
-    /// Only the summary tells of this.
+    /// The file was built for an older GPU than any that the build named.
     BelowLowest,
-    /// It has all the policy's targets, and more. Only the summary tells of this, in passing.
+    /// The file has all the policy's targets, and more.
     Extra,
     #[serde(other)]
     Other,
@@ -31,17 +31,17 @@ pub enum Topic {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Remark {
     pub topic: Topic,
-    /// What happened, to follow the file's name: "gets sm_90a".
+    /// What happened. It continues the file's name: "gets sm_90a".
     pub what: String,
-    /// A whole sentence.
+    /// What to do, as a whole sentence.
     pub remedy: String,
-    /// The one source that it concerns, in a call with several.
+    /// The source that the remark is about, if the call has several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
 }
 
 impl Topic {
-    /// Whether the call itself warns of it, and not only the summary.
+    /// Returns true if the call itself prints a warning. The other topics appear only in the summary.
     pub fn is_told_at_once(self) -> bool {
         !matches!(self, Self::EmptyOnLaterGpu | Self::TargetInMacro | Self::BelowLowest | Self::Extra)
     }

@@ -2,7 +2,7 @@
 
 use super::planner::Planner;
 use super::{Reason, Remark, Topic};
-use crate::arch::{Built, Image, Images, Kind, Suffix, Target, dotted};
+use crate::arch::{Built, Image, Images, Kind, Suffix, dotted};
 use crate::policy::Mode;
 use crate::text::joined;
 
@@ -21,14 +21,17 @@ impl Planner<'_> {
         }
     }
 
-    /// LTO IR is the build's affair, and a device link of objects makes no PTX.
+    /// Returns the images that count in a comparison with the policy. LTO IR does not, and nor does PTX in a link of objects.
     fn comparable(&self, images: &Images) -> Images {
         let makes_ptx = !self.call.links() || (!self.call.sources.is_empty() && !self.call.lto.is_dlto());
         images.iter().filter(|image| image.is_sass() || (image.kind == Kind::Ptx && makes_ptx)).collect()
     }
 
     pub(super) fn remarks(&self, built: &Built) -> Vec<Remark> {
-        let mut remarks = Vec::from_iter(self.is_exception(built).then(|| self.other_targets(built)).flatten());
+        let mut remarks = Vec::new();
+        if self.is_exception(built) {
+            remarks.extend(self.other_targets(built));
+        }
         remarks.extend(self.lost_in_link(built));
         if self.call.phase.makes_code() && !self.call.sources.is_empty() {
             remarks.extend(self.near_miss(built.known()));
@@ -37,18 +40,16 @@ impl Planner<'_> {
         remarks
     }
 
-    /// The `a` or `f` SASS of a file that has every target of the policy besides.
+    /// Returns a remark if the file has every target of the policy, and also `a` or `f` SASS that the build asked for.
     fn extra_targets(&self, built: &[Image]) -> Option<Remark> {
-        let name = |image: Image| (image.kind, image.target);
-        let has_all =
-            self.comparable(&self.wanted).iter().all(|wanted| built.iter().any(|&image| name(image) == name(wanted)));
-        let is_extra =
-            |image: &&Image| image.is_sass() && !self.wanted.iter().any(|wanted| name(wanted) == name(**image));
+        let has_all = self.comparable(&self.wanted).iter().all(|wanted| has_same_name(built, wanted));
         let is_only_guarded =
             Reason::main_ones(&self.reasons).iter().all(|reason| matches!(reason, Reason::Guarded { .. }));
-        let extra = joined(built.iter().filter(is_extra), " ");
-        (has_all && is_only_guarded && !extra.is_empty())
-            .then(|| Remark::new(Topic::Extra, format!("also got {extra}"), "The build asks for that."))
+        let extra = joined(built.iter().filter(|&&image| image.is_sass() && !has_same_name(&self.wanted, image)), " ");
+        if !has_all || !is_only_guarded || extra.is_empty() {
+            return None;
+        }
+        Some(Remark::new(Topic::Extra, format!("also got {extra}"), "The build asks for that."))
     }
 
     fn other_targets(&self, built: &Built) -> Option<Remark> {
@@ -64,7 +65,7 @@ impl Planner<'_> {
                 if !left_out.is_empty() {
                     format!("{images} and nothing for {}", dotted(&left_out))
                 } else if self.call.phase.is_single_target() {
-                    // Such an output can never be the whole policy; what matters is whom it serves.
+                    // Such an output can never hold the whole policy, and this one runs on every GPU of it.
                     return None;
                 } else {
                     images.to_string()
@@ -76,33 +77,43 @@ impl Planner<'_> {
         Some(Remark::new(Topic::OtherTargets, what, reasons.first()?.remedy()))
     }
 
-    /// The build wants the `a` target of a GPU that the policy lacks, and the policy has its sibling as a plain one.
+    /// Returns a remark if the build asks for `100a`, say, and the policy has a plain 10.3. The kernels may need `103a` there.
     fn near_miss(&self, built: &[Image]) -> Option<Remark> {
-        let asked = || self.call.request.named().map(|image| image.target);
+        if self.policy.mode == Mode::Force {
+            return None;
+        }
+        let asked: Vec<_> = self.call.request.named().map(|image| image.target).collect();
         let plain = built.iter().filter(|image| image.is_sass() && image.target.is_plain()).map(|image| image.target);
-        let mut candidates = plain.filter(|&gpu| !asked().any(|target| target.sass_runs_on(gpu)));
-        let (gpu, sibling) = candidates.find_map(|gpu| {
-            Some((gpu, asked().find(|target| target.suffix == Suffix::Specific && target.major() == gpu.major())?))
-        })?;
-        (self.policy.mode != Mode::Force).then(|| Remark {
-            source: None,
-            topic: Topic::NearMiss,
-            what: format!("asks for sm_{sibling}, which does not run on {}, and gets plain sm_{gpu}", gpu.dotted()),
-            remedy: format!(
-                "If its kernels need that, put {} in the policy or in a [[rule]].",
-                gpu.with(Suffix::Specific).dotted()
-            ),
-        })
+        for gpu in plain.filter(|&gpu| !asked.iter().any(|target| target.sass_runs_on(gpu))) {
+            if let Some(sibling) =
+                asked.iter().find(|target| target.suffix == Suffix::Specific && target.major() == gpu.major())
+            {
+                let what =
+                    format!("asks for sm_{sibling}, which does not run on {}, and gets plain sm_{gpu}", gpu.dotted());
+                let specific = gpu.with(Suffix::Specific).dotted();
+                let remedy = format!("If its kernels need that, put {specific} in the policy or in a [[rule]].");
+                return Some(Remark::new(Topic::NearMiss, what, remedy));
+            }
+        }
+        None
     }
 
     fn below_lowest(&self, built: &[Image]) -> Option<Remark> {
-        let is_built_for = |gpu: &Target| built.iter().any(|image| image.target.gpu() == *gpu);
-        let (floor, lowest) = (self.call.request.floor()?, self.wanted.meant_gpus().into_iter().find(is_built_for)?);
-        (lowest < floor).then(|| Remark {
-            source: None,
-            topic: Topic::BelowLowest,
-            what: format!("asks for {} and up, and was also built for {}", floor.dotted(), lowest.dotted()),
-            remedy: "Its authors may never have tried that GPU: test there, or use --on-conflict=narrow.".into(),
-        })
+        let floor = self.call.request.floor()?;
+        let lowest =
+            self.wanted.meant_gpus().into_iter().find(|&gpu| built.iter().any(|image| image.target.gpu() == gpu))?;
+        if lowest >= floor {
+            return None;
+        }
+        Some(Remark::new(
+            Topic::BelowLowest,
+            format!("asks for {} and up, and was also built for {}", floor.dotted(), lowest.dotted()),
+            "Its authors may never have tried that GPU: test there, or use --on-conflict=narrow.",
+        ))
     }
+}
+
+/// Returns true if one of `images` has the kind and target of `image`, whatever its virtual architecture.
+fn has_same_name(images: &[Image], image: Image) -> bool {
+    images.iter().any(|other| (other.kind, other.target) == (image.kind, image.target))
 }

@@ -135,7 +135,7 @@ fn a_repair_changes_only_its_own_gpu_and_the_ptx_that_meets_the_same_guard() {
         ("90", "75", "7.5/8.0,9.0", "sm_75 compute_75"),
         ("103", "90", "10.0f/", "sm_100f"),
     ] {
-        let repairs = [Change { gpu: target(gpu), from: target(from) }];
+        let repairs = [Repair { gpu: target(gpu), from: target(from) }];
         check_with(Facts { repairs: &repairs, ..Facts::default() }, &[(gpu, lists, Replace, "-c k.cu", expected, "")]);
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::arch::list::{Capabilities, PtxList};
 use crate::arch::{Image, Images, Release, Target, ascending, dotted};
 
-/// `on-conflict`.
+/// The value of `on-conflict`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -24,7 +24,7 @@ impl Mode {
     pub const ALL: [Self; 8] =
         [Self::Replace, Self::Inherit, Self::Narrow, Self::Merge, Self::Keep, Self::Try, Self::Error, Self::Force];
 
-    /// Whether the build's request is meant to shape the result. Under `try` that is a last resort.
+    /// Returns true if the build's request normally shapes the result. Under `try` it does so only as a last resort.
     pub fn defers_to_build(self) -> bool {
         matches!(self, Self::Narrow | Self::Merge | Self::Keep)
     }
@@ -36,7 +36,7 @@ impl fmt::Display for Mode {
     }
 }
 
-/// The three settings that a rule can also hold, each as it was given or not at all.
+/// The three settings that a rule can also hold. Each is `None` unless the user gave it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Choice {
     pub capabilities: Option<Capabilities>,
@@ -49,6 +49,7 @@ impl Choice {
         self.capabilities.is_some() || self.ptx.is_some()
     }
 
+    /// Returns this choice, with what it leaves out taken from `general`.
     pub fn over(&self, general: &Self) -> Self {
         Self {
             capabilities: self.capabilities.as_ref().or(general.capabilities.as_ref()).cloned(),
@@ -57,13 +58,16 @@ impl Choice {
         }
     }
 
-    /// The choice with its defaults filled in; none if neither list is set.
+    /// Fills in the defaults. Returns `None` if neither list of targets is set.
     pub fn policy(&self) -> Option<Policy> {
+        if !self.has_lists() {
+            return None;
+        }
         let native = self.capabilities.as_ref().is_some_and(|list| list.native);
         let mut ptx = self.ptx.clone().unwrap_or(PtxList { targets: Vec::new(), highest: native });
         ptx.targets.extend(self.capabilities.iter().flat_map(|list| &list.ptx));
         let sass = self.capabilities.as_ref().map_or(Sass::TheBuilds, |list| Sass::Listed(list.sass.clone()));
-        self.has_lists().then(|| Policy { sass, ptx, mode: self.mode.unwrap_or_default() })
+        Some(Policy { sass, ptx, mode: self.mode.unwrap_or_default() })
     }
 }
 
@@ -103,9 +107,9 @@ impl Policy {
         }
     }
 
-    /// The PTX targets beside `sass`, on which `highest` depends.
+    /// Returns the PTX targets for a file with this SASS. They depend on it if the list has `highest`.
     pub fn ptx_beside(&self, sass: impl IntoIterator<Item = Target>) -> Vec<Target> {
-        let highest = sass.into_iter().max().filter(|_| self.ptx.highest).map(Target::gpu);
+        let highest = if self.ptx.highest { sass.into_iter().max().map(Target::gpu) } else { None };
         ascending(self.ptx.targets.iter().copied().chain(highest))
     }
 
@@ -123,12 +127,9 @@ impl Policy {
     }
 
     pub fn images(&self) -> Images {
-        self.sass_targets()
-            .iter()
-            .copied()
-            .map(Image::sass)
-            .chain(self.ptx_targets().into_iter().map(Image::ptx))
-            .collect()
+        let sass = self.sass_targets().iter().copied().map(Image::sass);
+        let ptx = self.ptx_targets().into_iter().map(Image::ptx);
+        sass.chain(ptx).collect()
     }
 }
 

@@ -8,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::value::nearest;
-use super::{Given, Key, Rule, SettingError, Settings, Source};
+use super::{GivenSetting, Key, Rule, SettingError, SettingOrigin, Settings};
 use crate::text::shown;
 
 const RULE: &str = "rule";
@@ -19,7 +19,7 @@ const MAX_BYTES: u64 = 1 << 20;
 /// The settings and rules of the file itself, or of one `[[easyconfig]]` in it.
 #[derive(Debug, Default)]
 pub struct Section {
-    pub given: Vec<Given>,
+    pub given: Vec<GivenSetting>,
     pub rules: Vec<Rule>,
     /// Patterns for an easyconfig's `NAME-VERSION`.
     names: Vec<String>,
@@ -31,13 +31,13 @@ impl Section {
     }
 }
 
-/// The top of the file, and its `[[easyconfig]]` sections. `named_by` is the option or variable that named it.
+/// Returns the top level of the file, and its `[[easyconfig]]` sections. `named_by` is the option or variable that named it.
 pub fn read(path: &Path, named_by: &str) -> Result<(Section, Vec<Section>), SettingError> {
     let text = read_text(path).map_err(|cause| SettingError {
         origin: named_by.into(),
         problem: format!("cannot read '{}': {cause}; name a TOML file saved as UTF-8", path.display()),
     })?;
-    let document = Document { path, text: &text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() };
+    let document = PolicyFile { path, text: &text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() };
     let table = DeTable::parse(&text).map_err(|error| {
         let start = error.span().map_or(0, |span| span.start);
         let line = shown(text.lines().nth(document.line(start) - 1).unwrap_or_default().as_bytes());
@@ -55,13 +55,13 @@ fn read_text(path: &Path) -> io::Result<String> {
     Ok(text)
 }
 
-struct Document<'a> {
+struct PolicyFile<'a> {
     path: &'a Path,
     text: &'a str,
     line_ends: Vec<usize>,
 }
 
-impl Document<'_> {
+impl PolicyFile<'_> {
     fn line(&self, offset: usize) -> usize {
         1 + self.line_ends.partition_point(|&end| end < offset)
     }
@@ -73,7 +73,7 @@ impl Document<'_> {
         }
     }
 
-    /// The `[[key]]` entries of a table.
+    /// Returns the `[[key]]` entries of a table.
     fn tables<'v, 'i>(&self, table: &'v DeTable<'i>, key: &str) -> Result<&'v [Spanned<DeValue<'i>>], SettingError> {
         match table.iter().find(|(name, _)| name.get_ref() == key).map(|(name, value)| (name, value.get_ref())) {
             None => Ok(&[]),
@@ -84,7 +84,7 @@ impl Document<'_> {
         }
     }
 
-    /// `own_key` is left for the caller to read.
+    /// Reads the settings and rules of a table. It skips `own_key`, which the caller reads.
     fn section(&self, table: &DeTable, own_key: &'static str) -> Result<Section, SettingError> {
         let other_keys = [RULE, own_key];
         let settings = table.iter().filter(|(name, _)| !other_keys.contains(&name.get_ref().as_ref()));
@@ -96,9 +96,7 @@ impl Document<'_> {
     }
 
     fn easyconfig(&self, value: &Spanned<DeValue>) -> Result<Section, SettingError> {
-        let no_names =
-            || self.error(value.span().start, "this easyconfig has no names; add names = [\"GROMACS-2024*\"]");
-        let table = value.get_ref().as_table().ok_or_else(no_names)?;
+        let table = value.get_ref().as_table().ok_or_else(|| self.no_names(value))?;
         let mut section = self.section(table, NAMES)?;
         for (_, value) in table.iter().filter(|(name, _)| name.get_ref() == NAMES) {
             for name in self.items(value)?.into_iter().map(str::trim).filter(|name| !name.is_empty()) {
@@ -107,18 +105,24 @@ impl Document<'_> {
                 section.names.push(name.into());
             }
         }
-        // A slip must show now, and not on the day when that easyconfig is built.
-        section.given.iter().try_for_each(|given| given.apply(&mut Settings::default()))?;
-        if section.names.is_empty() { Err(no_names()) } else { Ok(section) }
+        // A mistake must show now, and not on the day when that easyconfig is built.
+        for given in &section.given {
+            given.apply(&mut Settings::default())?;
+        }
+        if section.names.is_empty() { Err(self.no_names(value)) } else { Ok(section) }
     }
 
-    /// `other_keys` are valid here besides the settings.
+    fn no_names(&self, easyconfig: &Spanned<DeValue>) -> SettingError {
+        self.error(easyconfig.span().start, "this easyconfig has no names; add names = [\"GROMACS-2024*\"]")
+    }
+
+    /// Reads one setting. If its name is unknown, the error may also suggest one of `other_keys`.
     fn setting(
         &self,
         name: &Spanned<impl AsRef<str>>,
         value: &Spanned<DeValue>,
         other_keys: &[&'static str],
-    ) -> Result<Given, SettingError> {
+    ) -> Result<GivenSetting, SettingError> {
         let (start, name) = (name.span().start, name.get_ref().as_ref());
         let Some(key) = Key::named(name) else {
             let meant = nearest(name, Key::ALL.iter().map(|key| key.name).chain(other_keys.iter().copied()));
@@ -135,22 +139,30 @@ impl Document<'_> {
             }
             _ => items.join(","),
         };
-        Ok(Given { key, value: text.into(), source: Source::File { path: self.path.into(), line: self.line(start) } })
+        Ok(GivenSetting {
+            key,
+            value: text.into(),
+            source: SettingOrigin::File { path: self.path.into(), line: self.line(start) },
+        })
     }
 
-    /// A value or an array of values, as text. Numbers keep their digits, so that 8.10 is not taken for 8.1.
+    /// Returns the items of an array as text. Any other value counts as one item.
     fn items<'v>(&'v self, value: &'v Spanned<DeValue>) -> Result<Vec<&'v str>, SettingError> {
-        let scalar = |value: &'v Spanned<DeValue>| match value.get_ref() {
+        match value.get_ref() {
+            DeValue::Array(items) => items.iter().map(|item| self.scalar(item)).collect(),
+            _ => Ok(vec![self.scalar(value)?]),
+        }
+    }
+
+    /// Returns a string or a number as text. A number keeps its digits, so that 8.10 is not taken for 8.1.
+    fn scalar<'v>(&'v self, value: &'v Spanned<DeValue>) -> Result<&'v str, SettingError> {
+        match value.get_ref() {
             DeValue::String(text) => Ok(text.as_ref()),
             DeValue::Integer(_) | DeValue::Float(_) => Ok(&self.text[value.span()]),
-            other => Err(self.error(
-                value.span().start,
-                format!("found a {} where text belongs; write key = \"value\"", other.type_str()),
-            )),
-        };
-        match value.get_ref() {
-            DeValue::Array(items) => items.iter().map(scalar).collect(),
-            _ => Ok(vec![scalar(value)?]),
+            other => {
+                let problem = format!("found a {} where text belongs; write key = \"value\"", other.type_str());
+                Err(self.error(value.span().start, problem))
+            }
         }
     }
 

@@ -1,10 +1,11 @@
-//! Whether a toolkit can serve the settings.
+//! Checks that a toolkit meets the settings.
 
 use std::path::Path;
 
 use super::Settings;
 use crate::arch::{Driver, Release, Version};
 
+/// A way in which a toolkit does not meet the settings.
 #[derive(Debug, thiserror::Error)]
 #[error("{nvcc} is CUDA {version}, {problem}")]
 pub struct Misfit {
@@ -17,7 +18,7 @@ fn misfit(nvcc: &Path, version: Version, problem: String) -> Misfit {
     Misfit { nvcc: nvcc.display().to_string(), version, problem }
 }
 
-/// Checks `cuda-version` and `min-driver`. What comes back are warnings.
+/// Checks `cuda-version` and `min-driver`. If the toolkit can be used, it returns any warnings.
 pub fn check_version(settings: &Settings, nvcc: &Path, version: Version) -> Result<Vec<Misfit>, Misfit> {
     if let Some(pin) = settings.cuda_version.filter(|pin| !pin.admits(version)) {
         return Err(misfit(
@@ -38,13 +39,16 @@ pub fn check_version(settings: &Settings, nvcc: &Path, version: Version) -> Resu
     }
     let has_ptx =
         settings.choices().any(|choice| choice.policy().is_none_or(|policy| !policy.ptx_targets().is_empty()));
-    let problem = format!(
-        "whose PTX needs driver {for_ptx} or later, but min-driver is {driver}. \
+    let mut warnings = Vec::new();
+    if has_ptx && !driver.meets(for_ptx) {
+        let problem = format!(
+            "whose PTX needs driver {for_ptx} or later, but min-driver is {driver}. \
          Use an older toolkit if that driver must run more than the SASS."
-    );
-    let mut warnings = Vec::from_iter((has_ptx && !driver.meets(for_ptx)).then(|| misfit(nvcc, version, problem)));
+        );
+        warnings.push(misfit(nvcc, version, problem));
+    }
 
-    // A mixed cluster may well keep an old driver on its old GPUs.
+    // A mixed cluster may keep an old driver on its old GPUs, so this is an error only if the driver knows none of them.
     let gpus = settings.general.policy().map(|policy| policy.images().sass_gpus()).unwrap_or_default();
     let unknown: Vec<_> = gpus.iter().filter_map(|&gpu| Some((gpu, driver.misses(Driver::for_gpu(gpu))?))).collect();
     if let Some((gpu, needed)) = unknown.first() {
@@ -69,7 +73,7 @@ pub fn check_targets(settings: &Settings, nvcc: &Path, release: &Release) -> Res
             format!(
                 "which cannot build {}: {}. --nvcc=auto finds or fetches a toolkit that fits",
                 target.dotted(),
-                release.way_out(target)
+                release.remedy_for(target)
             ),
         )),
         None => Ok(()),

@@ -8,17 +8,17 @@ use super::{Key, Settings};
 use crate::text::shown_path;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum SettingOrigin {
     Option,
     Variable,
     File { path: PathBuf, line: usize },
 }
 
 #[derive(Clone, Debug)]
-pub struct Given {
+pub struct GivenSetting {
     pub key: Key,
     pub value: OsString,
-    pub source: Source,
+    pub source: SettingOrigin,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,27 +28,27 @@ pub struct SettingError {
     pub(super) problem: String,
 }
 
-impl Given {
+impl GivenSetting {
     pub fn origin(&self) -> impl fmt::Display {
         fmt::from_fn(|formatter| match &self.source {
-            Source::Option => write!(formatter, "--{}", self.key.name),
-            Source::Variable => formatter.write_str(&self.key.variable()),
-            Source::File { path, line } => write!(formatter, "{}, line {line}", shown_path(path)),
+            SettingOrigin::Option => write!(formatter, "--{}", self.key.name),
+            SettingOrigin::Variable => formatter.write_str(&self.key.variable()),
+            SettingOrigin::File { path, line } => write!(formatter, "{}, line {line}", shown_path(path)),
         })
     }
 
     pub fn apply(&self, settings: &mut Settings) -> Result<(), SettingError> {
         let base = match &self.source {
-            Source::File { path, .. } => path.parent(),
-            Source::Option | Source::Variable => None,
+            SettingOrigin::File { path, .. } => path.parent(),
+            SettingOrigin::Option | SettingOrigin::Variable => None,
         };
         self.key.set(settings, &self.value, base.unwrap_or(Path::new(""))).map_err(|problem| self.error(problem))
     }
 
     pub(super) fn error(&self, problem: String) -> SettingError {
         let origin = match self.source {
-            Source::File { .. } => format!("{}: {}", self.origin(), self.key.name),
-            Source::Option | Source::Variable => self.origin().to_string(),
+            SettingOrigin::File { .. } => format!("{}: {}", self.origin(), self.key.name),
+            SettingOrigin::Option | SettingOrigin::Variable => self.origin().to_string(),
         };
         SettingError { origin, problem }
     }

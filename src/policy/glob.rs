@@ -21,12 +21,11 @@ impl FromStr for Glob {
     type Err = BadGlob;
 
     fn from_str(text: &str) -> Result<Self, BadGlob> {
-        let bad = |cause: String| BadGlob { pattern: text.into(), cause };
         let pattern = text.trim_start_matches("./").trim_end_matches('/');
         if pattern.is_empty() || pattern.starts_with('!') {
-            return Err(bad("it is empty or negated".into()));
+            return Err(BadGlob { pattern: text.into(), cause: "it is empty or negated".into() });
         }
-        fast_glob::validate(pattern).map_err(|error| bad(error.to_string()))?;
+        fast_glob::validate(pattern).map_err(|error| BadGlob { pattern: text.into(), cause: error.to_string() })?;
         let anchor = if pattern.starts_with('/') || pattern.starts_with("**/") { "" } else { "**/" };
         let below = if text.ends_with('/') { "/**" } else { "" };
         Ok(Self(format!("{anchor}{pattern}{below}")))
@@ -34,7 +33,7 @@ impl FromStr for Glob {
 }
 
 impl Glob {
-    /// Turns a path of the journal into the pattern that matches it. There, U+FFFD stands for a byte that is not text.
+    /// Returns a pattern that matches one path from the journal. In such a path, U+FFFD stands for a byte that is not UTF-8.
     pub fn escape(path: &str) -> String {
         let mut pattern = String::new();
         for character in path.chars() {
@@ -47,7 +46,7 @@ impl Glob {
         pattern
     }
 
-    /// What the writer probably meant, for a pattern that is valid and yet unlikely to match as intended.
+    /// Returns a suggestion if the pattern is valid but looks like a mistake.
     pub fn likely_meant(&self) -> Option<String> {
         let pattern = self.0.strip_prefix("**/").unwrap_or(&self.0);
         if pattern.contains(',') && !pattern.contains('{') {
@@ -57,7 +56,7 @@ impl Glob {
             return Some(format!("\"{before}**/*.{after}\""));
         }
         let could_be_directory = !self.name_part().contains(['.', '*', '?', '[', '{']);
-        could_be_directory.then(|| format!("\"{pattern}/**\", if that is a directory"))
+        if could_be_directory { Some(format!("\"{pattern}/**\", if that is a directory")) } else { None }
     }
 
     pub fn as_str(&self) -> &str {
@@ -68,7 +67,7 @@ impl Glob {
         fast_glob::glob_match(&self.0, path_bytes(path))
     }
 
-    /// Whether it says nothing of directories.
+    /// Returns true if the pattern names no directory.
     pub fn is_name_only(&self) -> bool {
         self.0.strip_prefix("**/") == Some(self.name_part())
     }
@@ -78,7 +77,7 @@ impl Glob {
     }
 }
 
-/// `path` seen from `directory`, with `.` and `..` worked out by name alone.
+/// Joins `path` to `directory`, and resolves `.` and `..` without following links.
 pub fn absolute(directory: &Path, path: &Path) -> PathBuf {
     let mut result = PathBuf::new();
     for component in directory.join(path).components() {

@@ -12,13 +12,13 @@ pub(super) const VARIABLE_PREFIX: &str = "NVCC_SHIM_";
 /// One setting.
 #[derive(Clone, Copy, Debug)]
 pub struct Key {
-    /// The TOML key, and the option after its dashes.
+    /// The TOML key. The option is the same with two dashes in front.
     pub name: &'static str,
     pub value_name: &'static str,
     /// Its first paragraph is for `-h`, and all of it for `--help`.
     pub help: &'static str,
     set: fn(&mut Settings, Value) -> Result<(), String>,
-    /// The text that `set` reads back as the same value.
+    /// Returns the value as text that `set` can read back.
     get: fn(&Settings) -> Option<OsString>,
 }
 
@@ -49,7 +49,8 @@ impl Key {
         Self {
             name: "intercept",
             value_name: "on|off",
-            help: "Also catch an nvcc called by its own path\n\nThis uses LD_PRELOAD. The default is on for run, and off for install.",
+            help: "Also catch an nvcc called by its own path\n\n\
+                   This uses LD_PRELOAD. The default is on for run, and off for install.",
             set: |settings, value| value.switch().map(|switch| settings.intercept = Some(switch)),
             get: |settings| settings.intercept.map(text),
         },
@@ -71,7 +72,7 @@ impl Key {
         Self {
             name: "host-compiler",
             value_name: "PATH",
-            help: "The default for -ccbin",
+            help: "The host compiler for nvcc\n\nIt also replaces a -ccbin of the build's that nvcc refuses.",
             set: |settings, value| value.program().map(|path| settings.host_compiler = Some(path)),
             get: |settings| settings.host_compiler.clone(),
         },
@@ -134,7 +135,9 @@ impl Key {
     pub const THREADS: Self = Self {
         name: "threads",
         value_name: "N|auto",
-        help: "Compile a file's targets side by side\n\nauto uses only idle cores, and lowers a build's own --threads. It also makes compiles wait for memory, so that no -j is too high.",
+        help: "Compile a file's targets in parallel\n\n\
+               auto uses only idle cores, and lowers a build's own --threads. It also makes compiles wait for memory, \
+               so that no -j is too high.",
         set: |settings, value| value.parse().map(|threads| settings.threads = Some(threads)),
         get: |settings| settings.threads.map(text),
     };
@@ -145,7 +148,7 @@ impl Key {
         set: |settings, value| value.command().map(|words| settings.launcher = words),
         get: |settings| {
             let line = shlex::bytes::try_join(settings.launcher.iter().map(|word| word.as_bytes())).ok()?;
-            (!line.is_empty()).then(|| OsString::from_vec(line))
+            if line.is_empty() { None } else { Some(OsString::from_vec(line)) }
         },
     };
     pub const JOURNAL: Self = Self {
@@ -156,7 +159,7 @@ impl Key {
         get: |settings| settings.journal.clone(),
     };
 
-    /// Those that a `[[rule]]` can hold, which make up a [`Choice`].
+    /// The settings that a `[[rule]]` can hold. They make up a [`Choice`].
     pub const PER_FILE: [Self; 3] = [Self::CAPABILITIES, Self::PTX, Self::ON_CONFLICT];
 
     pub fn named(name: &str) -> Option<Self> {
@@ -176,11 +179,12 @@ impl Key {
         (self.set)(settings, Value { text, base })
     }
 
-    /// The setting as it could be written, if it is set.
+    /// Returns the setting as a user would write it, or `None` if it is unset.
     pub fn get(self, settings: &Settings) -> Option<OsString> {
         (self.get)(settings)
     }
 
+    /// Reads the setting into a rule's choice.
     pub fn set_in(self, choice: &mut Choice, text: &OsStr) -> Result<(), String> {
         if !Self::PER_FILE.contains(&self) {
             return Err("this setting cannot differ between files; move it above the first [[rule]]".into());

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::file::Section;
 use super::key::VARIABLE_PREFIX;
 use super::value::nearest;
-use super::{Choice, Given, Key, Rule, SettingError, Settings, Source, file};
+use super::{Choice, GivenSetting, Key, Rule, SettingError, SettingOrigin, Settings, file};
 use crate::os::{Environment, variables};
 use crate::text::shown;
 
@@ -15,15 +15,15 @@ use crate::text::shown;
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub config: Option<PathBuf>,
-    pub given: Vec<Given>,
+    pub given: Vec<GivenSetting>,
     /// The `NAME-VERSION` whose `[[easyconfig]]` applies.
     pub easyconfig: Option<String>,
 }
 
-/// Everything that was said, weakest first.
+/// The settings from the file, the variables and the options. Later ones override earlier ones.
 #[derive(Debug, Default)]
 pub struct Layers {
-    given: Vec<Given>,
+    given: Vec<GivenSetting>,
     rules: Vec<Rule>,
 }
 
@@ -36,12 +36,18 @@ impl Layers {
                 (None, None) => Default::default(),
             };
         for (name, value) in environment.starting_with(VARIABLE_PREFIX) {
-            if let Some(key) = key_of_variable(name)?.filter(|_| !value.trim_ascii().is_empty()) {
-                given.push(Given { key, value: OsStr::from_bytes(value).into(), source: Source::Variable });
+            if let Some(key) = key_of_variable(name)?
+                && !value.trim_ascii().is_empty()
+            {
+                given.push(GivenSetting {
+                    key,
+                    value: OsStr::from_bytes(value).into(),
+                    source: SettingOrigin::Variable,
+                });
             }
         }
         given.extend_from_slice(&options.given);
-        // Like a rule, the first that matches wins over options and variables.
+        // The first `[[easyconfig]]` that matches wins over options and variables, as a rule does.
         if let Some(wanted) = &options.easyconfig
             && let Some(section) = easyconfigs.into_iter().find(|section| section.is_for(wanted))
         {
@@ -51,21 +57,21 @@ impl Layers {
         Ok(Self { given, rules })
     }
 
-    /// Whether the environment has a variable for either list, or names a file.
+    /// Returns true if the environment sets either list of targets, or names a policy file.
     pub fn could_name_targets(environment: &Environment) -> bool {
-        let is_list =
-            |name| key_of_variable(name).is_ok_and(|key| key == Some(Key::CAPABILITIES) || key == Some(Key::PTX));
-        environment
-            .starting_with(VARIABLE_PREFIX)
-            .any(|(name, _)| name == variables::CONFIG.as_bytes() || is_list(name))
+        environment.starting_with(VARIABLE_PREFIX).any(|(name, _)| {
+            let key = key_of_variable(name).ok().flatten();
+            name == variables::CONFIG.as_bytes() || key == Some(Key::CAPABILITIES) || key == Some(Key::PTX)
+        })
     }
 
-    /// Whether either list is given for files in general.
+    /// Returns true if either list of targets is given outside the rules.
     pub fn names_targets(&self) -> bool {
         self.winner(Key::CAPABILITIES).or(self.winner(Key::PTX)).is_some()
     }
 
-    pub fn winner(&self, key: Key) -> Option<&Given> {
+    /// Returns the value of a setting that overrides all others.
+    pub fn winner(&self, key: Key) -> Option<&GivenSetting> {
         self.given.iter().rfind(|given| given.key == key)
     }
 
@@ -73,28 +79,31 @@ impl Layers {
         self.over(Settings::default())
     }
 
-    /// `settings` with these layers on top. Their rules come first, and so win.
+    /// Returns `settings` overridden by these layers. Their rules go in front of those of `settings`, and so match first.
     pub fn over(&self, mut settings: Settings) -> Result<Settings, SettingError> {
         settings.rules.splice(..0, self.rules.iter().cloned());
-        self.given.iter().try_for_each(|given| given.apply(&mut settings))?;
+        for given in &self.given {
+            given.apply(&mut settings)?;
+        }
         Ok(settings)
     }
 }
 
 impl Choice {
-    /// The two list options of the shim's own command line.
+    /// Reads the two lists of targets that the shim takes on its own command line.
     pub fn from_options(capabilities: Option<&[u8]>, ptx: Option<&[u8]>) -> Result<Self, SettingError> {
         let mut settings = Settings::default();
         for (key, value) in [(Key::CAPABILITIES, capabilities), (Key::PTX, ptx)] {
             if let Some(value) = value {
-                Given { key, value: OsStr::from_bytes(value).into(), source: Source::Option }.apply(&mut settings)?;
+                GivenSetting { key, value: OsStr::from_bytes(value).into(), source: SettingOrigin::Option }
+                    .apply(&mut settings)?;
             }
         }
         Ok(settings.general)
     }
 }
 
-/// The setting that a variable names; none for the variables that are ours but hold no setting.
+/// Returns the setting that a variable names, or `None` for one of this program's variables that holds no setting.
 fn key_of_variable(name: &[u8]) -> Result<Option<Key>, SettingError> {
     let tail = &name[VARIABLE_PREFIX.len()..];
     let key = Key::ALL.iter().copied().find(|key| key.variable_tail().eq(tail.iter().copied()));

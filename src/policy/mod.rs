@@ -15,7 +15,7 @@ mod value;
 
 pub use choice::{Choice, Mode, Policy, Sass};
 pub use fit::{Misfit, check_targets, check_version};
-pub use given::{Given, SettingError, Source};
+pub use given::{GivenSetting, SettingError, SettingOrigin};
 pub use glob::{Glob, absolute};
 pub use key::Key;
 pub use layers::{Layers, Options};

@@ -1,6 +1,5 @@
 use std::ffi::OsString;
 use std::fmt;
-use std::iter::repeat;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -9,7 +8,7 @@ use crate::arch::{Driver, Target, Version, ascending};
 use crate::text::shown;
 use crate::toolkit::{ANY, AUTO};
 
-/// Every setting, after the layers have had their say. Each field but `rules` has a row in [`super::Key::ALL`].
+/// All the settings that are in force. Each field but `rules` has a row in [`super::Key::ALL`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settings {
     pub general: Choice,
@@ -41,7 +40,7 @@ impl fmt::Display for Switch {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Threads {
-    /// As many as there are idle cores.
+    /// A compile gets as many threads as there are idle cores, and waits for memory.
     Auto,
     Count(u16),
 }
@@ -50,11 +49,15 @@ impl FromStr for Threads {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let auto = text.eq_ignore_ascii_case("auto").then_some(Self::Auto);
-        let threads = auto.or(text.parse().ok().map(Self::Count));
-        threads.ok_or_else(|| {
-            format!("'{}' is not a number of threads; write one such as 4, or auto", text.escape_debug())
-        })
+        if text.eq_ignore_ascii_case("auto") {
+            return Ok(Self::Auto);
+        }
+        match text.parse() {
+            Ok(count) => Ok(Self::Count(count)),
+            Err(_) => {
+                Err(format!("'{}' is not a number of threads; write one such as 4, or auto", text.escape_debug()))
+            }
+        }
     }
 }
 
@@ -68,21 +71,22 @@ impl fmt::Display for Threads {
 }
 
 impl Settings {
-    /// The index of the first rule that matches `path`.
+    /// Returns the index of the first rule that matches `path`.
     pub fn rule_for(&self, path: &Path) -> Option<usize> {
         self.rules.iter().position(|rule| rule.matches(path))
     }
 
-    /// The general choice, and each rule's on top of it.
+    /// Returns the general choice, and then each rule's choice as it applies to its files.
     pub fn choices(&self) -> impl Iterator<Item = Choice> {
         [self.general.clone()].into_iter().chain(self.rules.iter().map(|rule| rule.choice.over(&self.general)))
     }
 
-    /// Whether the build keeps the compiler that it chose, and is reached by interception alone.
+    /// Returns true for `nvcc=any`: the build keeps its own compiler, and is reached only by interception.
     pub fn takes_any_nvcc(&self) -> bool {
         self.nvcc.as_ref().is_some_and(|name| name == ANY)
     }
 
+    /// Returns true for `nvcc=auto`.
     pub fn chooses_nvcc_itself(&self) -> bool {
         self.nvcc.as_ref().is_some_and(|name| name == AUTO)
     }
@@ -101,10 +105,14 @@ impl Settings {
         self.repair == Some(Switch::On)
     }
 
-    /// The GPUs that a build finds when it looks for some, the lowest first. None if it is to see the real machine.
+    /// Returns the GPUs to show to a build, the lowest first. The list is empty if the build is to see the real machine.
     pub fn shown_gpus(&self) -> Vec<Target> {
-        let list = self.general.capabilities.iter().filter(|list| self.show_gpus == Some(Switch::On) && !list.native);
-        ascending(list.flat_map(|list| &list.sass).map(|target| target.gpu()))
+        match &self.general.capabilities {
+            Some(list) if self.show_gpus == Some(Switch::On) && !list.native => {
+                ascending(list.sass.iter().map(|target| target.gpu()))
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub fn launches(&self, cache: &str) -> bool {
@@ -115,31 +123,36 @@ impl Settings {
         self.choices().any(|choice| choice.has_lists())
     }
 
-    /// One warning for each pattern that is probably a slip.
-    pub fn doubtful_patterns(&self) -> impl Iterator<Item = String> {
-        let patterns = self.rules.iter().zip(1..).flat_map(|(rule, number)| rule.files.iter().zip(repeat(number)));
-        patterns.filter_map(|(glob, number)| {
-            let (pattern, meant) = (glob.as_str(), glob.likely_meant()?);
-            Some(shown(
-                format!("rule {number}: '{pattern}' may not match the files that you mean. Write {meant}.").as_bytes(),
-            ))
-        })
+    /// Returns a warning for each pattern that looks like a mistake.
+    pub fn doubtful_patterns(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (number, rule) in (1..).zip(&self.rules) {
+            for glob in &rule.files {
+                let Some(meant) = glob.likely_meant() else { continue };
+                let warning =
+                    format!("rule {number}: '{}' may not match the files that you mean. Write {meant}.", glob.as_str());
+                warnings.push(shown(warning.as_bytes()));
+            }
+        }
+        warnings
     }
 
-    /// Puts the visible GPUs in the place of `native`, asking only if a list says it.
+    /// Adds the visible GPUs to each list that says `native`. If none does, `visible_gpus` is not called.
     pub fn resolve_native<E>(&mut self, visible_gpus: impl FnOnce() -> Result<Vec<Target>, E>) -> Result<(), E> {
         let choices = [&mut self.general].into_iter().chain(self.rules.iter_mut().map(|rule| &mut rule.choice));
         let lists: Vec<_> =
             choices.filter_map(|choice| choice.capabilities.as_mut()).filter(|list| list.native).collect();
         if !lists.is_empty() {
             let gpus = visible_gpus()?;
-            lists.into_iter().for_each(|list| list.add(&gpus));
+            for list in lists {
+                list.add(&gpus);
+            }
         }
         Ok(())
     }
 }
 
-/// `cuda-version`: a major release, or one minor release of it.
+/// The value of `cuda-version`: a major release, or one minor release of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct VersionPin {
     major: u16,

@@ -1,4 +1,4 @@
-//! A policy as PyTorch's extension builder must be told it.
+//! Putting a policy into `TORCH_CUDA_ARCH_LIST`.
 
 use super::{Policy, PyTorch, Sass};
 use crate::arch::list::Capabilities;
@@ -6,23 +6,22 @@ use crate::arch::{Gpu, Image, Images, Suffix, Target, Version, ascending};
 use crate::nvcc::Invocation;
 use crate::os::Environment;
 use crate::os::variables::TORCH_LISTS;
-use crate::text::joined;
 
 pub const VARIABLE: &str = "TORCH_CUDA_ARCH_LIST";
 /// PyTorch gives each nvcc call of an extension one of these.
 const MARKS: [&[u8]; 2] = [b"-DTORCH_EXTENSION_NAME", b"-D__CUDA_NO_HALF_OPERATORS__"];
 
-/// For a PyTorch that is not installed yet.
+/// If PyTorch is not installed yet, it is assumed to know every GPU.
 const NEWEST: Version = Version(u16::MAX, 0);
 
-/// The value that activation gave the variable, and the one that the user had.
+/// The value that `run` or `env` gave the variable, and the one that the user had there before.
 pub struct Lists {
     pub exported: String,
     pub users: String,
 }
 
 impl Lists {
-    /// The policy's list, and then each `a` item of the user's. Such an item alone would make every file specialised.
+    /// Exports the policy, followed by the user's own `a` targets. Exported alone, those would make every file specialised.
     pub fn new(policy: &Policy, pytorch: Option<&PyTorch>, environment: &Environment) -> Option<Self> {
         let users = Self::active(environment).map_or_else(|| value(environment, VARIABLE), |outer| outer.users);
         let mut items = vec![list(policy, pytorch.map_or(NEWEST, |pytorch| pytorch.version))?];
@@ -35,7 +34,7 @@ impl Lists {
         Some(Self { exported: items.join(";"), users })
     }
 
-    /// None if nothing was activated, or the build has set the variable since.
+    /// Returns `None` if neither `run` nor `env` has set the variable, or if the build has changed it since.
     pub fn active(environment: &Environment) -> Option<Self> {
         let both = value(environment, TORCH_LISTS);
         let (exported, users) =
@@ -43,11 +42,15 @@ impl Lists {
         Some(Self { exported: exported.into(), users: users.into() })
     }
 
-    /// What the user had in the variable, if a call's request is only what activation put there.
+    /// Returns the user's own list, if PyTorch made this call and it requests exactly the exported targets.
     pub fn behind(call: &Invocation, environment: &Environment) -> Option<Images> {
-        let is_pytorchs = || MARKS.iter().any(|mark| call.line.has_word_starting(mark));
-        let lists = Self::active(environment).filter(|_| is_pytorchs())?;
-        (images(&lists.exported) == call.request.all().collect()).then(|| images(&lists.users))
+        let lists = Self::active(environment)?;
+        let is_from_pytorch = MARKS.iter().any(|mark| call.arguments.has_word_starting(mark));
+        if is_from_pytorch && images(&lists.exported) == call.request.all().collect() {
+            Some(images(&lists.users))
+        } else {
+            None
+        }
     }
 
     pub fn variables(&self) -> [(&'static str, String); 2] {
@@ -59,15 +62,17 @@ fn value(environment: &Environment, name: &str) -> String {
     environment.get(name).unwrap_or_default().to_string_lossy().into()
 }
 
-/// What PyTorch asks nvcc for. An item that names a generation is left out.
+/// Returns the images that PyTorch requests for a value of the variable. It skips items that name a generation.
 pub fn images(list: &str) -> Images {
     let items = list.split([';', ' ', ',']).filter_map(|item| item.parse::<Capabilities>().ok());
     items.flat_map(|item| item.sass.into_iter().map(Image::sass).chain(item.ptx.into_iter().map(Image::ptx))).collect()
 }
 
-/// PyTorch knows no `f`, and an `a` that it passed on would trip the protections and cost the policy its PTX.
+/// Returns the policy as a value that this PyTorch accepts.
+///
+/// PyTorch knows no `f` target. An `a` target is left out if the policy has PTX, because the shim would take the call for
+/// a specialised one, and add no PTX to it.
 fn list(policy: &Policy, pytorch: Version) -> Option<String> {
-    let known = |target| known(target, pytorch);
     let ptx = policy.ptx_targets();
     let mut targets = match &policy.sass {
         Sass::TheBuilds => return None,
@@ -75,24 +80,30 @@ fn list(policy: &Policy, pytorch: Version) -> Option<String> {
         Sass::Listed(sass) => sass.clone(),
     };
     for target in &mut targets {
-        let knows_suffix = pytorch >= if target.number == 90 { Version(2, 2) } else { Version(2, 7) };
-        let keeps_suffix =
-            target.suffix == Suffix::Specific && knows_suffix && ptx.is_empty() && known(*target) == target.gpu();
+        let nearest = nearest_known(*target, pytorch);
+        let first_with_suffix = if target.number == 90 { Version(2, 2) } else { Version(2, 7) };
+        let keeps_suffix = target.suffix == Suffix::Specific
+            && pytorch >= first_with_suffix
+            && ptx.is_empty()
+            && nearest == target.gpu();
         if !keeps_suffix {
-            *target = known(*target);
+            *target = nearest;
         }
     }
-    let targets = ascending(targets);
-    let item =
-        |target: &Target| target.dotted() + if ptx.iter().any(|&ptx| known(ptx) == *target) { "+PTX" } else { "" };
-    (!targets.is_empty()).then(|| joined(targets.iter().map(item), ";"))
+    let mut items = Vec::new();
+    for target in ascending(targets) {
+        let has_ptx = ptx.iter().any(|&ptx| nearest_known(ptx, pytorch) == target);
+        items.push(target.dotted() + if has_ptx { "+PTX" } else { "" });
+    }
+    if items.is_empty() { None } else { Some(items.join(";")) }
 }
 
-/// PyTorch refuses any other. The shim replaces the targets anyway, so an earlier one can stand for a missing one.
-fn known(target: Target, pytorch: Version) -> Target {
-    let mut known = Gpu::capabilities(|gpu| gpu.first_pytorch.is_some_and(|first| first <= pytorch)).into_iter();
-    let compatible = known.clone().rfind(|known| known.sass_runs_on(target.gpu()));
-    compatible.or(known.rfind(|known| known.number <= target.number)).unwrap_or(target.gpu())
+/// Returns the GPU itself if PyTorch knows it, or else an earlier one. The shim replaces the targets anyway.
+fn nearest_known(target: Target, pytorch: Version) -> Target {
+    let known = Gpu::capabilities(|gpu| gpu.first_pytorch.is_some_and(|first| first <= pytorch));
+    let compatible = known.iter().rfind(|known| known.sass_runs_on(target.gpu()));
+    let earlier = known.iter().rfind(|known| known.number <= target.number);
+    compatible.or(earlier).copied().unwrap_or(target.gpu())
 }
 
 #[cfg(test)]

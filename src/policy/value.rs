@@ -1,4 +1,4 @@
-//! The text of one setting, and the ways to read it. Each error is the end of a message that starts with its origin.
+//! The text of one setting, and the ways to read it. The caller puts the setting's origin in front of an error.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -39,12 +39,12 @@ impl Value<'_> {
         Ok(self.base.join(self.filled()?).into())
     }
 
-    /// A path, or a name to look for on `PATH`.
+    /// Reads a path, or a bare name to look for on `PATH`.
     pub fn program(self) -> Result<OsString, String> {
         if self.text.as_bytes().contains(&b'/') { self.path() } else { Ok(self.filled()?.into()) }
     }
 
-    /// A program and its arguments, split as a shell would. It may be empty.
+    /// Reads a program and its arguments, split as a shell would. The list may be empty.
     pub fn command(self) -> Result<Vec<OsString>, String> {
         if self.text.as_bytes().trim_ascii().is_empty() {
             return Ok(Vec::new());
@@ -59,6 +59,7 @@ impl Value<'_> {
         Ok(words)
     }
 
+    /// Returns the text, or an error if it is blank.
     fn filled(&self) -> Result<&OsStr, String> {
         let bytes = self.text.as_bytes();
         if bytes.contains(&0) || bytes.trim_ascii().is_empty() {
@@ -68,9 +69,9 @@ impl Value<'_> {
     }
 }
 
-/// The known name that is most like a wrong one.
+/// Returns the known name that is most like a misspelled one.
 pub fn nearest<'a>(wrong: &str, known: impl Iterator<Item = &'a str>) -> &'a str {
-    let wrong: String = wrong.chars().take(100).collect();
-    let likeness = |name: &str| strsim::sorensen_dice(&wrong.to_lowercase(), &name.to_lowercase());
-    known.max_by(|one, other| likeness(one).total_cmp(&likeness(other))).unwrap_or_default()
+    let wrong: String = wrong.to_lowercase().chars().take(100).collect();
+    let scored = known.map(|name| (strsim::sorensen_dice(&wrong, &name.to_lowercase()), name));
+    scored.max_by(|one, other| one.0.total_cmp(&other.0)).map_or("", |(_, name)| name)
 }

@@ -101,7 +101,7 @@ fn pass_through(context: &Context, arguments: Vec<Word>) -> ShimError {
 fn exec(call: &Call, plan: Plan) -> Result<Infallible, ShimError> {
     warnings(call, &plan).into_iter().for_each(os::warn);
     if call.has_journal() {
-        diagnostics::append(call, &diagnostics::planned_record(call, &plan));
+        diagnostics::append(call, diagnostics::planned_record(call, &plan));
     }
     let threads = Share::take(call, &plan);
     let mut command = call.command(plan.arguments)?;

@@ -10,7 +10,7 @@ use super::attempt::ccache::{self, Reuse};
 use super::attempt::memory::{Company, Ledger};
 use super::attempt::{Attempt, Compiler, Ending, Outputs, Share, ran_out_of_memory};
 use super::diagnostics::{self, Conclusion};
-use super::evidence::{Evidence, Examiner, Finding, Questions, Trouble};
+use super::evidence::{Evidence, Examiner, GpuLoss, Questions, Trouble};
 use super::outcome::{Outcome, Verdict, decide, verdict};
 use super::request::{Call, ShimError};
 use super::targets::{self, Handling, OnError, Style};
@@ -22,11 +22,11 @@ use crate::os::{self, usage};
 use crate::plan::{Plan, Step};
 
 /// The attempt that counts so far, and how the call came to it.
-struct Course {
+struct Progress {
     attempt: Attempt,
     evidence: Evidence,
     /// The findings of earlier attempts that this one repairs.
-    repaired: Vec<Finding>,
+    repaired: Vec<GpuLoss>,
     first_error: Option<String>,
     is_stopped: bool,
     /// What cut the check short.
@@ -34,7 +34,7 @@ struct Course {
     waited_for_memory: Duration,
 }
 
-impl Course {
+impl Progress {
     fn ran_out_of_memory(&self) -> bool {
         match &self.trouble {
             Some(trouble) => trouble.exit.is_some_and(|exit| ran_out_of_memory(exit, &trouble.messages)),
@@ -53,23 +53,23 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
     }
 
     let job = Job { call, handling, supervisor: &supervisor, outputs: &outputs };
-    let mut course = job.run(plan, Company::BesideOthers)?;
-    if call.waits_for_memory() && course.as_ref().is_some_and(Course::ran_out_of_memory) {
+    let mut progress = job.run(plan, Company::BesideOthers)?;
+    if call.waits_for_memory() && progress.as_ref().is_some_and(Progress::ran_out_of_memory) {
         os::warn(format_args!("{} ran out of memory, so it is compiled again, alone.", call.invocation.name()));
         // Its files must be gone before the next attempt takes their hidden names.
-        drop(course);
-        course = job.run(call.plan(&Step::default())?, Company::Alone)?;
+        drop(progress);
+        progress = job.run(call.plan(&Step::default())?, Company::Alone)?;
     }
-    let Some(mut course) = course else { supervisor.finish(supervisor.interruption().unwrap_or_else(failure)) };
+    let Some(mut progress) = progress else { supervisor.finish(supervisor.interruption().unwrap_or_else(failure)) };
 
     // What a signal kept from being checked or repaired must not pass for finished.
     let interruption = if handling.may_discard_output() { supervisor.interruption() } else { None };
-    let cut_short = interruption.or(course.trouble.as_ref().map(status_after));
+    let cut_short = interruption.or(progress.trouble.as_ref().map(status_after));
     if cut_short.is_some() {
-        course.evidence = Evidence::default();
+        progress.evidence = Evidence::default();
     }
-    let mut status = cut_short.unwrap_or(if course.is_stopped { failure() } else { course.attempt.exit.status });
-    if let Err(cause) = deliver(&mut course.attempt, status) {
+    let mut status = cut_short.unwrap_or(if progress.is_stopped { failure() } else { progress.attempt.exit.status });
+    if let Err(cause) = deliver(&mut progress.attempt, status) {
         os::say(format_args!("cannot write nvcc's output: {cause}"));
         status = failure();
     }
@@ -79,10 +79,10 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
     if let Some(janitor) = janitor {
         janitor.dismiss();
     }
-    if let (Some(trouble), None) = (&course.trouble, interruption) {
+    if let (Some(trouble), None) = (&progress.trouble, interruption) {
         tell_trouble(call, trouble);
     }
-    conclude(call, handling, &course, status, start);
+    conclude(call, handling, &progress, status, start);
     supervisor.finish(status)
 }
 
@@ -95,7 +95,7 @@ struct Job<'a> {
 
 impl Job<'_> {
     /// Takes the call's share of memory and cores, and runs its attempts. Returns `None` if a signal ended the wait.
-    fn run(&self, plan: Plan, company: Company) -> Result<Option<Course>, ShimError> {
+    fn run(&self, plan: Plan, company: Company) -> Result<Option<Progress>, ShimError> {
         let Self { call, handling, supervisor, outputs } = *self;
         let ledger = if call.waits_for_memory() { Ledger::open(&call.context.environment) } else { None };
         let claim = ledger.as_ref().and_then(|ledger| ledger.claim(company, supervisor));
@@ -106,12 +106,13 @@ impl Job<'_> {
         let questions = Questions::new(call, supervisor);
         let compiler = Compiler::new(call, supervisor, outputs, handling, cores);
         let examiner = Examiner::new(call, &questions, handling);
-        let course = Pipeline { call, handling, supervisor, questions: &questions, compiler, examiner }.settle(plan)?;
-        if let (Some(ledger), Ending::Compiled) = (&ledger, &course.attempt.ending) {
+        let progress =
+            Pipeline { call, handling, supervisor, questions: &questions, compiler, examiner }.settle(plan)?;
+        if let (Some(ledger), Ending::Compiled) = (&ledger, &progress.attempt.ending) {
             ledger.report_peak(usage::peak_memory_of_children());
         }
         let waited_for_memory = claim.map_or(Duration::ZERO, |claim| claim.waited);
-        Ok(Some(Course { trouble: questions.into_trouble(), waited_for_memory, ..course }))
+        Ok(Some(Progress { trouble: questions.into_trouble(), waited_for_memory, ..progress }))
     }
 }
 
@@ -125,7 +126,7 @@ struct Pipeline<'a> {
 }
 
 impl Pipeline<'_> {
-    fn settle(self, first: Plan) -> Result<Course, ShimError> {
+    fn settle(self, first: Plan) -> Result<Progress, ShimError> {
         let attempt = self.compiler.attempt(Step::default(), first, 0)?;
         let first_error = match &attempt.ending {
             Ending::CompilerError(error) | Ending::LinkerError(error) => Some(error.clone()),
@@ -134,7 +135,7 @@ impl Pipeline<'_> {
         let may_fall_back = first_error.is_some() && self.handling.on_error == OnError::GiveUpTargets;
         let fallbacks = if may_fall_back { targets::fallbacks(self.call) } else { Vec::new() };
         let evidence = self.examiner.examine(&attempt);
-        let mut course = Course {
+        let mut progress = Progress {
             attempt,
             evidence,
             repaired: Vec::new(),
@@ -145,32 +146,40 @@ impl Pipeline<'_> {
         };
         let mut attempts_kept = 1;
         while self.questions.trouble().is_none() && self.supervisor.interruption().is_none() {
-            match decide(&course.attempt.step, &course.attempt.ending, &course.evidence, self.handling, &fallbacks) {
+            match decide(
+                &progress.attempt.step,
+                &progress.attempt.ending,
+                &progress.evidence,
+                self.handling,
+                &fallbacks,
+            ) {
                 Outcome::Final => break,
-                Outcome::Stop => return Ok(Course { is_stopped: true, ..course }),
-                Outcome::Retry(step) => self.retry(step, &mut course, &mut attempts_kept)?,
+                Outcome::Stop => return Ok(Progress { is_stopped: true, ..progress }),
+                Outcome::Retry(step) => self.retry(step, &mut progress, &mut attempts_kept)?,
             }
         }
-        Ok(course)
+        Ok(progress)
     }
 
-    /// Compiles another step. It takes the place of the course's attempt, unless it is a repair that cannot be kept.
-    fn retry(&self, step: Step, course: &mut Course, attempts_kept: &mut usize) -> Result<(), ShimError> {
-        let adds_repairs = step.repairs.len() > course.attempt.step.repairs.len();
+    /// Compiles another step. It takes the place of the progress's attempt, unless it is a repair that cannot be kept.
+    fn retry(&self, step: Step, progress: &mut Progress, attempts_kept: &mut usize) -> Result<(), ShimError> {
+        let adds_repairs = step.repairs.len() > progress.attempt.step.repairs.len();
         let plan = self.call.plan(&step)?;
-        self.compiler.remove_intermediates(&course.attempt)?;
+        self.compiler.remove_intermediates(&progress.attempt)?;
         let next = self.compiler.attempt(step, plan, *attempts_kept)?;
-        if adds_repairs && let Some(obstacle) = self.examiner.obstacle_in(&next, &course.attempt) {
+        if adds_repairs && let Some(obstacle) = self.examiner.obstacle_in(&next, &progress.attempt) {
             self.compiler.remove_intermediates(&next)?;
-            course.evidence.block_repairs(&obstacle);
+            progress.evidence.block_repairs(&obstacle);
             return Ok(());
         }
-        let findings = std::mem::take(&mut course.evidence.findings);
-        let is_repaired = |finding: &Finding| matches!(verdict(finding, self.handling.on_loss), Verdict::Repaired(_));
-        course.repaired.extend(findings.into_iter().filter(is_repaired));
-        course.repaired.retain(|finding| next.step.repairs_gpu(finding.gpu));
-        course.evidence = self.examiner.examine(&next);
-        course.attempt = next;
+        let findings = std::mem::take(&mut progress.evidence.findings);
+        let repaired = findings
+            .into_iter()
+            .filter(|finding| matches!(verdict(finding, self.handling.on_loss), Verdict::Repaired(_)));
+        progress.repaired.extend(repaired);
+        progress.repaired.retain(|finding| next.step.repairs_gpu(finding.gpu));
+        progress.evidence = self.examiner.examine(&next);
+        progress.attempt = next;
         *attempts_kept += 1;
         Ok(())
     }
@@ -191,31 +200,31 @@ fn deliver(attempt: &mut Attempt, status: ExitStatus) -> std::io::Result<()> {
     if status.success() { printed.and_then(|()| attempt.files.put_back()) } else { Ok(()) }
 }
 
-fn conclude(call: &Call, handling: Handling, course: &Course, status: ExitStatus, start: Instant) {
+fn conclude(call: &Call, handling: Handling, progress: &Progress, status: ExitStatus, start: Instant) {
     let cpu_time = usage::cpu_time();
     let cost = Cost {
         milliseconds: start.elapsed().as_millis() as u64,
         cpu_milliseconds: cpu_time.as_millis() as u64,
-        check_cpu_milliseconds: (cpu_time - course.attempt.cpu_time).as_millis() as u64,
-        waited_milliseconds: course.waited_for_memory.as_millis() as u64,
+        check_cpu_milliseconds: (cpu_time - progress.attempt.cpu_time).as_millis() as u64,
+        waited_milliseconds: progress.waited_for_memory.as_millis() as u64,
         peak_memory: usage::peak_memory_of_children(),
     };
     let conclusion = Conclusion {
         call,
         handling,
-        attempt: &course.attempt,
-        evidence: &course.evidence,
-        repaired: &course.repaired,
-        first_error: course.first_error.as_deref(),
+        attempt: &progress.attempt,
+        evidence: &progress.evidence,
+        repaired: &progress.repaired,
+        first_error: progress.first_error.as_deref(),
         has_failed: !status.success(),
         cost,
     };
     let record = conclusion.record();
     conclusion.tell(&record);
-    diagnostics::append(call, &record);
     if !record.failed {
         ccache::set_reuse(call, if record.fails_strict() { Reuse::Refused } else { Reuse::Allowed });
     }
+    diagnostics::append(call, record);
 }
 
 fn tell_trouble(call: &Call, trouble: &Trouble) {

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-/// Bytes as text for a message, with control characters escaped so that one message stays one line.
+/// Returns bytes as text for a message. Control characters are escaped, so that the message stays on one line.
 pub fn shown(bytes: &[u8]) -> String {
     let mut text = String::new();
     for character in String::from_utf8_lossy(bytes).chars() {
@@ -20,30 +20,30 @@ pub fn shown_path(path: &Path) -> String {
     shown(path.as_os_str().as_encoded_bytes())
 }
 
-/// A word for a shell. `shlex` would quote every `=` and `,`, which are most of an nvcc line and need none after its first word.
+/// Quotes an argument for a shell. `=` and `,` stay bare: `shlex` would quote them, and with them most of an nvcc command.
 pub fn for_shell(word: &[u8]) -> String {
-    let is_plain =
-        !word.is_empty() && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"=,-+./_:@".contains(byte));
-    let quoted = if is_plain { word.into() } else { shlex::bytes::try_quote(word).unwrap_or_default() };
-    String::from_utf8_lossy(&quoted).into_owned()
+    if !word.is_empty() && word.iter().all(|byte| byte.is_ascii_alphanumeric() || b"=,-+./_:@".contains(byte)) {
+        return String::from_utf8_lossy(word).into_owned();
+    }
+    String::from_utf8_lossy(&shlex::bytes::try_quote(word).unwrap_or_default()).into_owned()
 }
 
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 
-/// `1 file`, `2 files`.
+/// Returns `1 file` or `2 files`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A kernel's name, cut to fit a line.
+/// Cuts a kernel's name to fit a line.
 pub fn shortened(name: &str) -> String {
     const WIDTH: usize = 80;
     format!("{name:.WIDTH$}{}", if name.chars().count() > WIDTH { "..." } else { "" })
 }
 
-/// `a, b, c and 7 more`.
+/// Names the first three items and counts the rest: `a, b, c and 7 more`.
 pub fn few_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
     let named = joined(items.by_ref().take(3), ", ");

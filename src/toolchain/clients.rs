@@ -31,11 +31,11 @@ pub enum Order {
 
 pub struct Client {
     program: PathBuf,
-    kind: Kind,
+    kind: ClientKind,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum ClientKind {
     Conda,
     Pip,
     Uv,
@@ -44,15 +44,16 @@ enum Kind {
 impl Client {
     /// Returns the clients to try, in order: at most one for conda-forge, and one for PyPI.
     pub fn that_can_fetch(order: &Order, environment: &Environment) -> Result<Vec<Self>, ToolchainError> {
-        let first_of = |names: &[(&str, Kind)]| {
+        let first_of = |names: &[(&str, ClientKind)]| {
             names.iter().find_map(|&(name, kind)| {
                 Some(Self { program: which::which_in(name, environment.get("PATH"), ".").ok()?, kind })
             })
         };
-        let mut clients = Vec::from_iter(first_of(&["micromamba", "mamba", "conda"].map(|name| (name, Kind::Conda))));
+        let mut clients =
+            Vec::from_iter(first_of(&["micromamba", "mamba", "conda"].map(|name| (name, ClientKind::Conda))));
         let pip_would_do = order.pip_requirement().is_some();
         if pip_would_do {
-            clients.extend(first_of(&[("pip", Kind::Pip), ("pip3", Kind::Pip), ("uv", Kind::Uv)]));
+            clients.extend(first_of(&[("pip", ClientKind::Pip), ("pip3", ClientKind::Pip), ("uv", ClientKind::Uv)]));
         }
         if clients.is_empty() {
             Err(ToolchainError::NoClient { what: order.to_string(), pip_would_do })
@@ -73,7 +74,7 @@ impl Client {
         environment: &Environment,
     ) -> Result<PathBuf, ToolchainError> {
         let mut command = Command::new(&self.program);
-        let root = if self.kind == Kind::Conda {
+        let root = if self.kind == ClientKind::Conda {
             command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
             command.arg(directory).args(order.conda_packages());
             // With the packages in a cache of the user's, removing a toolkit would free nothing.
@@ -85,7 +86,7 @@ impl Client {
                 directory.into()
             }
         } else {
-            command.args((self.kind == Kind::Uv).then_some("pip"));
+            command.args((self.kind == ClientKind::Uv).then_some("pip"));
             command.args(["install", "--target"]).arg(directory).args(order.pip_requirement());
             directory.join(format!("nvidia/cu{}", FIRST_ON_PYPI.0))
         };

@@ -1,4 +1,4 @@
-//! Making a toolkit work with this machine's host compiler and C library. A trial compile finds the trouble, and proves the cure.
+//! Making a toolkit work with this machine's host compiler and C library. A trial compile finds the trouble, and proves the remedy.
 
 use std::collections::BTreeSet;
 use std::env::consts::ARCH;
@@ -55,24 +55,24 @@ pub fn supplements(
 
     let trial = Trial { nvcc, environment };
     let mut outcome = trial.with(&default)?;
-    let refuses_default_compiler = matches!(outcome, Outcome::Refused(_));
+    let refuses_default_compiler = matches!(outcome, TrialResult::Refused(_));
     let mut others = host_compilers(environment).into_iter().filter(|other| *other != default);
-    while let (Outcome::Refused(_), Some(other)) = (&outcome, others.next()) {
+    while let (TrialResult::Refused(_), Some(other)) = (&outcome, others.next()) {
         // Another compiler may fail in its own way, which is no reason to stop looking.
-        if let works @ Outcome::Works(_) = trial.with(&other)? {
+        if let works @ TrialResult::Works(_) = trial.with(&other)? {
             outcome = works;
         }
     }
-    if let Outcome::Refused(_) = outcome {
+    if let TrialResult::Refused(_) = outcome {
         outcome = trial.with(&fetched_gcc(nvcc, store, environment)?)?;
     }
     match outcome {
-        Outcome::Works(supplements) => {
+        TrialResult::Works(supplements) => {
             let supplements = Supplements { refuses_default_compiler, ..supplements };
             note.write(&supplements);
             Ok(supplements)
         }
-        Outcome::Refused(error) | Outcome::Fails(error) => {
+        TrialResult::Refused(error) | TrialResult::Fails(error) => {
             Err(ToolchainError::Trial { nvcc: nvcc.path.clone(), error })
         }
     }
@@ -91,7 +91,7 @@ struct Trial<'a> {
     environment: &'a Environment,
 }
 
-enum Outcome {
+enum TrialResult {
     Works(Supplements),
     /// nvcc does not take the host compiler.
     Refused(String),
@@ -100,7 +100,7 @@ enum Outcome {
 
 impl Trial<'_> {
     /// Tries a host compiler, and if the C library's headers clash, tries again with ours in front.
-    fn with(&self, host_compiler: &Path) -> Result<Outcome, ToolchainError> {
+    fn with(&self, host_compiler: &Path) -> Result<TrialResult, ToolchainError> {
         let version = self.nvcc.version(self.environment)?;
         let mut supplements = Supplements { host_compiler: Some(host_compiler.into()), ..Supplements::default() };
         while let Some(error) = self.first_error(&supplements)? {
@@ -108,11 +108,11 @@ impl Trial<'_> {
                 Some(Cause::CLibrary) if supplements.header_directory.is_none() => {
                     supplements.header_directory = Some(header_directory(self.environment)?);
                 }
-                Some(Cause::HostCompiler) => return Ok(Outcome::Refused(error)),
-                _ => return Ok(Outcome::Fails(error)),
+                Some(Cause::HostCompiler) => return Ok(TrialResult::Refused(error)),
+                _ => return Ok(TrialResult::Fails(error)),
             }
         }
-        Ok(Outcome::Works(supplements))
+        Ok(TrialResult::Works(supplements))
     }
 
     fn first_error(&self, supplements: &Supplements) -> Result<Option<String>, ToolchainError> {

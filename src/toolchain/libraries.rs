@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem::Finder;
 use walkdir::{DirEntry, WalkDir};
 
-use super::Build;
+use super::BuildCommand;
 use super::clients::{self, Client, Order};
 use super::error::ToolchainError;
 use super::notes::Note;
@@ -29,7 +29,7 @@ pub fn roots(
     nvcc: &Nvcc,
     version: Version,
     pytorch: Option<&PyTorch>,
-    build: Build,
+    build: BuildCommand,
     store: &Store,
     environment: &Environment,
 ) -> Result<Vec<PathBuf>, ToolchainError> {
@@ -94,7 +94,7 @@ fn fetch(
 }
 
 /// Returns the names of the libraries that the project's files mention, or that the last run failed for.
-fn used_by(build: Build, environment: &Environment) -> Result<BTreeSet<String>, ToolchainError> {
+fn used_by(build: BuildCommand, environment: &Environment) -> Result<BTreeSet<String>, ToolchainError> {
     if build.program.is_none() {
         // `install` and `doctor` have no project to search.
         return Ok(BTreeSet::new());

@@ -25,14 +25,14 @@ use crate::toolkit::{self, Nvcc, python};
 
 /// The build that a toolkit is chosen for.
 #[derive(Clone, Copy, Default)]
-pub struct Build<'a> {
+pub struct BuildCommand<'a> {
     /// The program that its command runs.
     pub program: Option<&'a Path>,
     pub arguments: &'a [OsString],
 }
 
 /// Returns a compiler that fits the settings and the machine, with the supplements that it needs there.
-pub fn choose(settings: &Settings, build: Build, environment: &Environment) -> Result<Nvcc, ToolchainError> {
+pub fn choose(settings: &Settings, build: BuildCommand, environment: &Environment) -> Result<Nvcc, ToolchainError> {
     let pytorch = PyTorch::find(build.program, environment);
     let demands = demands(settings, pytorch.as_ref());
     let store = Store::open(environment)?;
@@ -61,7 +61,7 @@ fn demands(settings: &Settings, pytorch: Option<&PyTorch>) -> Demands {
 }
 
 /// Looks at the build's own toolkit, then at the installed ones, and then at those fetched earlier.
-fn first_that_fits(demands: &Demands, store: &Store, build: Build, environment: &Environment) -> Option<Nvcc> {
+fn first_that_fits(demands: &Demands, store: &Store, build: BuildCommand, environment: &Environment) -> Option<Nvcc> {
     let own = Vec::from_iter(toolkit::find(None, String::new, environment).ok());
     best_of(own, demands, environment)
         .or_else(|| {

@@ -9,13 +9,13 @@ use std::path::{Path, PathBuf};
 use super::{Nvcc, directory, is_shim, python};
 use crate::os::{Environment, path_bytes};
 
-/// As the `nvcc` setting: whichever the build calls.
+/// The value of the `nvcc` setting that means whichever compiler the build calls.
 pub const ANY: &str = "any";
-/// As the `nvcc` setting: the first that fits, fetched if need be.
+/// The value of the `nvcc` setting that means the first compiler that fits, fetched if need be.
 pub const AUTO: &str = "auto";
 pub const CCACHE_EXTRA_FILES: &str = "CCACHE_EXTRAFILES";
 const CACHES: [&str; 5] = ["ccache", "sccache", "buildcache", "distcc", "icecc"];
-/// Every ccache and sccache is larger, so a smaller program need not be searched for their marks.
+/// Every ccache and sccache is larger than this, so a smaller program need not be read.
 const SMALLEST_CACHE: u64 = 1_000_000;
 
 #[derive(Debug, thiserror::Error)]
@@ -43,17 +43,18 @@ pub enum Unusable {
     Visited,
 }
 
-/// The compiler that `setting` names, or else the first real one in the usual places. `origin` says who named it.
+/// Returns the compiler that `setting` names, or else the first real one in the usual places. `origin` says, for an
+/// error, where the setting came from.
 pub fn find(
     setting: Option<&OsStr>,
     origin: impl FnOnce() -> String,
     environment: &Environment,
 ) -> Result<Nvcc, FindError> {
     if let Some(name) = setting.map(Path::new).filter(|&name| name != "nvcc" && name != ANY && name != AUTO) {
-        let on_path = (!path_bytes(name).contains(&b'/')).then(|| which::which(name).ok()).flatten();
+        let on_path = if path_bytes(name).contains(&b'/') { None } else { which::which(name).ok() };
         match examine(on_path.as_deref().unwrap_or(name), environment) {
             Ok(nvcc) => return Ok(nvcc),
-            // The named wrapper has had its turn, and wants the next nvcc.
+            // The named wrapper has called the shim in turn, so it must get the next nvcc.
             Err(Unusable::Visited) => {}
             Err(why) => return Err(FindError::Unusable { origin: origin(), path: name.into(), why }),
         }
@@ -65,11 +66,13 @@ pub fn find(
             Err(Unusable::Missing) => {}
             Err(why) => {
                 tracing::debug!("skipped {}, which {why}", candidate.display());
-                shims.extend((why == Unusable::Shim).then_some(candidate));
+                if why == Unusable::Shim {
+                    shims.push(candidate);
+                }
             }
         }
     }
-    // Activation hides the toolkit behind its mirror, so an installed shim may be the only one who knows it.
+    // An activated shim directory hides the toolkit, so the link in that directory may be the only way to it.
     shims
         .iter()
         .filter_map(|shim| directory::of_shim(shim))
@@ -116,12 +119,17 @@ fn examine(candidate: &Path, environment: &Environment) -> Result<Nvcc, Unusable
     if nvcc.was_visited(environment) { Err(Unusable::Visited) } else { Ok(nvcc) }
 }
 
-/// Whether a program lies where only a toolkit's own nvcc does.
+/// Returns true if `nvcc.profile` lies beside a program, as it does beside a toolkit's own nvcc.
 pub fn has_profile(program: &Path) -> bool {
     program.with_file_name("nvcc.profile").exists()
 }
 
-/// A link shows the cache's name. A copy or a hard link has only its contents to go by.
+/// Returns true if the file is a toolkit's own nvcc, and neither a shim nor a wrapper.
+pub fn is_toolkits_nvcc(program: &Path) -> bool {
+    program.ends_with("nvcc") && !is_shim(program) && has_profile(program)
+}
+
+/// Returns true for a compiler cache. A copy or a hard link under another name is recognised by its contents.
 pub fn is_cache(path: &Path) -> bool {
     CACHES.iter().any(|name| path.ends_with(name))
         || path.metadata().is_ok_and(|file| file.len() >= SMALLEST_CACHE)

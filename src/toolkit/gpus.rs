@@ -1,4 +1,4 @@
-//! What `native` means here. The driver is asked through a program, because a static binary cannot load it.
+//! This machine's GPUs and driver. A static program cannot load the driver, so it asks through other programs.
 
 use std::path::Path;
 use std::process::Command;
@@ -37,12 +37,13 @@ pub fn installed_driver() -> Option<Driver> {
     table.lines().next()?.parse().ok()
 }
 
+/// Returns what a program prints, or nothing if it fails. Any stand-in passes the question on to the real program.
 fn answer(command: &mut Command) -> String {
     let output = output_of(command.env(LET_THROUGH, "1")).ok().filter(|output| output.status.success());
     output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
 }
 
-/// The toolkit's own query prints `86,90` and honours `CUDA_VISIBLE_DEVICES`.
+/// Asks the toolkit's own program, which prints `86,90` and obeys `CUDA_VISIBLE_DEVICES`.
 fn from_device_query(nvcc: &Path) -> Vec<Target> {
     answer(&mut Command::new(nvcc.with_file_name(DEVICE_QUERY)))
         .split([',', '\n'])
@@ -50,19 +51,27 @@ fn from_device_query(nvcc: &Path) -> Vec<Target> {
         .collect()
 }
 
-/// nvidia-smi lists every GPU, so `visible` is applied as CUDA does: indices or UUID prefixes, up to the first bad one.
+/// Returns the GPUs of nvidia-smi's `table` that `CUDA_VISIBLE_DEVICES` leaves visible. nvidia-smi itself ignores that.
 fn select(table: &str, visible: Option<&str>) -> Vec<Target> {
     let gpus: Vec<_> =
         table.lines().filter_map(|line| Some((line, list::gpu(line.rsplit(',').next()?).ok()?))).collect();
-    let named = |item: &str| match item.trim() {
-        uuid if uuid.starts_with("GPU-") => gpus.iter().find(|(line, _)| line.starts_with(uuid)),
-        index => gpus.get(index.parse::<usize>().ok()?),
-    };
     match visible {
-        // A MIG instance does not say which GPU it is a part of.
-        Some(list) if !list.starts_with("MIG-") => list.split(',').map_while(named).map(|&(_, gpu)| gpu).collect(),
+        // CUDA stops at the first bad item. A MIG instance does not say which GPU it is a part of.
+        Some(list) if !list.starts_with("MIG-") => {
+            list.split(',').map_while(|item| named_gpu(item.trim(), &gpus)).collect()
+        }
         _ => gpus.iter().map(|&(_, gpu)| gpu).collect(),
     }
+}
+
+/// `item` is an index or the start of a UUID. Each GPU comes with its line of the table, which starts with its UUID.
+fn named_gpu(item: &str, gpus: &[(&str, Target)]) -> Option<Target> {
+    let found = if item.starts_with("GPU-") {
+        gpus.iter().find(|(line, _)| line.starts_with(item))
+    } else {
+        gpus.get(item.parse::<usize>().ok()?)
+    };
+    found.map(|&(_, gpu)| gpu)
 }
 
 #[cfg(test)]

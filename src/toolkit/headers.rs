@@ -19,7 +19,7 @@ const DIRECTORIES: [(&str, &str); 7] = [
 /// NVIDIA's licence stands within this many bytes of the start of each of its headers.
 const LICENCE_BYTES: u64 = 4096;
 
-/// Remembers each directory that it has looked at.
+/// Sorts headers into the toolkit's and the project's. It remembers each directory that it has looked at.
 #[derive(Default)]
 pub struct Headers {
     directories: HashMap<PathBuf, Directory>,

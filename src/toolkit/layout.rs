@@ -11,6 +11,7 @@ use super::directory::MIRRORS;
 use crate::os::Environment;
 
 // Where the toolkit shares a prefix with other software, only these names are its own.
+const TOP_LEVEL: &[&str] = &["nvvm", "targets", "compute-sanitizer"];
 const PROGRAMS: &[&str] = &[
     "{nvcc*,__nvcc_device_query,bin2c,cicc,crt,ctadvisor,fatbinary,ptxas,tileiras,compute-sanitizer,computeprof}",
     "{cu++filt,cuda-*,cudafe++,cuobjdump,ncu,ncu-ui,nsight*,nsys*,nvdisasm,nvlink,nvprof,nvprune,nvvp}",
@@ -31,80 +32,105 @@ const LIBRARIES: &[&str] = &[
     "stubs",
 ];
 
-/// Each link that makes a directory look like this toolkit, as its place there and the file it points to.
+/// Returns the links that make a directory look like this toolkit in NVIDIA's layout. Each key is a place in that directory,
+/// and its value is the real file.
 pub fn links_for_mirror(nvcc: &Nvcc, environment: &Environment) -> BTreeMap<PathBuf, PathBuf> {
-    let mut bin = nvcc.path.parent().unwrap_or(Path::new("/")).to_owned();
-    if nvcc.is_wrapper && !bin.with_file_name("include/cuda_runtime.h").exists() {
-        bin = nvcc.home(environment).and_then(|home| home.canonicalize().ok()).unwrap_or(bin);
-    }
-    let root = bin.parent().unwrap_or(&bin);
-    let has_only_cuda =
-        entries(&bin).iter().all(|name| is_listed(name, PROGRAMS)) && !root.join("include/stdio.h").exists();
-    let dedicated = !root.join("conda-meta").exists() && (has_only_cuda || root.join("version.json").exists());
-    let own = |names: &'static [&str]| (!dedicated).then_some(names);
-
-    let mut links = BTreeMap::new();
-    let mut link_entries = |place: &str, directory: PathBuf, only: Option<&[&str]>| {
-        for name in entries(&directory).into_iter().filter(|name| only.is_none_or(|names| is_listed(name, names))) {
-            links.entry(Path::new(place).join(&name)).or_insert_with(|| directory.join(name));
-        }
-    };
-    link_entries("", root.into(), own(&["nvvm", "targets", "compute-sanitizer"]));
-    link_entries("bin", bin.clone(), own(PROGRAMS));
-    for target in [ARCH, "sbsa"].map(|name| root.join(format!("targets/{name}-linux"))) {
-        link_entries("include", target.join("include"), None);
-        link_entries("lib", target.join("lib"), None);
-    }
-    link_entries("include", root.join("include"), own(HEADERS));
-    for directory in ["lib64".into(), "lib".into(), format!("lib/{ARCH}-linux-gnu")] {
-        link_entries("lib", root.join(directory), own(LIBRARIES));
-    }
-
-    // Debian keeps the rest of its toolkit here.
-    for directory in ["lib/cuda", "lib/nvidia-cuda-toolkit"] {
-        link_entries("", root.join(directory), Some(&["nvvm"]));
-    }
+    let mut links = Links::default();
+    links.add_toolkit(&real_bin(nvcc, environment));
     if let Some(home) = own_cuda_home(nvcc, environment) {
-        link_entries("", home.clone(), Some(&["nvvm", "extras"]));
-        for (place, directory) in [("include", "include"), ("lib", "lib64"), ("lib", "lib")] {
-            link_entries(place, home.join(directory), None);
-        }
+        links.add("", &home, Some(&["nvvm", "extras"]));
+        links.add("include", &home.join("include"), None);
+        links.add("lib", &home.join("lib64"), None);
+        links.add("lib", &home.join("lib"), None);
     }
-
     for root in &nvcc.supplements.library_roots {
-        link_entries("include", root.join("include"), None);
-        link_entries("lib", root.join("lib"), None);
+        links.add("include", &root.join("include"), None);
+        links.add("lib", &root.join("lib"), None);
     }
-
-    // The first three are real directories in the mirror, which Meson needs of `include`.
-    for place in ["bin", "include", "lib", "share", "bin/nvcc"] {
-        links.remove(Path::new(place));
-    }
-    links.insert("lib64".into(), "lib".into());
-    // PyPI's libraries have versioned names only, which `-lcudart` does not find.
-    for (place, file) in links.clone() {
-        if let Some((name, _)) = place.to_str().and_then(|place| place.strip_prefix("lib/")?.split_once(".so.")) {
-            links.entry(format!("lib/{name}.so").into()).or_insert(file);
-        }
-    }
-    links
+    links.finish()
 }
 
-/// The `CUDA_HOME` that the build would have had, if that is this compiler's. What it would have found there it must
-/// find in the mirror, except under a system prefix, which the host compiler searches anyway.
+/// Returns the toolkit's `bin`. A wrapper may lie somewhere else.
+fn real_bin(nvcc: &Nvcc, environment: &Environment) -> PathBuf {
+    let bin = nvcc.path.parent().unwrap_or(Path::new("/")).to_owned();
+    if nvcc.is_wrapper && !bin.with_file_name("include/cuda_runtime.h").exists() {
+        return nvcc.home(environment).and_then(|home| home.canonicalize().ok()).unwrap_or(bin);
+    }
+    bin
+}
+
+/// Returns true if the toolkit shares its prefix with other software, as in a conda environment or under `/usr`.
+fn is_shared_prefix(root: &Path, bin: &Path) -> bool {
+    let has_only_cuda =
+        entries(bin).iter().all(|name| is_listed(name, PROGRAMS)) && !root.join("include/stdio.h").exists();
+    root.join("conda-meta").exists() || !(has_only_cuda || root.join("version.json").exists())
+}
+
+#[derive(Default)]
+struct Links(BTreeMap<PathBuf, PathBuf>);
+
+impl Links {
+    /// Links the entries of `directory` into `place`: all of them, or `only` those that match. An earlier link wins.
+    fn add(&mut self, place: &str, directory: &Path, only: Option<&[&str]>) {
+        for name in entries(directory) {
+            if only.is_none_or(|patterns| is_listed(&name, patterns)) {
+                self.0.entry(Path::new(place).join(&name)).or_insert_with(|| directory.join(name));
+            }
+        }
+    }
+
+    fn add_toolkit(&mut self, bin: &Path) {
+        let root = bin.parent().unwrap_or(bin);
+        let [top_level, programs, headers, libraries] =
+            if is_shared_prefix(root, bin) { [TOP_LEVEL, PROGRAMS, HEADERS, LIBRARIES].map(Some) } else { [None; 4] };
+        self.add("", root, top_level);
+        self.add("bin", bin, programs);
+        for target in [ARCH, "sbsa"].map(|name| root.join(format!("targets/{name}-linux"))) {
+            self.add("include", &target.join("include"), None);
+            self.add("lib", &target.join("lib"), None);
+        }
+        self.add("include", &root.join("include"), headers);
+        for directory in ["lib64".into(), "lib".into(), format!("lib/{ARCH}-linux-gnu")] {
+            self.add("lib", &root.join(directory), libraries);
+        }
+        // Debian keeps the rest of its toolkit here.
+        for directory in ["lib/cuda", "lib/nvidia-cuda-toolkit"] {
+            self.add("", &root.join(directory), Some(&["nvvm"]));
+        }
+    }
+
+    fn finish(self) -> BTreeMap<PathBuf, PathBuf> {
+        let mut links = self.0;
+        // The mirror has real directories in these places, and its own nvcc. Meson refuses an `include` that is a link.
+        for place in ["bin", "include", "lib", "share", "bin/nvcc"] {
+            links.remove(Path::new(place));
+        }
+        links.insert("lib64".into(), "lib".into());
+        // PyPI's libraries have versioned names only, which `-lcudart` does not find.
+        for (place, file) in links.clone() {
+            if let Some((name, _)) = place.to_str().and_then(|place| place.strip_prefix("lib/")?.split_once(".so.")) {
+                links.entry(format!("lib/{name}.so").into()).or_insert(file);
+            }
+        }
+        links
+    }
+}
+
+/// Returns the user's `CUDA_HOME`, if it belongs to this compiler. The mirror must offer whatever the build would have
+/// found there. A system prefix does not count, because the host compiler searches that anyway.
 pub fn own_cuda_home(nvcc: &Nvcc, environment: &Environment) -> Option<PathBuf> {
     let home = Path::new(environment.get("CUDA_HOME").or(environment.get("CUDA_PATH"))?).canonicalize().ok()?;
-    let is_compilers = home.join("bin/nvcc").canonicalize().is_ok_and(|path| path == nvcc.path);
+    let has_this_compiler = home.join("bin/nvcc").canonicalize().is_ok_and(|path| path == nvcc.path);
     let is_system = ["/", "/usr", "/usr/local"].iter().any(|system| home == Path::new(system));
     let is_a_mirror = home.parent().is_some_and(|parent| parent.ends_with(MIRRORS));
-    (is_compilers && !is_system && !is_a_mirror).then_some(home)
+    if has_this_compiler && !is_system && !is_a_mirror { Some(home) } else { None }
 }
 
 /// Returns the toolkit's own directory, if builds find everything there in the places where they look.
 pub fn nvidia_layout_root(nvcc: &Nvcc) -> Option<PathBuf> {
     let root = nvcc.path.parent()?.parent()?;
     let is_complete = ["include/cuda_runtime.h", "lib64/libcudart.so"].iter().all(|file| root.join(file).exists());
-    (is_complete && !nvcc.is_wrapper && nvcc.supplements.library_roots.is_empty()).then(|| root.into())
+    if is_complete && !nvcc.is_wrapper && nvcc.supplements.library_roots.is_empty() { Some(root.into()) } else { None }
 }
 
 /// Returns the directory with the stub of `libcuda`, which lets a program link where there is no driver.

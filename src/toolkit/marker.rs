@@ -1,11 +1,11 @@
-//! How one copy of this program knows another, of any version and under any name.
+//! How one copy of this program recognises another, of any version and under any name.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 #[repr(C, align(4))]
-struct Note {
+struct ElfNote {
     name_size: u32,
     descriptor_size: u32,
     kind: u32,
@@ -17,7 +17,7 @@ const NAME: [u8; 20] = *b"nvcc-shim program\0\0\0";
 /// Linkers put notes right behind the program headers, and `strip` keeps them, so one short read finds this.
 #[used]
 #[unsafe(link_section = ".note.nvcc-shim")]
-static NOTE: Note = Note { name_size: 18, descriptor_size: 0, kind: 1, name: NAME };
+static NOTE: ElfNote = ElfNote { name_size: 18, descriptor_size: 0, kind: 1, name: NAME };
 
 pub fn is_shim(path: &Path) -> bool {
     let mut head = [0; 2048];

@@ -12,7 +12,10 @@ pub mod preload;
 pub mod python;
 mod supplements;
 
-pub use find::{ANY, AUTO, CCACHE_EXTRA_FILES, FindError, find, has_profile, in_python_packages, installed, is_cache};
+pub use find::{
+    ANY, AUTO, CCACHE_EXTRA_FILES, FindError, find, has_profile, in_python_packages, installed, is_cache,
+    is_toolkits_nvcc,
+};
 pub use gpus::{DEVICE_QUERY, NVIDIA_SMI, NoGpu, has_driver, installed_driver, visible_gpus};
 pub use headers::Headers;
 pub use layout::{driver_stubs, is_cuda_library, links_for_mirror, nvidia_layout_root, own_cuda_home};

@@ -16,7 +16,7 @@ use crate::text::{joined, shown};
 #[derive(Debug)]
 pub struct Nvcc {
     pub path: PathBuf,
-    /// No `nvcc.profile` lies beside it, so it hands the call on.
+    /// It has no `nvcc.profile` beside it, so it must be a script or program that calls the real one.
     pub is_wrapper: bool,
     pub supplements: Supplements,
     version: OnceCell<Version>,
@@ -42,11 +42,12 @@ impl Nvcc {
         }
     }
 
-    /// A compiler whose answers are on record.
+    /// Returns a compiler that need not be asked, because its version and targets are known.
     pub fn known(path: PathBuf, is_wrapper: bool, release: Release) -> Self {
         Self { version: release.version.into(), release: release.into(), ..Self::new(path, is_wrapper) }
     }
 
+    /// Returns true if this is a wrapper through which the current call has passed already.
     pub fn was_visited(&self, environment: &Environment) -> bool {
         self.is_wrapper
             && environment.get(VISITED).is_some_and(|list| split_paths(list).any(|visited| visited == self.entry()))
@@ -58,7 +59,7 @@ impl Nvcc {
         }
     }
 
-    /// The path as one item of a colon-separated list.
+    /// Returns the path as one item of a colon-separated list.
     fn entry(&self) -> OsString {
         self.path.to_string_lossy().replace(':', "%3A").into()
     }
@@ -88,7 +89,7 @@ impl Nvcc {
         Ok(self.release.get_or_init(|| Release::new(version, numbers)))
     }
 
-    /// The directory of the compiler that does the work, which for a wrapper only a dry run tells.
+    /// Returns the directory of the real compiler. For a wrapper, only a dry run shows that.
     pub fn home(&self, environment: &Environment) -> Option<PathBuf> {
         let steps = self.ask(&["--dryrun", "-E", "-x", "cu", "/dev/null"], environment).ok()?.stderr;
         steps
@@ -97,13 +98,14 @@ impl Nvcc {
             .map(|here| crate::os::as_path(here).into())
     }
 
-    /// Runs nvcc with none of the flags in the environment.
+    /// Runs nvcc with these arguments alone, and none from the environment.
     pub fn ask(&self, question: &[impl AsRef<OsStr>], environment: &Environment) -> Result<Output, AskError> {
         tracing::debug!("asking {} {}", self.path.display(), spelled(question));
         let mut environment = environment.clone();
         self.mark_visited(&mut environment);
         preload::remove(&mut environment);
-        [PREPEND_FLAGS, APPEND_FLAGS].into_iter().for_each(|name| environment.unset(name));
+        environment.unset(PREPEND_FLAGS);
+        environment.unset(APPEND_FLAGS);
         let argv = [os_word(&self.path)].into_iter().chain(question.iter().map(os_word)).collect();
         Command::new(argv, environment)
             .output()

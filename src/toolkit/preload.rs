@@ -15,13 +15,13 @@ fn items(environment: &Environment) -> impl Iterator<Item = &'static Path> + use
     list.split(|byte| SEPARATORS.contains(byte)).filter(|item| !item.is_empty()).map(as_path)
 }
 
-/// The installed directory whose library is preloaded.
+/// Returns the installed directory whose library is preloaded.
 pub fn active(environment: &Environment) -> Option<PathBuf> {
     let library = items(environment).find(|item| item.ends_with(LIBRARY))?;
     Some(library.ancestors().nth(Path::new(LIBRARY).iter().count())?.into())
 }
 
-/// Every nvcc that this program starts must run without the library, or it would be caught again.
+/// Takes the library out of the list. An nvcc that this program starts must run without it, or it would be caught again.
 pub fn remove(environment: &mut Environment) {
     if active(environment).is_none() {
         return;

@@ -18,7 +18,7 @@ pub fn package_directories(program: Option<&Path>, environment: &Environment) ->
         // Debian's Python takes packages from /usr/local.
         directories.extend(under(&prefix.join("local")));
     }
-    if let (Some(home), false) = (environment.get("HOME"), is_isolated) {
+    if !is_isolated && let Some(home) = environment.get("HOME") {
         directories.extend(under(&Path::new(home).join(".local")));
     }
     directories
@@ -29,21 +29,21 @@ pub fn nvidia_directories(packages: &[PathBuf]) -> Vec<PathBuf> {
     packages.iter().flat_map(|directory| entries(&directory.join("nvidia"))).filter(|path| path.is_dir()).collect()
 }
 
-/// `/usr/bin/make` has a Python beside it too, but is no part of that environment.
+/// Returns the environment of a `python` or `pip`. Other programs do not count: `/usr/bin/make` has a Python beside it too.
 fn prefix_of_command(program: &Path) -> Option<PathBuf> {
     let prefix = program.parent()?.parent()?;
     let name = program.file_name()?.as_encoded_bytes();
     let is_python = name.starts_with(b"python") || name.starts_with(b"pip");
-    (is_python && program.with_file_name("python3").exists()).then(|| prefix.into())
+    if is_python && program.with_file_name("python3").exists() { Some(prefix.into()) } else { None }
 }
 
 fn active_prefix(environment: &Environment) -> Option<PathBuf> {
     if let Some(prefix) = environment.get("VIRTUAL_ENV") {
         return Some(prefix.into());
     }
-    let python =
-        ["python", "python3"].iter().find_map(|name| which::which_in(name, environment.get("PATH"), ".").ok())?;
-    Some(python.parent()?.parent()?.into())
+    let mut directories = split_paths(environment.get("PATH")?);
+    let bin = directories.find(|directory| directory.join("python3").exists() || directory.join("python").exists())?;
+    Some(bin.parent()?.into())
 }
 
 fn under(prefix: &Path) -> Vec<PathBuf> {

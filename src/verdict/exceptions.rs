@@ -1,10 +1,10 @@
-//! Which `[[rule]]` or journal record speaks for a unit.
+//! Finding the `[[rule]]` or the journal record that allows a unit other targets than the policy's.
 
 use std::path::{Path, PathBuf};
 
 use super::Criteria;
 use super::problem::Problem;
-use super::recorded::{Excused, Maker};
+use super::recorded::{Excused, RecordedCall};
 use crate::arch::Target;
 use crate::binary::{Binary, Form, Role, Unit};
 use crate::policy::{Mode, Policy, Rule, absolute};
@@ -19,12 +19,16 @@ fn is_clean(problems: &[Problem]) -> bool {
     problems.iter().all(Problem::is_harmless)
 }
 
-/// Whether a unit with these problems under the rule's own targets is what the rule asks for.
+/// Returns true if a rule allows a unit. `problems` are what the unit has when it is judged by that rule's targets.
 fn allows(rule: &Rule, problems: &[Problem]) -> bool {
-    let is_as_ruled = |problem: &Problem| {
-        problem.is_harmless() || matches!(problem, Problem::Specialised(_) | Problem::SingleTarget(_))
-    };
-    rule.choice.mode.is_some_and(Mode::defers_to_build) || problems.iter().all(is_as_ruled)
+    rule.choice.mode.is_some_and(Mode::defers_to_build)
+        || problems.iter().all(|problem| {
+            problem.is_harmless() || matches!(problem, Problem::Specialised(_) | Problem::SingleTarget(_))
+        })
+}
+
+fn excepted(unit: &Unit, why: String) -> Vec<Problem> {
+    vec![Problem::Excepted { holds: unit.images(), why }]
 }
 
 impl<'a> Exceptions<'a> {
@@ -32,40 +36,61 @@ impl<'a> Exceptions<'a> {
         Self { binary, criteria, excused: Excused::new() }
     }
 
-    /// The unit's problems once its exception, if it has one, is allowed for. `check` judges it under a policy.
+    /// Returns the unit's problems, allowing for its exception if it has one. `check` judges the unit by one policy.
     pub fn apply(&mut self, unit: &Unit, check: impl Fn(&Policy) -> Vec<Problem>) -> Vec<Problem> {
         let Criteria { settings, policy, recorded, .. } = *self.criteria;
-        let excepted = |why: String| vec![Problem::Excepted { holds: unit.images(), why }];
-        let under =
-            |rule: &Rule| rule.choice.over(&settings.general).policy().map(|policy| check(&policy)).unwrap_or_default();
-        let (maker, source) = (recorded.by_digest(unit), self.source(unit));
-        let rule = self.rule_for(unit, maker, source.as_deref()).map(|index| (index + 1, &settings.rules[index]));
-
-        let general = match maker {
-            Some(Maker { inherits: true, .. }) => check(&policy.clone().with_mode(Mode::Inherit)),
+        let (call, source) = (recorded.by_digest(unit), self.source(unit));
+        let general = match call {
+            Some(RecordedCall { inherits: true, .. }) => check(&policy.clone().with_mode(Mode::Inherit)),
             _ => check(policy),
         };
-        let mut problems = rule.map_or_else(|| general.clone(), |(_, rule)| under(rule));
+        let rule = self.rule_for(unit, call, source.as_deref());
+        let mut problems = match rule {
+            Some(index) => self.problems_under(&settings.rules[index], &check),
+            None => general.clone(),
+        };
         if is_clean(&general) && is_clean(&problems) {
             return problems;
         }
-        if let Some((number, _)) = rule.filter(|(_, rule)| allows(rule, &problems)) {
-            return excepted(format!("rule {number} allows"));
+        if let Some(index) = rule
+            && allows(&settings.rules[index], &problems)
+        {
+            return excepted(unit, format!("rule {} allows", index + 1));
         }
-        let maker = maker.or_else(|| match &source {
+        let call = call.or_else(|| match &source {
             Some(source) => recorded.by_name(unit, source),
             None => recorded.by_targets(unit, &mut self.excused),
         });
-        if let Some(maker) = maker {
-            return maker.excuses(unit, policy).unwrap_or(problems);
+        if let Some(call) = call {
+            return call.excuses(unit, policy).unwrap_or(problems);
         }
-        // A stripped file names no source. Having a rule's very targets is then the only sign.
-        let fits = |rule: &Rule| rule.files.iter().any(|glob| glob.is_name_only()) && is_clean(&under(rule));
-        if let Some(index) = settings.rules.iter().position(fits).filter(|_| source.is_none()) {
-            return excepted(format!("rule {} allows (matched by its targets: the file names no source)", index + 1));
+        if source.is_none()
+            && let Some(index) = self.rule_with_same_targets(&check)
+        {
+            return excepted(
+                unit,
+                format!("rule {} allows (matched by its targets: the file names no source)", index + 1),
+            );
         }
-        problems.extend(recorded.has_journal().then_some(Problem::NotInJournal));
+        if recorded.has_journal() {
+            problems.push(Problem::NotInJournal);
+        }
         problems
+    }
+
+    fn problems_under(&self, rule: &Rule, check: impl Fn(&Policy) -> Vec<Problem>) -> Vec<Problem> {
+        match rule.choice.over(&self.criteria.settings.general).policy() {
+            Some(policy) => check(&policy),
+            None => Vec::new(),
+        }
+    }
+
+    /// A stripped file names no source. If a unit has exactly a rule's targets, that is the only sign that the rule applied.
+    fn rule_with_same_targets(&self, check: impl Fn(&Policy) -> Vec<Problem>) -> Option<usize> {
+        let mut rules = self.criteria.settings.rules.iter();
+        rules.position(|rule| {
+            rule.files.iter().any(|glob| glob.is_name_only()) && is_clean(&self.problems_under(rule, &check))
+        })
     }
 
     /// Returns false if a rule gives the unit targets of its own, none of which runs on the GPU.
@@ -76,7 +101,7 @@ impl<'a> Exceptions<'a> {
         own.and_then(|choice| choice.over(&settings.general).policy()).is_none_or(|policy| policy.images().runs_on(gpu))
     }
 
-    /// As much of the source's path as the binary tells. `k.cu.o` and `k.o` both come from `k.cu`.
+    /// Returns as much of the source's path as the binary shows. `k.cu.o` and `k.o` are both taken to come from `k.cu`.
     fn source(&self, unit: &Unit) -> Option<PathBuf> {
         unit.source.as_ref().map(PathBuf::from).or_else(|| Some(self.namesake(unit)?.file_name()?.into()))
     }
@@ -86,22 +111,25 @@ impl<'a> Exceptions<'a> {
         unit.member.iter().fold(file, |path, member| path.join(member))
     }
 
-    /// The source that an object is named after, in the object's directory: most builds mirror the source's.
+    /// Returns the source that an object is named after. It assumes the object's directory, as most builds mirror the source tree.
     fn namesake(&self, unit: &Unit) -> Option<PathBuf> {
         let is_object = unit.member.is_some() || !matches!(self.binary.form, Form::Linked | Form::Archive);
-        let stem = (is_object && unit.role != Role::DeviceLink).then(|| self.path(unit).with_extension(""))?;
+        if !is_object || unit.role == Role::DeviceLink {
+            return None;
+        }
+        let stem = self.path(unit).with_extension("");
         Some(if stem.extension().is_some() { stem } else { stem.with_extension("cu") })
     }
 
-    /// A pattern with a directory in it needs a path to match, so a bare file name meets only those without.
-    fn rule_for(&self, unit: &Unit, maker: Option<&Maker>, source: Option<&Path>) -> Option<usize> {
+    /// Returns the index of the first rule that matches the unit's file or its source.
+    fn rule_for(&self, unit: &Unit, call: Option<&RecordedCall>, source: Option<&Path>) -> Option<usize> {
         let rules = &self.criteria.settings.rules;
         if rules.is_empty() {
             return None;
         }
         let mut paths = vec![self.path(unit), absolute(self.criteria.directory, &self.binary.location.path)];
-        match maker.filter(|maker| !maker.sources.is_empty()) {
-            Some(maker) => paths.extend(maker.sources.iter().map(PathBuf::from)),
+        match call.filter(|call| !call.sources.is_empty()) {
+            Some(call) => paths.extend(call.sources.iter().map(PathBuf::from)),
             None => {
                 paths.extend(self.namesake(unit).into_iter().chain(source.map(|source| absolute("/".as_ref(), source))))
             }

@@ -9,18 +9,19 @@ use crate::text::shortened;
 pub enum Severity {
     Fail,
     Warn,
-    /// Passes, and is listed.
+    /// The finding is listed, but passes.
     Note,
 }
 
+/// Where a finding is.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Place {
     pub file: String,
     pub member: Option<String>,
     pub source: Option<String>,
-    /// Demangled.
+    /// The demangled name of one kernel.
     pub kernel: Option<String>,
-    /// For empty kernels, all of them.
+    /// If the finding is about empty kernels, this names all of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<String>,
 }
@@ -65,17 +66,17 @@ pub struct Finding {
     pub message: String,
     pub remedy: Option<&'static str>,
     pub places: Vec<Place>,
-    /// For `empty-kernel`, how many there are.
+    /// The number of kernels, if the kind is `empty-kernel`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<usize>,
 }
 
 impl Finding {
-    /// Puts like findings together, the gravest first.
+    /// Merges findings that say the same, and puts the most serious first.
     pub fn grouped(findings: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let (mut groups, mut index_of) = (Vec::<Self>::new(), std::collections::HashMap::new());
         for finding in findings {
-            // Each count is one file's.
+            // A count belongs to one file, so findings with a count are not merged across files.
             let file = finding.count.and(finding.places.first()).map(|place| place.file.clone());
             match *index_of.entry((finding.severity, finding.message.clone(), file)).or_insert(groups.len()) {
                 index if index < groups.len() => groups[index].places.extend(finding.places),

@@ -1,4 +1,4 @@
-//! One file against the policy.
+//! Judging one file against the policy.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -7,12 +7,12 @@ use super::exceptions::Exceptions;
 use super::problem::Problem;
 use super::{Criteria, Finding, OnGpu, Place, Recorded, links, targets};
 use crate::arch::{Driver, Target};
-use crate::binary::{Binary, Role, Stored, Unit, demangled};
+use crate::binary::{Binary, Role, StoredImage, Unit, demangled};
 use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES};
 
 type Located = (Problem, Place);
 
-/// The findings for one file, and the number of units that it was judged on.
+/// Returns the findings for one file, and the number of units that were judged.
 pub fn judge(binary: &Binary, criteria: &Criteria) -> (Vec<Finding>, usize) {
     let (units, driver) = (merged(binary), criteria.settings.min_driver);
     let gpus = criteria.policy.images().sass_gpus();
@@ -23,21 +23,19 @@ pub fn judge(binary: &Binary, criteria: &Criteria) -> (Vec<Finding>, usize) {
         if unit.role == Role::Relocatable
             && found.iter().any(|problem| matches!(problem, Problem::Excepted { .. } | Problem::Fallback(_)))
         {
-            excused_kernels.extend(unit.stored.iter().flat_map(Stored::kernels).map(|kernel| &*kernel.name));
+            excused_kernels.extend(unit.stored.iter().flat_map(StoredImage::kernels).map(|kernel| &*kernel.name));
         }
         found.extend(driver.into_iter().flat_map(|driver| too_new_for(driver, unit, &gpus)));
         problems.extend(found.into_iter().map(|problem| (problem, Place::of(binary, unit, unit.kernel()))));
     }
     let lost_in_links = links::problems(binary, &excused_kernels);
-    let is_links_fault = |gpu: Target| {
-        lost_in_links.iter().any(|(problem, _)| match problem {
-            Problem::EmptyLink(images) => images.runs_on(gpu),
-            Problem::LinkLacksKernel(image) => image.runs_on(gpu),
-            _ => false,
-        })
-    };
-    let empty: Vec<_> =
-        gpus.iter().flat_map(|&gpu| empty_kernels(binary, gpu, criteria.recorded, is_links_fault(gpu))).collect();
+    let mut empty = Vec::new();
+    for &gpu in &gpus {
+        // Kernels that a link has lost are reported as that, and not again as empty.
+        let skip_links = lost_in_links.iter().any(|(problem, _)| is_lost_in_link_on(gpu, problem));
+        let loaded = binary.loaded().filter(|unit| !(skip_links && unit.role == Role::DeviceLink));
+        empty.extend(empty_kernels(binary, loaded, gpu, criteria.recorded));
+    }
     problems.extend(lost_in_links);
     for unit in &binary.units {
         let recorded = criteria.recorded.unseen_problems(unit, &gpus);
@@ -55,12 +53,23 @@ pub fn judge(binary: &Binary, criteria: &Criteria) -> (Vec<Finding>, usize) {
     (all.map(|(problem, places)| problem.finding(places, criteria.strictness)).collect(), units.len())
 }
 
-/// The units to judge. A vendor's table may give each architecture a container of its own; those count as one.
+fn is_lost_in_link_on(gpu: Target, problem: &Problem) -> bool {
+    match problem {
+        Problem::EmptyLink(images) => images.runs_on(gpu),
+        Problem::LinkLacksKernel(image) => image.runs_on(gpu),
+        _ => false,
+    }
+}
+
+/// Returns the units to judge. Containers in ordinary data that have the same kernels are merged into one unit, because
+/// some vendors give each architecture a container of its own.
 fn merged(binary: &Binary) -> Vec<Cow<'_, Unit>> {
     let (mut units, mut by_kernels) = (Vec::<Cow<Unit>>::new(), HashMap::new());
     for unit in binary.units.iter().filter(|unit| unit.counts()) {
-        let kernels = unit.stored.iter().map(Stored::kernels).find(|kernels| !kernels.is_empty());
-        if let Some(kernels) = kernels.filter(|_| unit.role == Role::Embedded) {
+        let kernels = unit.stored.iter().map(StoredImage::kernels).find(|kernels| !kernels.is_empty());
+        if unit.role == Role::Embedded
+            && let Some(kernels) = kernels
+        {
             let names: Vec<_> = kernels.iter().map(|kernel| &kernel.name).collect();
             let index = *by_kernels.entry(names).or_insert(units.len());
             if let Some(sibling) = units.get_mut(index) {
@@ -74,18 +83,31 @@ fn merged(binary: &Binary) -> Vec<Cow<'_, Unit>> {
 }
 
 fn too_new_for(driver: Driver, unit: &Unit, gpus: &[Target]) -> Vec<Problem> {
-    let sass = driver.misses(unit.sass_driver()).map(|needed| Problem::DriverTooOldForSass { needed, driver });
-    let ptx = driver.misses(unit.jit_driver()).map(|needed| Problem::DriverTooOldForPtx { needed, driver });
-    let unknown =
-        |&gpu: &Target| Some(Problem::DriverLacksGpu { gpu, needed: driver.misses(Driver::for_gpu(gpu))?, driver });
-    sass.into_iter().chain(ptx).chain(gpus.iter().filter_map(unknown)).collect()
+    let mut problems = Vec::new();
+    if let Some(needed) = driver.misses(unit.sass_driver()) {
+        problems.push(Problem::DriverTooOldForSass { needed, driver });
+    }
+    if let Some(needed) = driver.misses(unit.jit_driver()) {
+        problems.push(Problem::DriverTooOldForPtx { needed, driver });
+    }
+    for &gpu in gpus {
+        if let Some(needed) = driver.misses(Driver::for_gpu(gpu)) {
+            problems.push(Problem::DriverLacksGpu { gpu, needed, driver });
+        }
+    }
+    problems
 }
 
-/// Returns a finding for the kernels that are empty on the GPU, with a place for each unit. Those that the shim has found
-/// to be the project's own doing get another.
-fn empty_kernels(binary: &Binary, gpu: Target, recorded: &Recorded, skip_links: bool) -> Vec<(Problem, Vec<Place>)> {
+/// Returns a finding for the kernels that are empty on the GPU, with a place for each unit. If the journal shows that the
+/// project itself leaves some of them empty, those get a separate finding.
+fn empty_kernels<'a>(
+    binary: &Binary,
+    loaded: impl Iterator<Item = &'a Unit>,
+    gpu: Target,
+    recorded: &Recorded,
+) -> Vec<(Problem, Vec<Place>)> {
     let (mut count, mut places, mut projects_places) = (0, Vec::new(), Vec::new());
-    for unit in binary.loaded().filter(|unit| !(skip_links && unit.role == Role::DeviceLink)) {
+    for unit in loaded {
         let lost = OnGpu::of(unit, gpu).map(|kernels| kernels.lost()).unwrap_or_default();
         let Some(&first) = lost.first() else { continue };
         let place =
@@ -97,7 +119,7 @@ fn empty_kernels(binary: &Binary, gpu: Target, recorded: &Recorded, skip_links: 
             places.push(place);
         }
     }
-    // A link's inputs have their own records, and a unit that lost every kernel has none to be loaded.
+    // The journal also knows of losses in units that are not loaded: a link's inputs, and units with no kernel left.
     for unit in &binary.units {
         let Some(lost) = recorded.loss(unit, gpu).filter(|lost| lost.count > 0) else { continue };
         let is_counted_above = OnGpu::of(unit, gpu).is_some_and(|kernels| !kernels.lost().is_empty());
@@ -110,7 +132,8 @@ fn empty_kernels(binary: &Binary, gpu: Target, recorded: &Recorded, skip_links: 
     findings.into_iter().filter(|(_, places)| !places.is_empty()).collect()
 }
 
-/// The program picks among these itself, so any image of the file with the same kernel will do.
+/// Checks the PTX and cubins in a file's data. The program chooses among these itself, so a GPU is served if any image of
+/// the file has the same kernel for it.
 fn embedded_code(binary: &Binary, gpus: &[Target]) -> Vec<Located> {
     let mut served: HashMap<&str, Vec<Target>> =
         binary.with_role(Role::Bare).filter_map(Unit::kernel).map(|name| (name, Vec::new())).collect();
@@ -124,22 +147,34 @@ fn embedded_code(binary: &Binary, gpus: &[Target]) -> Vec<Located> {
             }
         }
     }
-    let problem = |unit: &Unit| {
-        let served = &served[unit.kernel()?];
-        let gpus: Vec<_> = gpus.iter().copied().filter(|gpu| !served.contains(gpu)).collect();
-        let place = Place::of(binary, unit, unit.kernel());
-        (!gpus.is_empty()).then(|| (Problem::EmbeddedCode { holds: unit.images(), gpus }, place))
-    };
-    binary.with_role(Role::Bare).filter_map(problem).collect()
+    let mut problems = Vec::new();
+    for unit in binary.with_role(Role::Bare) {
+        let Some(kernel) = unit.kernel() else { continue };
+        let lacking: Vec<_> = gpus.iter().copied().filter(|gpu| !served[kernel].contains(gpu)).collect();
+        if !lacking.is_empty() {
+            problems.push((
+                Problem::EmbeddedCode { holds: unit.images(), gpus: lacking },
+                Place::of(binary, unit, Some(kernel)),
+            ));
+        }
+    }
+    problems
 }
 
-/// Only a rule that lists other targets covers a file that has nothing at all for a GPU of the policy.
+/// Returns a problem if the file has no kernel at all for some of these GPUs.
 fn gpus_left_out(binary: &Binary, gpus: &[Target]) -> Option<Located> {
-    // Beside ordinary code, what lies in data may be an extra for a few GPUs.
+    // If the file has ordinary code, what lies in its data may be an extra for a few GPUs.
     let (bare, ordinary): (Vec<_>, Vec<_>) = binary.loaded().partition(|unit| unit.role == Role::Bare);
     let units = if ordinary.is_empty() { bare } else { ordinary };
-    let is_served = |gpu| units.iter().filter_map(|unit| unit.picked(gpu)).any(|stored| !stored.lacks_kernels());
-    let left_out: Vec<_> = gpus.iter().copied().filter(|&gpu| !is_served(gpu)).collect();
-    let first = units.first().filter(|_| !left_out.is_empty())?;
+    let first = units.first()?;
+    let left_out: Vec<_> =
+        gpus.iter().copied().filter(|&gpu| !units.iter().any(|unit| has_kernels_for(unit, gpu))).collect();
+    if left_out.is_empty() {
+        return None;
+    }
     Some((Problem::NothingFor(left_out), Place::of(binary, first, first.kernel())))
+}
+
+fn has_kernels_for(unit: &Unit, gpu: Target) -> bool {
+    unit.picked(gpu).is_some_and(|stored| !stored.lacks_kernels())
 }

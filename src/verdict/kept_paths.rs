@@ -1,36 +1,42 @@
-//! Installed files that still name a directory of `run`, which is one user's.
+//! Finding installed text files that name a directory of `run`. Only one user has that directory.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::problem::Problem;
 use super::{Finding, Place, Strictness};
 use crate::text::{shown, shown_path};
 use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES};
 
-/// What a package installs for the builds that use it.
+/// The kinds of file that a package installs for other builds to read.
 const EXTENSIONS: [&str; 4] = ["cmake", "pc", "mk", "la"];
 const MAX_SIZE: u64 = 1 << 20;
 
-/// A build tree is meant to remember the shim, so none is entered.
 pub fn in_build_files(paths: &[PathBuf], is_ignored: impl Fn(&Path) -> bool) -> Vec<Finding> {
-    let is_entered = |entry: &walkdir::DirEntry| {
-        let is_build_tree = || entry.file_type().is_dir() && entry.path().join("CMakeCache.txt").exists();
-        !is_ignored(entry.path()) && !is_build_tree()
-    };
-    let entries =
-        paths.iter().flat_map(|path| WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_entered));
-    let files = entries.flatten().filter(|entry| {
-        entry.path().extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
-            && entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SIZE)
-    });
-    let finding = |file: walkdir::DirEntry| {
-        let problem = Problem::RunDirectoryInText(named_directory(&fs::read(file.path()).ok()?)?);
-        Some(problem.finding(vec![Place { file: shown_path(file.path()), ..Place::default() }], Strictness::default()))
-    };
-    files.filter_map(finding).collect()
+    let mut findings = Vec::new();
+    for path in paths {
+        let walk = WalkDir::new(path).sort_by_file_name().into_iter();
+        let entries = walk.filter_entry(|entry| !is_ignored(entry.path()) && !is_build_tree(entry)).flatten();
+        for file in entries.filter(is_build_file) {
+            if let Some(directory) = fs::read(file.path()).ok().and_then(|text| named_directory(&text)) {
+                let place = Place { file: shown_path(file.path()), ..Place::default() };
+                findings.push(Problem::RunDirectoryInText(directory).finding(vec![place], Strictness::default()));
+            }
+        }
+    }
+    findings
+}
+
+/// A build tree is meant to remember the shim, so it is not searched.
+fn is_build_tree(entry: &DirEntry) -> bool {
+    entry.file_type().is_dir() && entry.path().join("CMakeCache.txt").exists()
+}
+
+fn is_build_file(entry: &DirEntry) -> bool {
+    entry.path().extension().is_some_and(|extension| EXTENSIONS.iter().any(|known| extension == *known))
+        && entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SIZE)
 }
 
 fn named_directory(text: &[u8]) -> Option<String> {

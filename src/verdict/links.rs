@@ -4,31 +4,36 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Place;
 use super::problem::Problem;
-use crate::binary::{Binary, Role, Stored, Unit, template_name};
+use crate::binary::{Binary, Role, StoredImage, Unit, template_name};
 
-/// `excused` are the kernels of inputs whose narrower targets are on record.
+/// Returns a problem for each linked image that has lost a kernel. `excused` are the kernels of those inputs that are
+/// allowed to have fewer targets.
 pub(super) fn problems(binary: &Binary, excused: &HashSet<&str>) -> Vec<(Problem, Place)> {
     let mut problems = Vec::new();
     let Some(first_link) = binary.with_role(Role::DeviceLink).next() else { return problems };
     let mut inputs: HashMap<&str, Vec<&Unit>> = HashMap::new();
     for input in binary.with_role(Role::Relocatable).chain(binary.with_role(Role::Runtime)) {
-        names(&input.stored).into_iter().for_each(|name| inputs.entry(name).or_default().push(input));
+        for name in names(&input.stored) {
+            inputs.entry(name).or_default().push(input);
+        }
     }
     for link in binary.with_role(Role::DeviceLink) {
-        let cubins = || link.stored.iter().filter(|stored| stored.image.is_sass());
-        // A kernel that only `a` or `f` images have is a specialised one.
-        let expected = names(cubins().filter(|stored| stored.image.target.is_plain()));
-        for stored in cubins() {
+        let cubins = link.stored.iter().filter(|stored| stored.image.is_sass());
+        // A kernel that only `a` or `f` images have is a specialised one, and is not expected in the others.
+        let expected = names(cubins.clone().filter(|stored| stored.image.target.is_plain()));
+        for stored in cubins {
             let mut absent =
                 expected.iter().copied().filter(|name| !excused.contains(name) && !stored.has_kernel(name));
             let templates = std::cell::LazyCell::new(|| templates(stored));
-            let serves = |input: &&Unit| input.role == Role::Runtime || input.links_into(stored.image.target);
-            // With the inputs not at hand: a link loses whole files, and a source mostly some instances of a template.
-            let is_lost = |name: &&str| match inputs.get(name) {
-                Some(holders) => !holders.iter().any(serves),
+            let lost = absent.find(|name| match inputs.get(name) {
+                Some(holders) => {
+                    !holders.iter().any(|input| input.role == Role::Runtime || input.links_into(stored.image.target))
+                }
+                // The inputs are not in this file. A link loses whole sources, whereas a source's own `#if` mostly
+                // drops only some instances of a template.
                 None => !templates.contains(&template_name(name)),
-            };
-            let Some(lost) = absent.find(is_lost) else { continue };
+            });
+            let Some(lost) = lost else { continue };
             let problem = if stored.lacks_kernels() {
                 Problem::EmptyLink([stored.image].into_iter().collect())
             } else {
@@ -44,10 +49,10 @@ pub(super) fn problems(binary: &Binary, excused: &HashSet<&str>) -> Vec<(Problem
     problems
 }
 
-fn names<'a>(images: impl IntoIterator<Item = &'a Stored>) -> BTreeSet<&'a str> {
-    images.into_iter().flat_map(Stored::kernels).map(|kernel| &*kernel.name).collect()
+fn names<'a>(images: impl IntoIterator<Item = &'a StoredImage>) -> BTreeSet<&'a str> {
+    images.into_iter().flat_map(StoredImage::kernels).map(|kernel| &*kernel.name).collect()
 }
 
-fn templates(stored: &Stored) -> HashSet<String> {
+fn templates(stored: &StoredImage) -> HashSet<String> {
     stored.kernels().iter().map(|kernel| template_name(&kernel.name)).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::arch::Target;
-use crate::binary::{Body, Code, Kernel, Stored, Unit, demangled, is_library_symbol, unqualified_name};
+use crate::binary::{Body, Code, Kernel, StoredImage, Unit, demangled, is_library_symbol, unqualified_name};
 
 /// Returns the kernels that work in `before`, and are empty or missing in `now`. Their names are demangled.
 ///
@@ -14,7 +14,8 @@ pub fn lost_kernels(before: &Code, now: &Code) -> BTreeSet<String> {
     if suspects.is_empty() {
         return BTreeSet::new();
     }
-    // Mangled names differ between compiles, and overloads may be chosen by target: there only the count tells.
+    // Mangled names differ between compiles, so demangled ones are compared. A source may also choose overloads by
+    // target, so a name that is gone counts only if its template has fewer instances too.
     let bodies: HashMap<_, _> = now.kernels.iter().map(|kernel| (demangled(&kernel.name), kernel.body)).collect();
     let (instances_before, instances_now) = (instances(before), instances(now));
     let mut lost = BTreeSet::new();
@@ -61,7 +62,7 @@ fn may_work(body: Body) -> bool {
     matches!(body, Body::Works | Body::Unknown)
 }
 
-fn works_in(stored: &Stored, name: &str) -> bool {
+fn works_in(stored: &StoredImage, name: &str) -> bool {
     stored.code.as_ref().and_then(|code| code.body_of(name)) == Some(Body::Works)
 }
 

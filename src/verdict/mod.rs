@@ -1,4 +1,6 @@
-//! The judgement: units, GPUs, a policy and its exceptions go in; findings and predictions come out. No I/O.
+//! Judging binaries. Units, GPUs, a policy and its exceptions go in, and findings and predictions come out.
+//!
+//! Only `kept_paths` reads files.
 
 mod cell;
 mod criteria;
@@ -9,8 +11,8 @@ mod kept_paths;
 mod kernels;
 mod links;
 mod losses;
-mod origin;
 mod problem;
+mod provenance;
 mod recorded;
 mod runs;
 mod targets;
@@ -24,7 +26,7 @@ pub use judge::judge;
 pub use kept_paths::in_build_files;
 pub use kernels::{OnGpu, State};
 pub use losses::{idle_kernels, lost_function, lost_in_link, lost_kernels};
-pub use origin::Origin;
 pub use problem::Strictness;
+pub use provenance::Provenance;
 pub use recorded::{Recorded, Recording, damaged_journal};
-pub use runs::{Machine, Obstacle, Outcome, Prediction};
+pub use runs::{LoadOutcome, Machine, Obstacle, Prediction};

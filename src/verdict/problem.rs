@@ -1,4 +1,4 @@
-//! Everything that can be wrong with a unit or a file: its name in JSON, its weight, its words and its remedy.
+//! Everything that can be wrong with a unit or a file, with its name in JSON, its severity, its message and its remedy.
 
 use std::fmt;
 
@@ -51,7 +51,7 @@ pub(super) enum Problem {
     },
     /// The journal says that the shim could not check the unit.
     Unchecked,
-    /// With the number of the first damaged line.
+    /// This holds the number of the first damaged line.
     DamagedJournal(usize),
     EmbeddedCode {
         holds: Images,
@@ -90,10 +90,11 @@ const EMBEDDED: &str =
 const LEFT_OUT: &str =
     "build it for that GPU; if it is an intermediate file or never loaded there, leave it out with --ignore";
 const OLDER_TOOLKIT: &str = "rebuild it with an older toolkit, or raise min-driver";
-const RUNPATH: &str = "that directory is one user's: build with --nvcc=any, or with a shim installed in a shared place";
+const RUNPATH: &str =
+    "only one user has that directory: rebuild with --nvcc=any, or with a shim that is installed in a shared place";
 
 impl Problem {
-    /// Whether it is a mere remark, which needs no exception.
+    /// Returns true if it is only worth a note, and so needs no exception.
     pub fn is_harmless(&self) -> bool {
         matches!(self, Self::StandIn(_))
     }
@@ -105,7 +106,7 @@ impl Problem {
             kind,
             targets: self.targets(),
             message: self.to_string(),
-            remedy: remedy.filter(|_| severity != Severity::Note),
+            remedy: if severity == Severity::Note { None } else { remedy },
             places,
             count: if let Self::EmptyKernels { count, .. } = self { Some(count) } else { None },
         }

@@ -1,4 +1,4 @@
-//! What a journal says of units: by digest, or for records without digests by name and targets.
+//! What a journal says about units. A record is matched by its digests, or if it has none, by its file names and targets.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -14,13 +14,13 @@ use crate::policy::{Mode, Policy};
 
 /// The call that made a unit.
 #[derive(Debug)]
-pub struct Maker {
+pub struct RecordedCall {
     pub sources: Vec<String>,
     /// Why it holds other targets than the policy's.
     excuse: Option<String>,
     is_fallback: bool,
     built: Built,
-    /// What the policy of that build asked for. None where the record does not say.
+    /// What the policy of that build asked for, if the record says.
     asked_for: Option<Images>,
     pub inherits: bool,
     losses: Vec<LostCode>,
@@ -28,29 +28,29 @@ pub struct Maker {
     is_unchecked: bool,
 }
 
-/// All that a unit without a name or a digest can be known by.
+/// All that identifies a unit which has neither a name nor a digest.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(super) struct Shape {
+pub(super) struct UnitShape {
     is_link: bool,
     sass_gpus: BTreeSet<u16>,
 }
 
 #[derive(Debug, Default)]
 pub struct Recorded {
-    makers: Vec<Maker>,
+    calls: Vec<RecordedCall>,
     by_digest: HashMap<Digest, usize>,
-    /// By the stem of a source or of an object.
+    /// The key is the stem of a source or of an object.
     by_stem: HashMap<OsString, Vec<usize>>,
-    /// Once for each unit that the call made.
-    by_shape: HashMap<Shape, Vec<usize>>,
+    /// A call is listed once for each unit that it made.
+    by_shape: HashMap<UnitShape, Vec<usize>>,
     has_journal: bool,
 }
 
-/// [`Recorded`] while a journal is being read.
+/// Builds a [`Recorded`] from a journal's records.
 #[derive(Default)]
 pub struct Recording {
     recorded: Recorded,
-    /// Of the calls without digests that made the same file, the last.
+    /// The records without digests. If several made the same file, only the last is kept.
     current: HashMap<u64, Record>,
 }
 
@@ -61,9 +61,9 @@ impl Recording {
         }
         self.current.remove(&record.product());
         if record.units.is_some() {
-            let index = self.recorded.makers.len();
+            let index = self.recorded.calls.len();
             self.recorded.by_digest.extend(record.digests().map(|digest| (digest, index)));
-            self.recorded.makers.push(Maker::of(record));
+            self.recorded.calls.push(RecordedCall::of(record));
         } else if record.exception.is_some() {
             self.current.insert(record.product(), record);
         }
@@ -73,25 +73,31 @@ impl Recording {
         let (mut recorded, mut records) = (self.recorded, Vec::from_iter(self.current));
         records.sort_unstable_by_key(|&(product, _)| product);
         for (_, record) in records {
-            let index = recorded.makers.len();
-            let object = record.output.iter().filter(|_| !record.phase.is_link());
+            let index = recorded.calls.len();
+            let object = if record.phase.is_link() { None } else { record.output.as_ref() };
             for stem in record.sources.iter().chain(object).filter_map(|path| stem(path.as_ref())) {
                 recorded.by_stem.entry(stem).or_default().push(index);
             }
             if let Built::Images(images) = &record.built {
-                let shape = |is_link| Shape { is_link, sass_gpus: gpus(images, Kind::Sass) };
-                let compiled = record.sources.iter().map(|_| shape(false));
-                for made in compiled.chain(record.phase.is_link().then(|| shape(true))) {
-                    recorded.by_shape.entry(made).or_default().push(index);
+                let sass_gpus = gpus(images, Kind::Sass);
+                for _ in &record.sources {
+                    recorded
+                        .by_shape
+                        .entry(UnitShape { is_link: false, sass_gpus: sass_gpus.clone() })
+                        .or_default()
+                        .push(index);
+                }
+                if record.phase.is_link() {
+                    recorded.by_shape.entry(UnitShape { is_link: true, sass_gpus }).or_default().push(index);
                 }
             }
-            recorded.makers.push(Maker::of(record));
+            recorded.calls.push(RecordedCall::of(record));
         }
         Recorded { has_journal: true, ..recorded }
     }
 }
 
-impl Maker {
+impl RecordedCall {
     fn of(record: Record) -> Self {
         let (is_fallback, losses) = (record.is_fallback(), record.losses());
         let excuse = record.exception.or(record.rule.map(|number| format!("rule {number} applied")));
@@ -112,7 +118,7 @@ impl Maker {
         }
     }
 
-    /// What is left to say of a unit that misses the policy, if the call has an excuse.
+    /// Returns the problems that remain for a unit that misses the policy, or `None` if this call gives it no excuse.
     pub(super) fn excuses(&self, unit: &Unit, policy: &Policy) -> Option<Vec<Problem>> {
         let excuse = self.excuse.as_ref()?;
         if let Some(problem) = self.lacks_what_was_never_asked(unit, policy) {
@@ -126,24 +132,22 @@ impl Maker {
         Some(vec![Problem::Excepted { holds: unit.images(), why: format!("the journal records: {excuse}") }])
     }
 
-    /// An exception excuses only what its own policy asked for.
+    /// Returns a problem if the unit lacks a target that the build's own policy did not have. No exception covers that.
     fn lacks_what_was_never_asked(&self, unit: &Unit, policy: &Policy) -> Option<Problem> {
         let (asked_for, holds) = (self.asked_for.as_ref()?, unit.images());
-        let is_held = |wanted: &Image| {
-            let mut held = holds.iter().map(Image::lto_as_sass).filter(|held| held.kind == wanted.kind);
-            held.any(|held| held.target == wanted.target || held.target.stands_in_for(wanted.target))
-        };
-        let missing =
-            policy.images().to_vec().into_iter().filter(|wanted| !asked_for.contains(wanted) && !is_held(wanted));
-        match missing.partition::<Images, _>(|image| image.is_sass()) {
-            (missing, _) if !missing.is_empty() => {
-                Some(Problem::MissingSass { missing, holds, has_ptx_for_them: false })
-            }
-            (_, ptx) => (!ptx.is_empty() && unit.role != Role::DeviceLink).then_some(Problem::MissingPtx(ptx)),
+        let mut missing = policy.images();
+        missing.retain(|&wanted| !asked_for.contains(&wanted) && !provides(&holds, wanted));
+        let (sass, ptx): (Images, Images) = missing.iter().partition(|image| image.is_sass());
+        if !sass.is_empty() {
+            Some(Problem::MissingSass { missing: sass, holds, has_ptx_for_them: false })
+        } else if !ptx.is_empty() && unit.role != Role::DeviceLink {
+            Some(Problem::MissingPtx(ptx))
+        } else {
+            None
         }
     }
 
-    /// Whether the unit is what the record says was built, so that an old journal excuses nothing new.
+    /// Returns true if the unit has the targets that this call built. An old journal must not excuse a newer file.
     fn could_have_made(&self, unit: &Unit) -> bool {
         let Built::Images(built) = &self.built else { return true };
         let holds = unit.images();
@@ -152,8 +156,13 @@ impl Maker {
     }
 }
 
+fn provides(holds: &Images, wanted: Image) -> bool {
+    let mut held = holds.iter().map(Image::lto_as_sass).filter(|held| held.kind == wanted.kind);
+    held.any(|held| held.target == wanted.target || held.target.stands_in_for(wanted.target))
+}
+
 /// How many nameless units of each shape have been excused in one file.
-pub(super) type Excused = HashMap<Shape, usize>;
+pub(super) type Excused = HashMap<UnitShape, usize>;
 
 impl Recorded {
     pub fn has_digests(&self) -> bool {
@@ -164,21 +173,20 @@ impl Recorded {
         self.has_journal
     }
 
-    pub(super) fn by_digest(&self, unit: &Unit) -> Option<&Maker> {
-        Some(&self.makers[*self.by_digest.get(&unit.digest?)?])
+    pub(super) fn by_digest(&self, unit: &Unit) -> Option<&RecordedCall> {
+        Some(&self.calls[*self.by_digest.get(&unit.digest?)?])
     }
 
-    /// What the shim saw this unit lose on a GPU, which the unit alone may not show.
+    /// Returns what the shim saw this unit lose on a GPU. The unit alone may not show that.
     pub(super) fn loss(&self, unit: &Unit, gpu: Target) -> Option<&LostCode> {
         let digest = Record::digest_text(unit.digest?);
-        let is_this = |lost: &&LostCode| lost.gpu.target == gpu && lost.unit.as_ref().is_none_or(|own| *own == digest);
-        self.by_digest(unit)?.losses.iter().find(is_this)
+        let mut losses = self.by_digest(unit)?.losses.iter();
+        losses.find(|lost| lost.gpu.target == gpu && lost.unit.as_ref().is_none_or(|own| *own == digest))
     }
 
     /// Returns true if the shim has checked the unit, and the policy cost it nothing.
     pub(super) fn lost_nothing(&self, unit: &Unit) -> bool {
-        self.by_digest(unit)
-            .is_some_and(|maker| matches!(maker.check, Some(CheckResult::Clean | CheckResult::Repaired)))
+        self.by_digest(unit).is_some_and(|call| matches!(call.check, Some(CheckResult::Clean | CheckResult::Repaired)))
     }
 
     /// Returns what only the journal can tell of a unit: the lines that it lost, and that it was not checked.
@@ -189,27 +197,28 @@ impl Recorded {
                 problems.push(Problem::LostLines { gpu, line });
             }
         }
-        if self.by_digest(unit).is_some_and(|maker| maker.is_unchecked) {
+        if self.by_digest(unit).is_some_and(|call| call.is_unchecked) {
             problems.push(Problem::Unchecked);
         }
         problems
     }
 
-    pub(super) fn by_name(&self, unit: &Unit, source: &Path) -> Option<&Maker> {
-        let mut makers = self.by_stem.get(&stem(source)?)?.iter().map(|&index| &self.makers[index]);
-        let is_same_file =
-            |maker: &Maker| !source.is_absolute() || maker.sources.iter().any(|own| source == own.as_str());
-        makers.find(|maker| maker.could_have_made(unit) && is_same_file(maker))
+    pub(super) fn by_name(&self, unit: &Unit, source: &Path) -> Option<&RecordedCall> {
+        let calls = self.by_stem.get(&stem(source)?)?.iter().map(|&index| &self.calls[index]);
+        // Only an absolute path can tell apart two sources with the same name.
+        let mut same_file =
+            calls.filter(|call| !source.is_absolute() || call.sources.iter().any(|own| source == own.as_str()));
+        same_file.find(|call| call.could_have_made(unit))
     }
 
-    /// A compile made one unit, so each record excuses only one.
-    pub(super) fn by_targets(&self, unit: &Unit, excused: &mut Excused) -> Option<&Maker> {
-        let shape = Shape { is_link: unit.role == Role::DeviceLink, sass_gpus: gpus(&unit.images(), Kind::Sass) };
-        let makers = self.by_shape.get(&shape)?;
+    /// Returns a call that built the same targets. A compile makes one unit, so each call is returned only once.
+    pub(super) fn by_targets(&self, unit: &Unit, excused: &mut Excused) -> Option<&RecordedCall> {
+        let shape = UnitShape { is_link: unit.role == Role::DeviceLink, sass_gpus: gpus(&unit.images(), Kind::Sass) };
+        let calls = self.by_shape.get(&shape)?;
         let used = excused.entry(shape).or_default();
-        let maker = Some(&self.makers[*makers.get(*used)?]).filter(|maker| maker.could_have_made(unit))?;
+        let call = Some(&self.calls[*calls.get(*used)?]).filter(|call| call.could_have_made(unit))?;
         *used += 1;
-        Some(maker)
+        Some(call)
     }
 }
 
@@ -218,7 +227,7 @@ pub fn damaged_journal(path: &str, line: usize, strictness: Strictness) -> Findi
     Problem::DamagedJournal(line).finding(vec![Place { file: path.into(), ..Place::default() }], strictness)
 }
 
-/// `k` of `k.cu`, `k.o` and `k.cu.o`.
+/// Returns `k` for `k.cu`, `k.o` and `k.cu.o`.
 fn stem(path: &Path) -> Option<OsString> {
     Some(path.file_prefix()?.into())
 }

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{OnGpu, Origin};
+use super::{OnGpu, Provenance};
 use crate::arch::{Driver, Image, Kind, Target};
-use crate::binary::{Binary, Role, Stored, Unit, demangled};
+use crate::binary::{Binary, Role, StoredImage, Unit, demangled};
 use crate::text::{counted, joined};
 
 const NO_KERNEL_IMAGE: u16 = 209;
@@ -12,7 +12,7 @@ const UNSUPPORTED_PTX: u16 = 222;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Outcome {
+pub enum LoadOutcome {
     Fails,
     NotGuaranteed,
     Jit,
@@ -28,7 +28,7 @@ pub enum Obstacle {
     DriverTooOldForSass(Driver),
     DriverTooOldForPtx(Driver),
     NoImage,
-    /// Only SASS of which reports disagree.
+    /// The unit has only SASS that may or may not load on this GPU.
     Doubtful,
     LostInLink,
     /// Its kernels are all empty on this GPU, and some work on another.
@@ -38,17 +38,18 @@ pub enum Obstacle {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Prediction {
-    pub outcome: Outcome,
+    pub outcome: LoadOutcome,
     #[serde(skip)]
     pub obstacle: Option<Obstacle>,
-    /// The image that the driver picks, and the virtual architecture that it runs as.
+    /// The image that the driver picks.
     pub image: Option<Image>,
+    /// The virtual architecture that the image was compiled from.
     pub arch: Option<Image>,
-    /// The CUDA error code, where it is a known one.
+    /// The CUDA error code, if it is a known one.
     pub error: Option<u16>,
     pub why: String,
     pub remedy: Option<String>,
-    /// Demangled: those that do nothing or are missing here, though the unit loads.
+    /// The demangled names of the kernels that do nothing or are missing here, although the unit loads.
     pub empty_kernels: Vec<String>,
 }
 
@@ -59,39 +60,45 @@ pub struct Machine {
     pub driver: Option<Driver>,
 }
 
-/// What a machine makes of one unit.
+/// What happens when a machine loads one unit.
 pub struct Loading<'a> {
     pub unit: &'a Unit,
-    pub origin: Origin,
+    pub provenance: Provenance,
     image: Option<Image>,
     pub kernels: Option<OnGpu<'a>>,
-    /// Those of the inputs of a device link that has no image for the GPU, so that the driver links their PTX.
+    /// The kernels of a device link's inputs, if the link has no image for the GPU and the driver links their PTX.
     inputs_kernels: Vec<OnGpu<'a>>,
     pub obstacle: Option<Obstacle>,
 }
 
 impl Machine {
-    /// Each unit that the driver would load.
+    /// Returns what happens to each unit that the driver would load.
     pub fn load(self, binary: &Binary) -> impl Iterator<Item = Loading<'_>> {
-        let is_nvidias = Origin::is_nvidias(binary);
-        let origin = move |unit| Origin { toolkit: Origin::toolkit_of(unit), is_nvidias };
-        let lost = move |unit| Loading {
+        let is_nvidias = Provenance::is_nvidias(binary);
+        let loaded = binary.loaded().map(move |unit| {
+            self.load_unit(binary, unit, Provenance { toolkit: Provenance::toolkit_of(unit), is_nvidias })
+        });
+        let lost = binary.lost_input().map(|unit| Loading {
             unit,
-            origin: origin(unit),
+            provenance: Provenance { toolkit: Provenance::toolkit_of(unit), is_nvidias },
             image: None,
             kernels: None,
             inputs_kernels: Vec::new(),
             obstacle: Some(Obstacle::LostInLink),
-        };
-        binary.loaded().map(move |unit| self.load_unit(binary, unit, origin(unit))).chain(binary.lost_input().map(lost))
+        });
+        loaded.chain(lost)
     }
 
-    fn load_unit<'a>(self, binary: &'a Binary, unit: &'a Unit, origin: Origin) -> Loading<'a> {
+    fn load_unit<'a>(self, binary: &'a Binary, unit: &'a Unit, provenance: Provenance) -> Loading<'a> {
         let kernels = OnGpu::of(unit, self.gpu);
-        let linked_by_driver = || (unit.role == Role::DeviceLink).then(|| binary.inputs_ptx_for(self.gpu)).flatten();
-        let picked = kernels.as_ref().map(|kernels| kernels.image).or_else(linked_by_driver);
-        let may_run = |stored: &&Stored| stored.image.is_sass() && stored.image.target.sass_may_run_on(self.gpu);
-        let obstacle = match (picked, unit.stored.iter().find(may_run)) {
+        let picked = match &kernels {
+            Some(kernels) => Some(kernels.image),
+            None if unit.role == Role::DeviceLink => binary.inputs_ptx_for(self.gpu),
+            None => None,
+        };
+        let doubtful =
+            unit.stored.iter().find(|stored| stored.image.is_sass() && stored.image.target.sass_may_run_on(self.gpu));
+        let obstacle = match (picked, doubtful) {
             (Some(picked), _) => {
                 self.driver_obstacle(unit, picked).or_else(|| kernel_obstacle(unit, kernels.as_ref()?))
             }
@@ -102,10 +109,10 @@ impl Machine {
         if kernels.is_none() && picked.is_some() {
             inputs_kernels.extend(binary.with_role(Role::Relocatable).filter_map(|input| OnGpu::of(input, self.gpu)));
         }
-        Loading { unit, origin, image: picked.map(|stored| stored.image), kernels, inputs_kernels, obstacle }
+        Loading { unit, provenance, image: picked.map(|stored| stored.image), kernels, inputs_kernels, obstacle }
     }
 
-    pub(super) fn driver_obstacle(self, unit: &Unit, picked: &Stored) -> Option<Obstacle> {
+    pub(super) fn driver_obstacle(self, unit: &Unit, picked: &StoredImage) -> Option<Obstacle> {
         let driver = self.driver?;
         let for_image = match picked.image.kind {
             Kind::Sass => driver.misses(unit.sass_driver()).map(Obstacle::DriverTooOldForSass),
@@ -114,10 +121,10 @@ impl Machine {
         driver.misses(Driver::for_gpu(self.gpu)).map(Obstacle::DriverLacksGpu).or(for_image)
     }
 
-    /// What is wrong, and what to do about it.
-    pub fn explain(self, obstacle: Obstacle, origin: Origin) -> (String, String) {
+    /// Returns what is wrong, and what to do about it.
+    pub fn explain(self, obstacle: Obstacle, provenance: Provenance) -> (String, String) {
         let (gpu, driver) = (self.gpu.dotted(), joined(self.driver, ""));
-        let rebuild = origin.what_to_get(self.gpu);
+        let rebuild = provenance.what_to_get(self.gpu);
         match obstacle {
             Obstacle::LacksLibrary(name) => (
                 format!(
@@ -167,7 +174,7 @@ impl Machine {
             empty_kernels: lost.map(demangled).collect(),
         };
         if let Some(obstacle) = loading.obstacle {
-            let (why, remedy) = self.explain(obstacle, loading.origin);
+            let (why, remedy) = self.explain(obstacle, loading.provenance);
             (prediction.why, prediction.remedy) = (why, Some(remedy));
         }
         match (loading.obstacle, image) {
@@ -208,18 +215,20 @@ fn kernel_obstacle(unit: &Unit, kernels: &OnGpu) -> Option<Obstacle> {
         Some(Obstacle::LostInLink)
     } else if kernels.works_on_no_gpu() {
         Some(Obstacle::EmptyEverywhere)
+    } else if kernels.is_wholly_empty() {
+        Some(Obstacle::EmptyHere)
     } else {
-        kernels.is_wholly_empty().then_some(Obstacle::EmptyHere)
+        None
     }
 }
 
 impl Loading<'_> {
-    pub fn outcome(&self) -> Outcome {
+    pub fn outcome(&self) -> LoadOutcome {
         match (self.obstacle, self.image) {
-            (Some(Obstacle::Doubtful), _) => Outcome::NotGuaranteed,
-            (None, Some(image)) if image.is_sass() => Outcome::Runs,
-            (None, _) => Outcome::Jit,
-            (Some(_), _) => Outcome::Fails,
+            (Some(Obstacle::Doubtful), _) => LoadOutcome::NotGuaranteed,
+            (None, Some(image)) if image.is_sass() => LoadOutcome::Runs,
+            (None, _) => LoadOutcome::Jit,
+            (Some(_), _) => LoadOutcome::Fails,
         }
     }
 }

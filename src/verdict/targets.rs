@@ -1,4 +1,4 @@
-//! One unit's targets against one policy.
+//! Comparing one unit's targets with one policy.
 
 use super::problem::Problem;
 use super::runs::Machine;
@@ -6,8 +6,8 @@ use crate::arch::{Driver, Image, Images, Kind, Suffix, Target};
 use crate::binary::{Binary, Form, Role, Unit};
 use crate::policy::{Mode, Policy, Sass};
 
-/// What a unit holds beside what it should. LTO IR counts as SASS.
-struct Comparison {
+/// The targets that a unit holds, and those that it should hold. LTO IR counts as SASS.
+struct TargetComparison {
     sass: Vec<Target>,
     ptx: Vec<Target>,
     wanted_sass: Vec<Target>,
@@ -16,7 +16,7 @@ struct Comparison {
 }
 
 pub(super) fn problems(unit: &Unit, binary: &Binary, policy: &Policy, driver: Option<Driver>) -> Vec<Problem> {
-    let held = Comparison::new(unit, policy);
+    let held = TargetComparison::new(unit, policy);
     let missing_sass = held.missing_sass();
     if !unit.has_code() {
         return unless_empty(Problem::VariablesLack, missing_sass).into_iter().collect();
@@ -24,9 +24,11 @@ pub(super) fn problems(unit: &Unit, binary: &Binary, policy: &Policy, driver: Op
     let (missing_ptx, surplus_ptx) =
         if is_past_ptx(unit, binary) { Default::default() } else { (held.missing_ptx(), held.surplus_ptx()) };
     let (stand_ins, surplus_sass) = held.sass_outside_policy();
-    let is_policys = |image: &Image| !surplus_sass.contains(&Image::sass(image.target));
-    let from_others =
-        unit.images().iter().filter(is_policys).filter(|image| !held.inherits && is_from_another(image)).collect();
+    let mut from_others = Images::default();
+    if !held.inherits {
+        from_others = unit.images();
+        from_others.retain(|image| is_from_another(image) && !surplus_sass.contains(&Image::sass(image.target)));
+    }
 
     let mut problems =
         vec![unless_empty(Problem::OtherVirtual, from_others), unless_empty(Problem::SurplusSass, surplus_sass)];
@@ -34,8 +36,10 @@ pub(super) fn problems(unit: &Unit, binary: &Binary, policy: &Policy, driver: Op
     if lacks_some && unit.is_specialised() {
         problems.push(Some(Problem::Specialised(unit.images())));
     } else if lacks_some && matches!(binary.form, Form::Ptx | Form::Cubin) {
-        // A cubin that is all the SASS of the policy has no room for its PTX, and needs no excuse.
-        problems.push((!missing_sass.is_empty()).then(|| Problem::SingleTarget(unit.images())));
+        // A cubin has no room for PTX, so it is fine if it has all the SASS of the policy.
+        if !missing_sass.is_empty() {
+            problems.push(Some(Problem::SingleTarget(unit.images())));
+        }
     } else {
         problems.insert(0, lacking_sass(unit, missing_sass, driver));
         problems.push(unless_empty(Problem::StandIn, stand_ins));
@@ -46,20 +50,24 @@ pub(super) fn problems(unit: &Unit, binary: &Binary, policy: &Policy, driver: Op
 }
 
 fn unless_empty(problem: fn(Images) -> Problem, images: Images) -> Option<Problem> {
-    (!images.is_empty()).then(|| problem(images))
+    if images.is_empty() { None } else { Some(problem(images)) }
 }
 
-/// PTX stands in for SASS only if the oldest driver can compile it.
 fn lacking_sass(unit: &Unit, missing: Images, driver: Option<Driver>) -> Option<Problem> {
-    let is_compiled_for = |gpu: Target| {
-        let mut portable = unit.stored.iter().filter(|stored| !stored.image.is_sass() && stored.image.runs_on(gpu));
-        portable.any(|stored| Machine { gpu, driver }.driver_obstacle(unit, stored).is_none())
-    };
-    let has_ptx_for_them = missing.iter().all(|image| is_compiled_for(image.target.gpu()));
-    (!missing.is_empty()).then(|| Problem::MissingSass { missing, holds: unit.images(), has_ptx_for_them })
+    if missing.is_empty() {
+        return None;
+    }
+    let has_ptx_for_them = missing.iter().all(|image| can_compile(Machine { gpu: image.target.gpu(), driver }, unit));
+    Some(Problem::MissingSass { missing, holds: unit.images(), has_ptx_for_them })
 }
 
-impl Comparison {
+/// Returns true if the unit has PTX or LTO IR for this GPU, and this driver is new enough for it.
+fn can_compile(machine: Machine, unit: &Unit) -> bool {
+    let mut portable = unit.stored.iter().filter(|stored| !stored.image.is_sass() && stored.image.runs_on(machine.gpu));
+    portable.any(|stored| machine.driver_obstacle(unit, stored).is_none())
+}
+
+impl TargetComparison {
     fn new(unit: &Unit, policy: &Policy) -> Self {
         let (sass, ptx) = (unit.targets(&[Kind::Sass, Kind::Lto]), unit.targets(&[Kind::Ptx]));
         let wanted_sass = if policy.sass == Sass::TheBuilds { sass.clone() } else { policy.sass_targets().to_vec() };
@@ -81,18 +89,17 @@ impl Comparison {
         wanted.filter(|&wanted| !self.sass.contains(&wanted) && !self.has_stand_in(wanted)).map(Image::sass).collect()
     }
 
-    /// The `a` and `f` SASS that serves a GPU of the policy, and the rest.
+    /// Splits the SASS that the policy does not name. First comes the `a` and `f` SASS for one of its GPUs, and then the rest.
     fn sass_outside_policy(&self) -> (Images, Images) {
-        let gpus = || self.wanted_sass.iter().chain(&self.wanted_ptx).flat_map(|wanted| wanted.gpus());
+        let gpus: Vec<_> = self.wanted_sass.iter().chain(&self.wanted_ptx).flat_map(|wanted| wanted.gpus()).collect();
         let outside = self.sass.iter().copied().filter(|target| !self.wanted_sass.contains(target)).map(Image::sass);
-        outside.partition(|image| !image.target.is_plain() && gpus().any(|gpu| image.runs_on(gpu)))
+        outside.partition(|image| !image.target.is_plain() && gpus.iter().any(|&gpu| image.runs_on(gpu)))
     }
 
-    /// Under `inherit`, and beside `a` or `f` SASS, the PTX for that GPU comes from a lower target.
+    /// Returns the PTX that counts as `wanted`. Under `inherit`, and beside `a` or `f` SASS, that may be a lower target.
     fn ptx_for(&self, wanted: Target) -> Option<Target> {
         let may_be_lower = self.inherits || self.has_stand_in(wanted);
-        let serves = |held: &Target| *held == wanted || (may_be_lower && held.is_plain() && *held < wanted);
-        self.ptx.iter().copied().rfind(serves)
+        self.ptx.iter().copied().rfind(|&held| held == wanted || (may_be_lower && held.is_plain() && held < wanted))
     }
 
     fn missing_ptx(&self) -> Images {
@@ -105,7 +112,7 @@ impl Comparison {
     }
 }
 
-/// A device link emits no PTX, so that is judged on its inputs; after LTO, not at all.
+/// Returns true if the unit is not expected to have PTX. A device link makes none, and LTO uses it up.
 fn is_past_ptx(unit: &Unit, binary: &Binary) -> bool {
     let is_lto_input = unit.role == Role::Relocatable && !unit.targets(&[Kind::Lto]).is_empty();
     unit.role == Role::DeviceLink
@@ -113,7 +120,7 @@ fn is_past_ptx(unit: &Unit, binary: &Binary) -> bool {
         || (is_lto_input && binary.units.iter().any(|unit| unit.linked_with_lto))
 }
 
-/// A family image is meant to come from the family's first member.
+/// Returns true if an image was compiled from another GPU's architecture. An `f` image may come from any of its family.
 fn is_from_another(image: &Image) -> bool {
     image.from != image.target && !(image.target.suffix == Suffix::Family && image.from.major() == image.target.major())
 }

@@ -3,7 +3,7 @@
 
 use super::*;
 use crate::arch::{Image, Kind, Target, Version};
-use crate::binary::{Binary, Body, Code, Kernel, Role, Stored, Unit};
+use crate::binary::{Binary, Body, Code, Kernel, Role, StoredImage, Unit};
 use crate::policy::{Mode, Policy, Settings};
 use crate::text::joined;
 
@@ -15,27 +15,30 @@ pub(super) fn unit(text: &str) -> Unit {
         Some((_, images)) => (Role::Bare, images),
         None => (Role::Whole, text),
     };
-    let kernel = |text: &str| {
-        let (name, body) = match text.split_once('.') {
-            None => (text, Body::Works),
-            Some((name, "returns")) => (name, Body::Returns),
-            Some((name, "traps")) => (name, Body::Traps),
-            Some((name, "prints")) => (name, Body::Prints),
-            Some((name, "idles")) => (name, Body::Idles),
-            Some((name, _)) => (name, Body::Unknown),
-        };
-        Kernel { name: name.into(), body }
-    };
-    let stored = |text: &str| {
-        let (image, kernels) = text.split_once('=').unwrap_or((text, "k"));
-        let mut kernels: Vec<_> = kernels.split_terminator(',').map(kernel).collect();
-        kernels.sort_by_key(|kernel| kernel.name.clone());
-        let image = Image::spelled(image);
-        let code = (image.kind != Kind::Lto).then(|| Code { kernels, ..Code::default() });
-        Stored { image, bytes: 1, isa: (image.kind == Kind::Ptx).then_some(Version(8, 8)), format_driver: None, code }
-    };
-    let stored = images.split_whitespace().map(stored).collect();
+    let stored = images.split_whitespace().map(stored_image).collect();
     Unit { role, stored, toolkit: Some(12), unlaunched: ["overload".into()].into(), ..Unit::default() }
+}
+
+fn stored_image(text: &str) -> StoredImage {
+    let (image, kernels) = text.split_once('=').unwrap_or((text, "k"));
+    let mut kernels: Vec<_> = kernels.split_terminator(',').map(kernel).collect();
+    kernels.sort_by_key(|kernel| kernel.name.clone());
+    let image = Image::spelled(image);
+    let code = if image.kind == Kind::Lto { None } else { Some(Code { kernels, ..Code::default() }) };
+    let isa = if image.kind == Kind::Ptx { Some(Version(8, 8)) } else { None };
+    StoredImage { image, bytes: 1, isa, format_driver: None, code }
+}
+
+fn kernel(text: &str) -> Kernel {
+    let (name, body) = match text.split_once('.') {
+        None => (text, Body::Works),
+        Some((name, "returns")) => (name, Body::Returns),
+        Some((name, "traps")) => (name, Body::Traps),
+        Some((name, "prints")) => (name, Body::Prints),
+        Some((name, "idles")) => (name, Body::Idles),
+        Some((name, _)) => (name, Body::Unknown),
+    };
+    Kernel { name: name.into(), body }
 }
 
 fn binary(text: &str) -> Binary {
@@ -100,8 +103,9 @@ fn findings_under_sass_8_0_and_9_0() {
             recorded: &Recorded::default(),
             directory: "/".as_ref(),
         };
-        let told = |finding: Finding| format!("{:?} {}", finding.severity, finding.kind).to_lowercase();
-        assert_eq!(joined(judge(&binary(text), &criteria).0.into_iter().map(told), ", "), expected, "{label}");
+        let (findings, _) = judge(&binary(text), &criteria);
+        let told = findings.iter().map(|finding| format!("{:?} {}", finding.severity, finding.kind).to_lowercase());
+        assert_eq!(joined(told, ", "), expected, "{label}");
     }
 }
 
@@ -134,8 +138,10 @@ fn cells() {
 
 #[test]
 fn a_row_is_no_only_if_all_its_files_are() {
-    let cell = |text| Cell::of(&binary(text), machine("90")).unwrap();
-    assert_eq!(cell("sm_80").with(cell("sm_75")).outcome, Support::No);
-    assert_eq!(cell("sm_80").with(cell("sm_90")).outcome, Support::Partly);
-    assert_eq!(cell("compute_80").with(cell("sm_90")).outcome, Support::Jit);
+    for (one, other, expected) in
+        [("sm_80", "sm_75", Support::No), ("sm_80", "sm_90", Support::Partly), ("compute_80", "sm_90", Support::Jit)]
+    {
+        let [one, other] = [one, other].map(|text| Cell::of(&binary(text), machine("90")).unwrap());
+        assert_eq!(one.with(other).outcome, expected);
+    }
 }

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use super::{Sandbox, words};
 
 impl Sandbox {
-    /// Leaves what a successful call of the real nvcc would leave.
+    /// Puts the output of a call of the real nvcc into the sandbox. It must write only to the sandbox's top directory.
     #[track_caller]
     pub fn fixture(&self, line: &str) {
         let store = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fixtures");
@@ -28,7 +28,7 @@ impl Sandbox {
         self.command("cp").arg("-r").arg(kept.join(".")).arg(".").ok();
     }
 
-    /// The nvcc, the flags, the files that they name, and the header that the samples include.
+    /// Returns a hash of the compiler, the flags, the files that they name, and the header that the samples include.
     fn fixture_key(&self, line: &str) -> String {
         let (mut hasher, nvcc) = (DefaultHasher::new(), self.toolkit.nvcc());
         (&nvcc, nvcc.metadata().unwrap().modified().unwrap(), line).hash(&mut hasher);

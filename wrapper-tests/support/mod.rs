@@ -31,7 +31,7 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// Something that `make` installs under `.tools`. Its absence fails the test.
+/// Returns the path of something that `make` installs under `.tools`. If it is missing, the test fails.
 pub fn tool(path: &str) -> PathBuf {
     let path = repository(".tools").join(path);
     assert!(path.exists(), "{} is missing; run the tests with make test or make test-all", path.display());
@@ -40,11 +40,14 @@ pub fn tool(path: &str) -> PathBuf {
 
 /// Splits a command line as a shell would. `G(80,sm_90)` is short for `-gencode arch=compute_80,code=sm_90`.
 pub fn words(line: &str) -> Vec<String> {
-    let expand = |word: String| match word.strip_prefix("G(").and_then(|rest| rest.strip_suffix(')')?.split_once(',')) {
-        Some((arch, code)) => vec!["-gencode".into(), format!("arch=compute_{arch},code={code}")],
-        None => vec![word],
-    };
-    shlex::split(line).unwrap().into_iter().flat_map(expand).collect()
+    let mut words = Vec::new();
+    for word in shlex::split(line).unwrap() {
+        match word.strip_prefix("G(").and_then(|rest| rest.strip_suffix(')')?.split_once(',')) {
+            Some((arch, code)) => words.extend(["-gencode".into(), format!("arch=compute_{arch},code={code}")]),
+            None => words.push(word),
+        }
+    }
+    words
 }
 
 /// A scratch directory with the sample kernels in it, a bare shim in `bare/`, and a toolkit on `PATH`.
@@ -59,7 +62,7 @@ impl Sandbox {
         Self::with(Toolkit::named("13"))
     }
 
-    /// One for each toolkit under test.
+    /// Returns a sandbox for each toolkit under test.
     pub fn each() -> impl Iterator<Item = Self> {
         Toolkit::under_test().into_iter().map(Self::with)
     }
@@ -79,7 +82,7 @@ impl Sandbox {
         self.root.join(path).components().collect()
     }
 
-    /// A path inside the sandbox, for a command line.
+    /// Returns a path inside the sandbox as text, for a command line.
     pub fn at(&self, path: &str) -> String {
         self.path(path).to_str().unwrap().into()
     }
@@ -102,7 +105,7 @@ impl Sandbox {
         symlink(target, self.with_parent(path)).unwrap();
     }
 
-    /// Copies through `cp`: a program that this process held open for writing could not be run by a parallel test.
+    /// Copies a file with `cp`. If this process wrote a program itself, a parallel test could find it busy.
     pub fn copy(&self, from: impl AsRef<OsStr>, to: &str) {
         self.command("cp").arg(from).arg(self.with_parent(to)).ok();
     }
@@ -124,7 +127,7 @@ impl Sandbox {
         self.at("recorder/bin/nvcc")
     }
 
-    /// The recorder's `argv` or `environ`.
+    /// Returns the `argv` or the `environ` that the recorder got.
     pub fn recorded(&self, list: &str) -> Vec<Vec<u8>> {
         let bytes = fs::read(self.path(list)).unwrap();
         bytes[..bytes.len() - 1].split(|&byte| byte == 0).map(<[u8]>::to_vec).collect()
@@ -150,7 +153,7 @@ impl Sandbox {
         self.command(tool("venv/bin/cmake")).args(["--build", "build"]).env("PATH", "/usr/bin:/bin")
     }
 
-    /// A command under `nvcc-shim run` with [`POLICY`].
+    /// Prepares a command under `nvcc-shim run` with [`POLICY`].
     pub fn under_run(&self, line: &str) -> Run {
         self.tool(&format!("run {POLICY} -- {line}"))
     }
@@ -168,7 +171,7 @@ impl Sandbox {
         self.tool(&format!("verify {POLICY} {line}"))
     }
 
-    /// The directories of `PATH`, with `first` in front.
+    /// Returns a `PATH` that starts with the sandbox's directories `first`.
     pub fn search_path(&self, first: &[&str]) -> String {
         let rest =
             [self.path("tool"), self.toolkit.root.join("bin"), tool("venv/bin"), "/usr/bin".into(), "/bin".into()];
@@ -178,7 +181,7 @@ impl Sandbox {
             .unwrap()
     }
 
-    /// A command in the sandbox, with nothing of the caller's environment.
+    /// Prepares a command in the sandbox. It gets none of this process's environment.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Run {
         Run::new(program, &self.root).env("PATH", self.search_path(&[])).env("HOME", self.path("home"))
     }
@@ -200,22 +203,22 @@ impl Sandbox {
         self.command(self.toolkit.nvcc()).arg("-Wno-deprecated-gpu-targets").args(words(line))
     }
 
-    /// The bare shim with no settings.
+    /// Prepares a call of the bare shim, with no settings.
     pub fn bare(&self, line: &str) -> Run {
         self.command(self.path("bare/nvcc")).args(words(line))
     }
 
-    /// The bare shim under [`POLICY`].
+    /// Prepares a call of the bare shim under [`POLICY`].
     pub fn shim(&self, line: &str) -> Run {
         self.bare(line).setting("CUDA_COMPUTE_CAPABILITIES", "8.0,9.0").setting("CUDA_PTX_ARCHITECTURES", "9.0")
     }
 
-    /// Neither the shim nor any command has anything to say of these samples.
+    /// Checks that these samples build, and that neither the shim nor any command warns of them.
     #[track_caller]
     pub fn builds_without_a_warning(&self, samples: &[&str]) {
-        let with = |extension| samples.iter().map(|name| format!("{name}.{extension} ")).collect::<String>();
-        let files = with("o");
-        self.under_run(&format!("nvcc -c -arch=sm_75 {}", with("cu"))).quietly();
+        let sources: String = samples.iter().map(|name| format!("{name}.cu ")).collect();
+        let files: String = samples.iter().map(|name| format!("{name}.o ")).collect();
+        self.under_run(&format!("nvcc -c -arch=sm_75 {sources}")).quietly();
         assert_eq!(self.verify(&format!("--strict --strict-kernels {files}")).quietly().stdout.lines().count(), 1);
         for gpu in ["8.0", "9.0", "12.0"] {
             self.tool(&format!("inspect --gpu {gpu} {files}")).quietly().never_says("empty").never_says("FAILS");
@@ -223,14 +226,14 @@ impl Sandbox {
         }
     }
 
-    /// The virtual architecture that each unit of a file runs as on a GPU.
+    /// Returns the virtual architecture that each unit of a file runs as on a GPU.
     pub fn sources_of(&self, file: &str, gpu: &str) -> String {
         let json = self.tool(&format!("inspect --json --gpu {gpu} {file}")).ok().json();
         let units = json["files"][0]["units"].as_array().unwrap().iter();
         units.filter_map(|unit| unit["on_gpu"]["arch"].as_str()).collect::<Vec<_>>().join(" ")
     }
 
-    /// What cuobjdump finds in a file.
+    /// Returns the images that cuobjdump finds in a file.
     pub fn images(&self, file: &str) -> String {
         images(&self.toolkit, &self.path(file))
     }

@@ -35,12 +35,11 @@ impl Run {
 
     pub fn run(mut self) -> Ran {
         let output = self.0.output().unwrap_or_else(|error| panic!("{:?}: {error}", self.0));
-        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         Ran {
             command: format!("{:?}", self.0),
             status: output.status,
-            stdout: text(&output.stdout),
-            stderr: text(&output.stderr),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
             raw_stdout: output.stdout,
         }
     }
@@ -57,7 +56,7 @@ impl Run {
         self.exits(0)
     }
 
-    /// Succeeds with nothing on stderr.
+    /// Checks that the command succeeds with nothing on stderr.
     #[track_caller]
     pub fn quietly(self) -> Ran {
         let ran = self.ok();
@@ -72,7 +71,7 @@ impl Run {
         ran
     }
 
-    /// Fails with one message of the program's own, which has each of `parts`.
+    /// Checks that the command fails with one message from nvcc-shim, and that the message has each of `parts`.
     #[track_caller]
     pub fn refuses(self, parts: &[&str]) {
         let ran = self.fails();
@@ -83,7 +82,7 @@ impl Run {
         ran.says(parts);
     }
 
-    /// Succeeds with one warning of the shim's, which has each of `parts`.
+    /// Checks that the command succeeds with one warning from the shim, and that the warning has each of `parts`.
     #[track_caller]
     pub fn warns(self, parts: &[&str]) -> Ran {
         let ran = self.ok();
@@ -121,7 +120,7 @@ impl Ran {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in {self}"))
     }
 
-    /// The strings of the JSON array at `pointer`.
+    /// Returns the strings of the JSON array at `pointer`.
     #[track_caller]
     pub fn strings(&self, pointer: &str) -> Vec<String> {
         serde_json::from_value(self.json().pointer(pointer).cloned().unwrap_or_default())

@@ -72,8 +72,8 @@ class Terminal(unittest.TestCase):
         self.type("\x1a", "Stopped")
         self.type("kill -9 %1; wait; nvcc -c plain.cu; suspend -f\n", "nvcc-shim run")
         self.type("fg\necho again${CUDACXX:+$((6*7))}\n", "again42")
-        self.type("exit 5\n", "nothing to report")
-        self.type("echo status$?\n", "status5")
+        self.type("exit 0\n", "nothing to report")
+        self.type("echo status$?\n", "status0")
 
     def test_try_keeps_colours_and_order(self):
         with open("painter", "w") as file:

@@ -15,7 +15,7 @@ impl Toolkit {
         Self { name: name.into(), root: tool(&format!("cuda-{name}")).canonicalize().unwrap() }
     }
 
-    /// Those that `TEST_TOOLKITS` lists, or else 13.
+    /// Returns the toolkits that `TEST_TOOLKITS` lists, or else CUDA 13.
     pub fn under_test() -> Vec<Self> {
         std::env::var("TEST_TOOLKITS").as_deref().unwrap_or("13").split_whitespace().map(Self::named).collect()
     }
@@ -28,25 +28,31 @@ impl Toolkit {
         self.name != "12.0"
     }
 
-    /// cuobjdump 13 rejects many cubins of 12.0.
+    /// Returns a cuobjdump that can read this toolkit's output. That of CUDA 13 rejects many cubins from 12.0.
     pub fn cuobjdump(&self) -> PathBuf {
         tool(if self.name == "13" { "cuda-13/bin/cuobjdump" } else { "cuda-12.9/bin/cuobjdump" })
     }
 }
 
-/// The targets in cuobjdump's plain dump, which unlike its listing shows every suffix: `sm_80 lto_80 compute_90`.
+/// Returns the images of a file as cuobjdump sees them: `sm_80 lto_80 compute_90`. It reads the full dump, because the
+/// short listing leaves out suffixes.
 pub fn images(toolkit: &Toolkit, file: &Path) -> String {
+    const SECTIONS: [(&str, &str); 3] =
+        [("Fatbin elf code:", "sm"), ("Fatbin nvvm code:", "lto"), ("Fatbin ptx code:", "compute")];
     let dump = Run::new(toolkit.cuobjdump(), Path::new("/")).arg(file).ok().stdout;
-    let (mut found, mut kind) = (BTreeSet::new(), (0, ""));
+    let mut found = BTreeSet::new();
+    let mut section = 0;
     for line in dump.lines().map(str::trim) {
-        match line {
-            "Fatbin elf code:" => kind = (0, "sm"),
-            "Fatbin nvvm code:" => kind = (1, "lto"),
-            "Fatbin ptx code:" => kind = (2, "compute"),
-            _ => found.extend(
-                line.strip_prefix("arch = sm_").map(|name| (kind, name.trim_end_matches(['a', 'f']).len(), name)),
-            ),
+        if let Some(index) = SECTIONS.iter().position(|&(heading, _)| heading == line) {
+            section = index;
+        } else if let Some(target) = line.strip_prefix("arch = sm_") {
+            let number: u16 = target.trim_end_matches(['a', 'f']).parse().unwrap();
+            found.insert((section, number, target));
         }
     }
-    found.into_iter().map(|((_, prefix), _, name)| format!("{prefix}_{name}")).collect::<Vec<_>>().join(" ")
+    found
+        .into_iter()
+        .map(|(section, _, target)| format!("{}_{target}", SECTIONS[section].1))
+        .collect::<Vec<_>>()
+        .join(" ")
 }

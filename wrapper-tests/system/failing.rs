@@ -1,4 +1,4 @@
-//! The causes of a failed build that need an older toolkit, to show or to mend.
+//! The causes of a failed build that need an older toolkit, to show them or to fix them.
 
 use crate::support::{POLICY, Sandbox, Toolkit, tool};
 

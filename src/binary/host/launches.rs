@@ -8,23 +8,23 @@ use object::{File, Object, ObjectKind};
 
 use crate::binary::{Role, Unit};
 
-/// The object of a device link has none: it is that of its inputs which names the kernels.
+/// Returns false for the object of a device link. The host code that launches its kernels is in the link's inputs.
 pub fn has_host_code(file: &File) -> bool {
     file.kind() != ObjectKind::Relocatable || file.symbol_by_name("__cudaRegisterFunction").is_some()
 }
 
-/// The host code registers each kernel that it can launch by its name, which is among its constants.
+/// Marks the kernels that only some images have, and that the host code never launches.
+///
+/// The host code registers each kernel that it can launch by name, so that name is among its `constants`.
 pub fn mark_unlaunched(units: &mut [Unit], constants: &[&[u8]]) {
     for unit in units.iter_mut().filter(|unit| unit.role != Role::Embedded) {
-        let mut counts: HashMap<&Arc<str>, usize> = HashMap::new();
-        unit.opened().flat_map(|code| &code.kernels).for_each(|kernel| *counts.entry(&kernel.name).or_default() += 1);
-        let images = unit.opened().count();
-        // The linker may store a C name as the end of another string, so those are taken as launched.
-        let uneven = counts.into_iter().filter(|&(name, count)| count < images && name.starts_with("_Z"));
-        unit.unlaunched = uneven.map(|(name, _)| Arc::clone(name)).collect();
+        unit.unlaunched = kernels_that_some_image_lacks(unit);
     }
     let mut unseen: HashSet<Arc<str>> = units.iter().flat_map(|unit| unit.unlaunched.iter().cloned()).collect();
-    for data in constants.iter().filter(|_| units.iter().any(|unit| !unit.unlaunched.is_empty())) {
+    if unseen.is_empty() {
+        return;
+    }
+    for data in constants {
         let mut end = 0;
         for start in memmem::find_iter(data, b"_Z") {
             if start >= end {
@@ -33,5 +33,18 @@ pub fn mark_unlaunched(units: &mut [Unit], constants: &[&[u8]]) {
             }
         }
     }
-    units.iter_mut().for_each(|unit| unit.unlaunched.retain(|name| unseen.contains(name)));
+    for unit in units {
+        unit.unlaunched.retain(|name| unseen.contains(name));
+    }
+}
+
+/// It leaves out C names. The linker may store one as the end of another string, where the search would miss it.
+fn kernels_that_some_image_lacks(unit: &Unit) -> HashSet<Arc<str>> {
+    let mut counts: HashMap<&Arc<str>, usize> = HashMap::new();
+    for kernel in unit.opened().flat_map(|code| &code.kernels) {
+        *counts.entry(&kernel.name).or_default() += 1;
+    }
+    let images = unit.opened().count();
+    counts.retain(|name, count| *count < images && name.starts_with("_Z"));
+    counts.into_keys().map(Arc::clone).collect()
 }

@@ -1,20 +1,23 @@
-//! The containers in a host file, ELF or Windows and of any architecture, and what the file says about them.
+//! Reading a host file: an ELF or Windows program, library or object, for any processor.
 
 mod launches;
 mod origins;
+pub mod symbols;
 
 use memchr::memmem;
 use object::read::elf::{ElfFile, FileHeader};
 use object::{File, Object, ObjectKind, ObjectSection, elf};
 
-use super::container::{self, Found};
-use super::error::Fault;
-use super::mapped::Peek;
-use super::unit::{Binary, Cudart, Form, Role};
-use super::{Depth, bare, offload};
+use crate::binary::Depth;
+use crate::binary::device::bare;
+use crate::binary::error::Fault;
+use crate::binary::fatbin::container::Container;
+use crate::binary::fatbin::{container, offload};
+use crate::binary::input::mapped::Peek;
+use crate::binary::model::unit::{Binary, Cudart, Form, Role};
 use crate::text::shown;
 
-/// In cudart's table of errors, and so in every program that links it statically.
+/// This text is in cudart's table of errors, and so in every program that links cudart statically.
 const CUDART_MARK: &[u8] = b"cudaErrorNoKernelImageForDevice";
 
 pub const HIDDEN_BY_LTO: &str =
@@ -77,7 +80,9 @@ pub fn read(data: &[u8], depth: Depth, peek: Peek) -> Result<Binary, Fault> {
     }
     binary.units.extend(constants.iter().flat_map(|data| bare::search(data)));
     let has_cudart = constants.iter().any(|data| has_text(data, CUDART_MARK));
-    binary.cudart = (has_cudart && binary.form == Form::Linked).then_some(Cudart::Static);
+    if has_cudart && binary.form == Form::Linked {
+        binary.cudart = Some(Cudart::Static);
+    }
     match &file {
         File::Elf32(elf) => read_dynamic(elf, &mut binary)?,
         File::Elf64(elf) => read_dynamic(elf, &mut binary)?,
@@ -94,8 +99,8 @@ pub fn registers_device_code(data: &[u8]) -> bool {
     has_text(data, b"__cudaRegisterFatBinary") || has_text(data, b"__cudaRegisterLinkedBinary")
 }
 
-/// With no section table to be cut off, only the segments show that the file is whole.
-fn without_sections<'a>(file: &File<'a>, data: &'a [u8]) -> Result<Vec<Found<'a>>, Fault> {
+/// Finds the containers in a file without a section table. It first checks, by the segments, that the file is whole.
+fn without_sections<'a>(file: &File<'a>, data: &'a [u8]) -> Result<Vec<Container<'a>>, Fault> {
     file.segments().try_for_each(|segment| object::ObjectSegment::data(&segment).map(drop))?;
     container::search(data)
 }

@@ -7,8 +7,8 @@ use object::{
 };
 
 use crate::binary::Role;
-use crate::binary::container::Found;
 use crate::binary::error::Fault;
+use crate::binary::fatbin::container::Container;
 use crate::text::shown;
 
 /// `.nvFatBinSegment` is an array of `{u32 magic, u32 version, pointer to the container, pointer}`.
@@ -18,25 +18,28 @@ const DEVICE_LINK_VERSION: u32 = 2;
 /// A section and an address in it. In an object file, every section starts at 0.
 type Address = (SectionIndex, u64);
 
-pub fn described<'a>(file: &File, placed: Vec<(Address, Found<'a>)>) -> Result<Vec<Found<'a>>, Fault> {
+/// Gives each container its role and its source, as far as the host file shows them.
+pub fn described<'a>(file: &File, placed: Vec<(Address, Container<'a>)>) -> Result<Vec<Container<'a>>, Fault> {
     if placed.is_empty() {
         return Ok(Vec::new());
     }
-    let links = file
-        .section_by_name(".nvFatBinSegment")
-        .or_else(|| file.section_by_name(".nvFatBi"))
-        .map(|wrappers| device_links(file, &wrappers))
-        .transpose()?
-        .unwrap_or_default();
-    let mut sources = sources(file);
-    let describe = |(place, found): (Address, Found<'a>)| {
-        let role = if found.role == Role::Whole && links.contains(&place.1) { Role::DeviceLink } else { found.role };
-        Found { role, source: sources.remove(&place), ..found }
+    let links = match file.section_by_name(".nvFatBinSegment").or_else(|| file.section_by_name(".nvFatBi")) {
+        Some(wrappers) => device_links(file, &wrappers)?,
+        None => HashSet::new(),
     };
-    Ok(placed.into_iter().map(describe).collect())
+    let mut sources = sources(file);
+    let mut containers = Vec::new();
+    for (place, mut container) in placed {
+        if container.role == Role::Whole && links.contains(&place.1) {
+            container.role = Role::DeviceLink;
+        }
+        container.source = sources.remove(&place);
+        containers.push(container);
+    }
+    Ok(containers)
 }
 
-/// The addresses of the containers that nvlink made.
+/// Returns the addresses of the containers that nvlink made.
 fn device_links(file: &File, wrappers: &Section) -> Result<HashSet<u64>, Fault> {
     let endian = file.endianness();
     let (mut addresses, mut unresolved) = (HashSet::new(), HashSet::new());
@@ -50,7 +53,7 @@ fn device_links(file: &File, wrappers: &Section) -> Result<HashSet<u64>, Fault> 
         }
     }
     // An object file, and some linkers' output, leave the pointer to a relocation.
-    let dynamic = (!unresolved.is_empty()).then(|| file.dynamic_relocations()).flatten();
+    let dynamic = if unresolved.is_empty() { None } else { file.dynamic_relocations() };
     for (_, relocation) in
         wrappers.relocations().chain(dynamic.into_iter().flatten()).filter(|(at, _)| unresolved.contains(at))
     {
@@ -65,7 +68,7 @@ fn device_links(file: &File, wrappers: &Section) -> Result<HashSet<u64>, Fault> 
     Ok(addresses)
 }
 
-/// Each container has a local symbol `fatbinData`, listed behind the name of the file that it came from.
+/// Returns the source of each container. Its local symbol `fatbinData` follows the symbol that names its file.
 fn sources(file: &File) -> HashMap<Address, String> {
     let (mut sources, mut current) = (HashMap::new(), None);
     for symbol in file.symbols().take_while(ObjectSymbol::is_local) {
@@ -80,7 +83,7 @@ fn sources(file: &File) -> HashMap<Address, String> {
     sources
 }
 
-/// `tmpxft_00002c7f_00000000-6_k.compute_90.cudafe1.cpp` comes from `k.cu`, though the extension is not recorded.
+/// Returns `k.cu` for `tmpxft_00002c7f_00000000-6_k.compute_90.cudafe1.cpp`. The real extension is not recorded.
 fn source_name(intermediate: &[u8]) -> Option<String> {
     let name = shown(intermediate.strip_suffix(b".cudafe1.cpp")?);
     let name = name.strip_prefix("tmpxft_").and_then(|rest| rest.splitn(3, '_').nth(2)).unwrap_or(&name);

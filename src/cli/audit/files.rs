@@ -17,32 +17,34 @@ pub struct Audited {
 }
 
 /// What is kept of a binary while the others are read.
-pub struct Digest {
+pub struct FileSummary {
     audited: Option<Audited>,
     linkage: Option<Linkage>,
 }
 
-impl Digest {
+impl FileSummary {
     pub fn of(binary: Binary, machines: &[Machine]) -> Option<Self> {
         let linkage = Linkage::of(&binary);
         let cells: Option<Vec<_>> = machines.iter().map(|&machine| Cell::of(&binary, machine)).collect();
         let stored = binary.loaded().flat_map(|unit| &unit.stored);
         let images = stored.map(|stored| Image::new(stored.image.kind, stored.image.target)).collect();
         let audited = cells.map(|cells| Audited { location: binary.location, images, cells, needs: Vec::new() });
-        (audited.is_some() || linkage.is_some()).then_some(Self { audited, linkage })
+        if audited.is_some() || linkage.is_some() { Some(Self { audited, linkage }) } else { None }
     }
 }
 
 /// Returns each file with kernels, once for each container image that has it.
-pub fn audited(found: Vec<Found<Digest>>, environment: &Environment) -> Vec<Audited> {
+pub fn audited(found: Vec<Found<FileSummary>>, environment: &Environment) -> Vec<Audited> {
     let mut libraries = Libraries::new(environment);
     for Found { value, places } in &found {
         if let Some(linkage) = &value.linkage {
-            places.iter().for_each(|place| libraries.add_to_image(&place.image, linkage));
+            for place in places {
+                libraries.add_to_image(&place.image, linkage);
+            }
         }
     }
     let mut files = Vec::new();
-    for Found { value: Digest { audited, linkage }, places } in found {
+    for Found { value: FileSummary { audited, linkage }, places } in found {
         let Some(mut file) = audited else { continue };
         for place in &places {
             let location = Location { path: place.image.join(&place.path), ..file.location.clone() };
@@ -62,7 +64,7 @@ pub fn audited(found: Vec<Found<Digest>>, environment: &Environment) -> Vec<Audi
 impl Audited {
     fn lacking(self, library: Option<&String>) -> Self {
         let Some(library) = library else { return self };
-        // A cell's obstacle is copied about, and the names are few.
+        // An obstacle must be `Copy`, and there are only a few such names.
         let name: &'static str = library.clone().leak();
         Self { cells: self.cells.into_iter().map(|cell| cell.lacking(name)).collect(), ..self }
     }

@@ -1,7 +1,7 @@
-//! Whether the CUDA libraries that a file needs are there.
+//! Checking that the CUDA libraries which a file needs are there.
 //!
-//! Only an environment or a container image is meant to hold them all. A library counts wherever in it it lies, as
-//! PyTorch and others load theirs by path before they load the code that needs them.
+//! Only an environment or a container image is meant to hold them all. A library may lie anywhere in it, because PyTorch
+//! and others load their libraries by path before they load the code that needs them.
 
 use std::collections::{HashMap, HashSet};
 use std::env::split_paths;
@@ -13,7 +13,7 @@ use crate::binary::{Binary, Location};
 use crate::os::Environment;
 use crate::toolkit::is_cuda_library;
 
-/// What one file needs of the loader, and what it gives.
+/// The CUDA libraries that one file needs, and the one that it is.
 #[derive(Clone)]
 pub struct Linkage {
     pub needs: Vec<String>,
@@ -26,7 +26,10 @@ impl Linkage {
     pub fn of(binary: &Binary) -> Option<Self> {
         let needs: Vec<_> = binary.needed.iter().filter(|name| is_cuda_library(name)).cloned().collect();
         let provides = binary.soname.clone().filter(|name| is_cuda_library(name));
-        (!needs.is_empty() || provides.is_some()).then(|| Self { needs, provides, runpaths: binary.runpaths.clone() })
+        if needs.is_empty() && provides.is_none() {
+            return None;
+        }
+        Some(Self { needs, provides, runpaths: binary.runpaths.clone() })
     }
 }
 
@@ -62,14 +65,17 @@ impl<'a> Libraries<'a> {
     }
 }
 
+/// Returns the virtual or conda environment that a file lies in, or else its directory of Python packages.
 fn environment_of(file: &Path) -> Option<&Path> {
-    let is_prefix = |directory: &&Path| ["pyvenv.cfg", "conda-meta"].iter().any(|mark| directory.join(mark).exists());
-    let holds_packages =
-        |directory: &&Path| directory.ends_with("site-packages") || directory.ends_with("dist-packages");
-    file.ancestors().find(is_prefix).or_else(|| file.ancestors().find(holds_packages))
+    let prefix = file
+        .ancestors()
+        .find(|directory| directory.join("pyvenv.cfg").exists() || directory.join("conda-meta").exists());
+    prefix.or_else(|| {
+        file.ancestors().find(|directory| directory.ends_with("site-packages") || directory.ends_with("dist-packages"))
+    })
 }
 
-/// A stub has the real library's name, and nothing in it.
+/// Returns the names of the CUDA libraries in a directory tree. It skips stubs, which have a library's name and no code.
 fn cuda_libraries_under(root: &Path) -> HashSet<String> {
     let entries = WalkDir::new(root).into_iter().filter_entry(|entry| entry.file_name() != "stubs").flatten();
     let libraries =

@@ -4,7 +4,7 @@ mod rows;
 mod sentence;
 mod table;
 
-use self::files::Digest;
+use self::files::FileSummary;
 use self::rows::Grouping;
 use self::table::Table;
 use super::gpus::Gpus;
@@ -47,7 +47,7 @@ impl Audit {
         };
         let depth = Depth::ForGpus(Vec::from_iter(machines.iter().map(|machine| machine.gpu)).leak());
         let (found, rest) =
-            scan_with_places(&self.scan.paths, &self.scan.ignore, depth, |binary| Digest::of(binary, &machines))?;
+            scan_with_places(&self.scan.paths, &self.scan.ignore, depth, |binary| FileSummary::of(binary, &machines))?;
         let files = files::audited(found, environment);
         rest.errors.iter().for_each(os::say);
         let grouping =

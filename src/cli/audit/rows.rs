@@ -1,4 +1,4 @@
-//! From files to the rows of the table.
+//! Grouping files into the rows of the table.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ const VERSION_MARKS: [&str; 5] = ["cuda", "cuda_", "cuda-", "cu", "cu_"];
 
 #[derive(Clone, Copy)]
 pub enum Grouping<'a> {
-    /// A package is one file.
+    /// Each file or package has a row.
     Files,
     Directories {
         depth: usize,
@@ -31,7 +31,7 @@ pub struct Row {
 #[derive(Clone)]
 pub struct RowCell {
     pub cell: Cell,
-    /// The files with a problem and what they hold, the worst first.
+    /// The files with a problem and the images that they hold, the worst first.
     pub files: Vec<(Support, String, Images)>,
     /// The CUDA libraries that the files need.
     pub needs: BTreeSet<String>,
@@ -43,9 +43,9 @@ impl Row {
     }
 }
 
-/// The rows, those with a problem first.
+/// Returns the rows, those with a problem first.
 pub fn of(files: Vec<Audited>, grouping: Grouping) -> Vec<Row> {
-    // Of the builds of one library for several toolkits, the program loads one that suits.
+    // A package may ship one library for each toolkit, and load the one that suits. Those count as one file.
     let mut libraries: BTreeMap<_, Vec<Audited>> = BTreeMap::new();
     for file in files {
         let row = grouping.row_of(&file.location);
@@ -68,35 +68,43 @@ pub fn of(files: Vec<Audited>, grouping: Grouping) -> Vec<Row> {
         rows.insert(name, merged);
     }
     let mut rows: Vec<_> = rows.into_iter().map(|(name, cells)| Row { name, cells }).collect();
-    rows.iter_mut().flat_map(|row| &mut row.cells).for_each(|cell| cell.files.sort());
+    for cell in rows.iter_mut().flat_map(|row| &mut row.cells) {
+        cell.files.sort();
+    }
     rows.sort_by_key(|row| row.worst().min(Support::Jit));
     rows
 }
 
-/// With the files of one Python environment that fare alike as one row, which names their packages.
+/// Merges the rows of one Python environment that have the same outcomes. The merged row names their packages.
 pub fn by_python_environment<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<Row> {
     let rows: Vec<_> = rows.collect();
-    let outcomes = |row: &Row| Vec::from_iter(row.cells.iter().map(|cell| cell.cell.outcome));
-    let directory = |row: &'a Row| python_package(&row.name).map(|(directory, _)| directory);
-    let are_alike = |one: &&'a Row, other: &&'a Row| {
-        directory(one).is_some() && directory(one) == directory(other) && outcomes(one) == outcomes(other)
-    };
-    let merged = |files: &[&'a Row]| {
-        let mut row = files[0].clone();
-        for other in &files[1..] {
-            row.cells = row.cells.into_iter().zip(other.cells.clone()).map(|(one, other)| one.with(other)).collect();
-        }
-        if let Some(directory) = directory(files[0]).filter(|_| files.len() > 1) {
-            let packages: BTreeSet<_> = files.iter().filter_map(|file| Some(python_package(&file.name)?.1)).collect();
-            row.name = format!("{directory}: {} ({} files)", joined(packages, ", "), files.len());
-        }
-        row
-    };
     // The rows are sorted by outcome and name, so those that are alike lie together.
-    rows.chunk_by(are_alike).map(merged).collect()
+    rows.chunk_by(|one, other| are_alike(one, other)).map(merged).collect()
 }
 
-/// The directory of packages, and the package: `torch` also for `torch.libs`.
+fn are_alike(one: &Row, other: &Row) -> bool {
+    let [one_directory, other_directory] =
+        [one, other].map(|row| python_package(&row.name).map(|(directory, _)| directory));
+    let have_same_outcomes =
+        one.cells.iter().zip(&other.cells).all(|(one, other)| one.cell.outcome == other.cell.outcome);
+    one_directory.is_some() && one_directory == other_directory && have_same_outcomes
+}
+
+fn merged(rows: &[&Row]) -> Row {
+    let mut row = rows[0].clone();
+    for other in &rows[1..] {
+        row.cells = row.cells.into_iter().zip(other.cells.clone()).map(|(one, other)| one.with(other)).collect();
+    }
+    if rows.len() > 1
+        && let Some((directory, _)) = python_package(&rows[0].name)
+    {
+        let packages: BTreeSet<_> = rows.iter().filter_map(|row| Some(python_package(&row.name)?.1)).collect();
+        row.name = format!("{directory}: {} ({} files)", joined(packages, ", "), rows.len());
+    }
+    row
+}
+
+/// Returns the `site-packages` directory of a path, and its package. `torch.libs` counts as `torch`.
 fn python_package(path: &str) -> Option<(&str, &str)> {
     let marks = ["site-packages/", "dist-packages/"];
     let start = marks.iter().find_map(|mark| path.rfind(mark).map(|at| at + mark.len()))?;
@@ -106,9 +114,11 @@ fn python_package(path: &str) -> Option<(&str, &str)> {
 fn best(builds: &[Audited], column: usize) -> Option<RowCell> {
     let file = builds.iter().max_by_key(|file| file.cells[column].outcome)?;
     let cell = file.cells[column].clone();
-    let problem =
-        (cell.outcome <= Support::Partly).then(|| (cell.outcome, file.location.to_string(), file.images.clone()));
-    Some(RowCell { cell, files: problem.into_iter().collect(), needs: file.needs.iter().cloned().collect() })
+    let mut files = Vec::new();
+    if cell.outcome <= Support::Partly {
+        files.push((cell.outcome, file.location.to_string(), file.images.clone()));
+    }
+    Some(RowCell { cell, files, needs: file.needs.iter().cloned().collect() })
 }
 
 impl RowCell {
@@ -123,34 +133,46 @@ impl Grouping<'_> {
     fn row_of(self, location: &Location) -> PathBuf {
         let path = &location.path;
         let Self::Directories { depth, roots } = self else { return path.clone() };
-        let below =
-            |root: &PathBuf| Some(root.iter().chain(path.strip_prefix(root).ok()?.iter().take(depth)).collect());
-        roots.iter().find_map(below).unwrap_or_else(|| path.clone())
+        for root in roots {
+            if let Ok(below) = path.strip_prefix(root) {
+                return root.iter().chain(below.iter().take(depth)).collect();
+            }
+        }
+        path.clone()
     }
 }
 
-/// The path with `*` for a CUDA version in its last part.
+/// Returns the path of a shared library with `*` for the CUDA version in its name. Any other path stays as it is, because
+/// objects and archives are all linked in, whatever their names.
 fn without_cuda_version(path: &Path) -> PathBuf {
     let Some(name) = path.file_name().and_then(|name| name.to_str()) else { return path.into() };
-    let follows_mark = |start: usize| {
-        let before = name[..start].to_ascii_lowercase();
-        let stems = VERSION_MARKS.iter().filter_map(|mark| before.strip_suffix(mark));
-        stems.into_iter().any(|stem| !stem.ends_with(char::is_alphanumeric))
-    };
-    let is_release = |start: usize| {
-        let number = name[start..].split(|character: char| !character.is_ascii_digit()).next();
-        matches!(number.and_then(|number| number.parse().ok()), Some(9..20 | 90..200))
-    };
-    // Objects and archives are all linked in, whatever their names.
-    let is_loaded = name.split('.').skip(1).any(|extension| ["so", "dll", "pyd"].contains(&extension));
+    if !name.split('.').skip(1).any(|extension| ["so", "dll", "pyd"].contains(&extension)) {
+        return path.into();
+    }
     let mut digits = name.match_indices(|character: char| character.is_ascii_digit()).map(|(start, _)| start);
-    let Some(start) = digits.find(|&start| is_loaded && follows_mark(start) && is_release(start)) else {
+    let Some(start) =
+        digits.find(|&start| ends_with_version_mark(&name[..start]) && starts_with_release(&name[start..]))
+    else {
         return path.into();
     };
     let rest =
         name[start..].trim_start_matches(|character: char| character.is_ascii_digit() || "._".contains(character));
     let version = name[start..name.len() - rest.len()].trim_end_matches(['.', '_']);
     path.with_file_name(format!("{}*{}", &name[..start], &name[start + version.len()..]))
+}
+
+fn ends_with_version_mark(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    VERSION_MARKS
+        .iter()
+        .filter_map(|mark| text.strip_suffix(mark))
+        .any(|before| !before.ends_with(char::is_alphanumeric))
+}
+
+/// Returns true if the text starts with a number such as 12 or 126.
+fn starts_with_release(text: &str) -> bool {
+    let number = text.split(|character: char| !character.is_ascii_digit()).next();
+    matches!(number.and_then(|number| number.parse().ok()), Some(9..20 | 90..200))
 }
 
 #[cfg(test)]

@@ -51,31 +51,45 @@ fn cell_text(cell: &Cell) -> String {
 }
 
 impl Table {
-    /// So many rows that only those with a problem are listed, and those by Python environment.
+    /// Returns true if there are so many rows that only those with a problem are listed, grouped by Python environment.
     fn is_condensed(&self) -> bool {
         !self.lists_all && self.rows.len() > FEW_ROWS
     }
 
     fn write_rows(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let with_problem = self.rows.iter().filter(|row| row.worst() <= Support::Partly);
-        let (listed, rest) = match self.is_condensed() {
-            true => (rows::by_python_environment(with_problem.clone()), self.rows.len() - with_problem.count()),
-            false => (self.rows.clone(), 0),
+        let (listed, rest) = if self.is_condensed() {
+            (rows::by_python_environment(with_problem.clone()), self.rows.len() - with_problem.count())
+        } else {
+            (self.rows.clone(), 0)
         };
-        let heading = (self.machines.iter().map(|machine| machine.gpu.dotted()).collect(), "");
-        let texts = |row: &Row| row.cells.iter().map(|cell| cell_text(&cell.cell)).collect::<Vec<_>>();
-        let lines: Vec<_> = [heading].into_iter().chain(listed.iter().map(|row| (texts(row), &*row.name))).collect();
-        let width = |column: usize| lines.iter().map(|(cells, _)| console::measure_text_width(&cells[column])).max();
-        let widths: Vec<_> = (0..self.machines.len()).filter_map(width).collect();
-        for (cells, name) in lines.iter().filter(|_| !listed.is_empty()) {
-            let padded =
-                cells.iter().zip(&widths).map(|(cell, &width)| pad_str(cell, width, console::Alignment::Left, None));
-            writeln!(out, "{}", format!("{}  {name}", joined(padded, "  ")).trim_end())?;
+        if !listed.is_empty() {
+            self.write_grid(&listed, out)?;
         }
         match rest {
             0 => writeln!(out),
             rest => writeln!(out, "{} with no problem (--all lists them)", counted(rest, "row")),
         }
+    }
+
+    fn write_grid(&self, rows: &[Row], out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines: Vec<(Vec<String>, &str)> =
+            vec![(self.machines.iter().map(|machine| machine.gpu.dotted()).collect(), "")];
+        for row in rows {
+            lines.push((row.cells.iter().map(|cell| cell_text(&cell.cell)).collect(), &row.name));
+        }
+        let mut widths = vec![0; self.machines.len()];
+        for (cells, _) in &lines {
+            for (width, cell) in widths.iter_mut().zip(cells) {
+                *width = console::measure_text_width(cell).max(*width);
+            }
+        }
+        for (cells, name) in &lines {
+            let padded =
+                cells.iter().zip(&widths).map(|(cell, &width)| pad_str(cell, width, console::Alignment::Left, None));
+            writeln!(out, "{}", format!("{}  {name}", joined(padded, "  ")).trim_end())?;
+        }
+        Ok(())
     }
 
     fn heading(&self, column: usize) -> String {
@@ -88,28 +102,32 @@ impl Table {
             0 => String::new(),
             count => format!("; not opened: {}, archived or with no sign of CUDA", counted(count, "file")),
         };
-        let mut columns = 0..self.machines.len();
-        columns.try_for_each(|column| {
-            writeln!(out, "{}: everything runs ({}{unread})", self.heading(column), self.totals(column))
-        })
+        for column in 0..self.machines.len() {
+            writeln!(out, "{}: everything runs ({}{unread})", self.heading(column), self.totals(column))?;
+        }
+        Ok(())
     }
 
     fn totals(&self, column: usize) -> String {
-        let total = |outcome| {
+        let mut totals = Vec::new();
+        for outcome in ALL_OUTCOMES {
             let count = self.rows.iter().filter(|row| row.cells[column].cell.outcome == outcome).count();
-            let (word, style) = word_and_style(outcome);
-            (count > 0).then(|| format!("{count} {}", style.apply_to(word)))
-        };
-        joined(ALL_OUTCOMES.into_iter().filter_map(total), ", ")
+            if count > 0 {
+                let (word, style) = word_and_style(outcome);
+                totals.push(format!("{count} {}", style.apply_to(word)));
+            }
+        }
+        totals.join(", ")
     }
 
+    /// Writes why files do not run on one GPU. Files are grouped by their reason, and then by their remedy.
     fn write_reasons(&self, column: usize, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut reasons: BTreeMap<_, (BTreeSet<_>, BTreeMap<_, Vec<_>>)> = BTreeMap::new();
         for RowCell { cell, files, .. } in self.rows.iter().map(|row| &row.cells[column]) {
-            if let Some((obstacle, origin)) = cell.obstacle {
-                let (why, remedy) = self.machines[column].explain(obstacle, origin);
+            if let Some((obstacle, provenance)) = cell.obstacle {
+                let (why, remedy) = self.machines[column].explain(obstacle, provenance);
                 let (toolkits, remedies) = reasons.entry((obstacle, why)).or_default();
-                toolkits.extend(origin.toolkit);
+                toolkits.extend(provenance.toolkit);
                 remedies.entry(remedy).or_default().extend(files);
             }
         }
@@ -179,7 +197,7 @@ impl fmt::Display for Table {
 }
 
 #[derive(Serialize)]
-struct Document<'a> {
+struct TableDocument<'a> {
     schema: u32,
     gpus: Vec<String>,
     driver: Option<String>,
@@ -202,7 +220,7 @@ struct CellDocument<'a> {
     /// The CUDA release behind the code that does not run.
     built_with: Option<String>,
     remedy: Option<String>,
-    /// Those with a problem.
+    /// The files that have a problem.
     files: Vec<&'a str>,
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     needs: &'a BTreeSet<String>,
@@ -214,9 +232,10 @@ impl Serialize for Table {
         for row in &self.rows {
             let mut gpus = BTreeMap::new();
             for (machine, RowCell { cell, files, needs }) in self.machines.iter().zip(&row.cells) {
-                let (why, remedy) = cell.obstacle.map(|(obstacle, origin)| machine.explain(obstacle, origin)).unzip();
+                let (why, remedy) =
+                    cell.obstacle.map(|(obstacle, provenance)| machine.explain(obstacle, provenance)).unzip();
                 let built_with =
-                    cell.obstacle.and_then(|(_, origin)| origin.toolkit).map(|toolkit| toolkit.to_string());
+                    cell.obstacle.and_then(|(_, provenance)| provenance.toolkit).map(|toolkit| toolkit.to_string());
                 let files = files.iter().map(|(_, name, _)| name.as_str()).collect();
                 gpus.insert(machine.gpu.dotted(), CellDocument { cell, why, built_with, remedy, files, needs });
             }
@@ -224,6 +243,6 @@ impl Serialize for Table {
         }
         let gpus = self.machines.iter().map(|machine| machine.gpu.dotted()).collect();
         let driver = self.machines.first().and_then(|machine| machine.driver).map(|driver| driver.to_string());
-        Document { schema: 1, gpus, driver, rows, rest: &self.rest }.serialize(serializer)
+        TableDocument { schema: 1, gpus, driver, rows, rest: &self.rest }.serialize(serializer)
     }
 }

@@ -15,7 +15,7 @@ use crate::os::Environment;
 use crate::policy::{self, Key, Layers, PyTorch, Settings};
 use crate::shim::{self, CMAKE_ARCHITECTURES, Call, Context, ShimError};
 use crate::text::{joined, shown};
-use crate::toolchain::{self, Build};
+use crate::toolchain::{self, BuildCommand};
 use crate::toolkit::FindError;
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ struct Diagnosis {
     settings: BTreeMap<&'static str, Setting>,
     /// What nvcc gets here.
     in_force: BTreeMap<&'static str, Setting>,
-    compilers: Vec<reach::Compiler>,
+    compilers: Vec<reach::FoundNvcc>,
     problems: Vec<String>,
     #[serde(skip)]
     tables: String,
@@ -52,7 +52,10 @@ struct Setting {
 impl fmt::Display for Diagnosis {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(formatter, "{}\n{}", self.tables, if self.problems.is_empty() { "No problems." } else { "Problems" })?;
-        self.problems.iter().try_for_each(|problem| writeln!(formatter, "  - {problem}"))
+        for problem in &self.problems {
+            writeln!(formatter, "  - {problem}")?;
+        }
+        Ok(())
     }
 }
 
@@ -60,39 +63,27 @@ impl Doctor {
     pub fn execute(self, environment: &Environment) -> Status {
         let mut problems = Vec::new();
         let given = Layers::gather(&self.settings.0, environment).and_then(|layers| Ok((layers.settings()?, layers)));
-        let (given, layers) = given.map_err(|error| problems.push(error.to_string())).unwrap_or_default();
-        let in_force = self.settings.in_force(environment).unwrap_or_else(|error| {
-            problems.push(error.to_string());
-            InForce::default()
-        });
+        let (given, layers) = noting(given, &mut problems).unwrap_or_default();
+        let in_force = noting(self.settings.in_force(environment), &mut problems).unwrap_or_default();
         let mut text = format!("Settings\n{}", settings_table(&in_force));
         let listed_in_force = listed(&in_force.settings, |key| in_force.origin(key));
-        let takes_any_nvcc = in_force.settings.takes_any_nvcc();
-        let chosen = in_force
-            .settings
-            .chooses_nvcc_itself()
-            .then(|| toolchain::choose(&in_force.settings, Build::default(), environment));
-        let context = match chosen.and_then(|chosen| chosen.map_err(|error| problems.push(error.to_string())).ok()) {
-            Some(nvcc) => Context::with_compiler(in_force, nvcc, environment.clone()),
-            None => Context::new(in_force, environment.clone()),
-        };
-        match &context {
-            Ok(context) => {
-                text += &check_toolkit(context, &mut problems);
-                if !self.no_compile {
-                    text += try_to_build(context, &mut problems);
-                }
+
+        let context = find_compiler(in_force, environment, &mut problems);
+        if let Some(context) = &context {
+            text += &check_toolkit(context, &mut problems);
+            if !self.no_compile {
+                text += try_to_build(context, &mut problems);
             }
-            Err(ShimError::InForce(InForceError::Find(FindError::Nowhere))) if takes_any_nvcc => {}
-            Err(error) => problems.push(error.to_string()),
         }
-        let real = context.as_ref().ok().map(|context| context.nvcc.path.as_path());
+
+        let real = context.as_ref().map(|context| context.nvcc.path.as_path());
         text += &format!("\nWhat each build would get\n{}", reach::check_builds(real, environment, &mut problems));
         let compilers = reach::compilers(real, environment);
-        let row = |nvcc: &reach::Compiler| {
-            [nvcc.path.clone(), if nvcc.gets_policy { "yes" } else { "NO" }.into(), nvcc.how.into()]
-        };
-        text += &format!("\nDoes a call of each nvcc get the policy?\n{}", output::table(compilers.iter().map(row)));
+        let rows = compilers
+            .iter()
+            .map(|nvcc| [nvcc.path.clone(), if nvcc.gets_policy { "yes" } else { "NO" }.into(), nvcc.how.into()]);
+        text += &format!("\nDoes a call of each nvcc get the policy?\n{}", output::table(rows));
+
         problems.dedup();
         let settings =
             listed(&given, |key| layers.winner(key).map(|given| given.origin().to_string()).unwrap_or_default());
@@ -102,36 +93,64 @@ impl Doctor {
     }
 }
 
+/// Returns the value, or adds the error to the problems. `doctor` goes on after an error, to find the others too.
+fn noting<T>(result: Result<T, impl fmt::Display>, problems: &mut Vec<String>) -> Option<T> {
+    result.inspect_err(|error| problems.push(error.to_string())).ok()
+}
+
+fn find_compiler(in_force: InForce, environment: &Environment, problems: &mut Vec<String>) -> Option<Context> {
+    if in_force.settings.chooses_nvcc_itself()
+        && let Some(nvcc) =
+            noting(toolchain::choose(&in_force.settings, BuildCommand::default(), environment), problems)
+    {
+        return noting(Context::with_compiler(in_force, nvcc, environment.clone()), problems);
+    }
+    let takes_any_nvcc = in_force.settings.takes_any_nvcc();
+    match Context::new(in_force, environment.clone()) {
+        Err(ShimError::InForce(InForceError::Find(FindError::Nowhere))) if takes_any_nvcc => None,
+        context => noting(context, problems),
+    }
+}
+
 fn listed(settings: &Settings, origin: impl Fn(Key) -> String) -> BTreeMap<&'static str, Setting> {
-    let setting = |&key: &Key| {
-        Some((key.name, Setting { value: shown(key.get(settings)?.as_encoded_bytes()), origin: origin(key) }))
-    };
-    Key::ALL.iter().filter_map(setting).collect()
+    let mut listed = BTreeMap::new();
+    for &key in Key::ALL {
+        if let Some(value) = key.get(settings) {
+            listed.insert(key.name, Setting { value: shown(value.as_encoded_bytes()), origin: origin(key) });
+        }
+    }
+    listed
 }
 
 fn settings_table(in_force: &InForce) -> String {
     let settings = &in_force.settings;
-    let row = |&key: &Key| match key.get(settings) {
-        Some(value) => [key.name.into(), shown(value.as_encoded_bytes()), in_force.origin(key)],
-        None => [key.name.into(), "not set".into(), "default".into()],
-    };
-    let rules = settings.rules.iter().zip(1..).map(|(rule, number)| {
+    let mut rows = Vec::new();
+    for &key in Key::ALL {
+        rows.push(match key.get(settings) {
+            Some(value) => [key.name.into(), shown(value.as_encoded_bytes()), in_force.origin(key)],
+            None => [key.name.into(), "not set".into(), "default".into()],
+        });
+    }
+    for (number, rule) in (1..).zip(&settings.rules) {
         let choice = rule.choice.over(&settings.general);
-        [
+        rows.push([
             format!("rule {number}"),
             joined(rule.files.iter().map(|glob| glob.as_str()), " "),
             format!("{choice}, on-conflict={}", choice.mode.unwrap_or_default()),
-        ]
-    });
-    output::table(Key::ALL.iter().map(row).chain(rules))
+        ]);
+    }
+    output::table(rows)
 }
 
 fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
     let (settings, nvcc) = (&context.settings, &context.nvcc);
     if !settings.names_targets() {
-        problems.push(format!("no targets are set, so builds keep their own; give --cuda-compute-capabilities to run or install, or set {}", Key::CAPABILITIES.variable()));
+        problems.push(format!(
+        "no targets are set, so builds keep their own; give --cuda-compute-capabilities to run or install, or set {}",
+        Key::CAPABILITIES.variable()
+        ));
     }
-    problems.extend(self_contained(settings).err().map(|error| error.to_string()));
+    noting(self_contained(settings), problems);
     if let Some(journal) = settings.journal.as_deref().map(Path::new).filter(|journal| !is_writable(journal)) {
         problems.push(format!(
             "the journal '{}' cannot be written; make its directory, or name another file",
@@ -145,27 +164,20 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
              and the shim keeps them; unset it, or list plain targets"
         ));
     }
-    // An empty compile shows what the two variables and the environment would do to every call.
+    // Planning a plain compile shows what the variables in the environment would do to every call.
     match Call::read(context, vec![c"-c", c"doctor.cu"])
         .and_then(|call| Ok(shim::warnings(&call, &call.plan(&Default::default())?)))
     {
         Ok(warnings) => problems.extend(warnings),
         Err(error) => problems.push(error.to_string()),
     }
-    let release = nvcc.release(&context.environment).map_err(|error| problems.push(error.to_string())).ok();
-    problems.extend(
-        release
-            .and_then(|release| policy::check_targets(settings, &nvcc.path, release).err())
-            .map(|misfit| misfit.to_string()),
-    );
-    if let (Some(release), Some(pytorch)) = (release, PyTorch::find(None, &context.environment)) {
+    let heading = format!("\nReal compiler\n  {}", nvcc.path.display());
+    let Some(release) = noting(nvcc.release(&context.environment), problems) else { return heading + "\n" };
+    noting(policy::check_targets(settings, &nvcc.path, release), problems);
+    if let Some(pytorch) = PyTorch::find(None, &context.environment) {
         problems.extend(pytorch_mismatch(&pytorch, release.version));
     }
-    format!(
-        "\nReal compiler\n  {}{}\n",
-        nvcc.path.display(),
-        release.map(|release| format!(" (CUDA {})", release.version)).unwrap_or_default()
-    )
+    format!("{heading} (CUDA {})\n", release.version)
 }
 
 fn try_to_build(context: &Context, problems: &mut Vec<String>) -> &'static str {

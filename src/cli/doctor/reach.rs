@@ -1,6 +1,5 @@
 //! Which nvcc each kind of build would call here, and whether a call of it gets the policy.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -17,7 +16,7 @@ enum Lookup {
     Root(&'static str),
     Prefixes,
     Path,
-    /// Asks the nvcc on `PATH` for its toolkit, and takes the real one from there.
+    /// The tool asks the nvcc on `PATH` where its toolkit is, and then calls the real nvcc there.
     BehindPath,
     Default,
 }
@@ -45,13 +44,13 @@ const BUILDS: [(&str, &[Lookup]); 7] = [
 const ACTIVATE: &str = "run the build under nvcc-shim run, or eval \"$(nvcc-shim env DIR)\" first";
 
 #[derive(Serialize)]
-pub struct Compiler {
+pub struct FoundNvcc {
     pub path: String,
     pub gets_policy: bool,
     pub how: &'static str,
 }
 
-/// What becomes of a call of one nvcc.
+/// Whether a call of one nvcc reaches a shim, and how.
 enum Reach {
     Installed(Box<Installed>),
     Intercepted(Box<Installed>),
@@ -78,8 +77,8 @@ impl Reach {
     }
 }
 
-/// Every nvcc on `PATH`, in the variables and under `/usr/local`.
-pub fn compilers(real: Option<&Path>, environment: &Environment) -> Vec<Compiler> {
+/// Returns every nvcc that is on `PATH`, in a variable or under `/usr/local`.
+pub fn compilers(real: Option<&Path>, environment: &Environment) -> Vec<FoundNvcc> {
     let mut paths: Vec<_> = which::which_all("nvcc").into_iter().flatten().collect();
     let places = BUILDS.iter().flat_map(|(_, places)| *places);
     paths.extend(places.filter_map(|place| Some(place.look(real, environment)?.0)).chain(real.map(Into::into)));
@@ -93,27 +92,31 @@ pub fn compilers(real: Option<&Path>, environment: &Environment) -> Vec<Compiler
     paths.extend(local.into_iter().filter(|path| path.is_file()));
     let mut seen = std::collections::HashSet::new();
     paths.retain(|path| seen.insert(path.clone()));
-    let describe = |path: PathBuf| {
-        let (gets_policy, how) = match Reach::of(&path, environment) {
-            Reach::Installed(_) => (true, "an installed shim"),
-            Reach::Intercepted(_) => (true, "intercepted, unless sccache stands in front of it"),
-            Reach::Bare => (true, "a bare shim, set by the variables"),
-            Reach::Bypass => (false, "nothing intercepts it"),
-            Reach::BehindSccache => (false, "sccache, which interception does not reach"),
-            Reach::Damaged(_) => (false, "a damaged shim"),
-        };
-        Compiler { path: shown_path(&path), gets_policy, how }
-    };
-    paths.into_iter().map(describe).collect()
+    paths.iter().map(|path| described(path, environment)).collect()
 }
 
+fn described(nvcc: &Path, environment: &Environment) -> FoundNvcc {
+    let (gets_policy, how) = match Reach::of(nvcc, environment) {
+        Reach::Installed(_) => (true, "an installed shim"),
+        Reach::Intercepted(_) => (true, "intercepted, unless sccache stands in front of it"),
+        Reach::Bare => (true, "a bare shim, set by the variables"),
+        Reach::Bypass => (false, "nothing intercepts it"),
+        Reach::BehindSccache => (false, "sccache, which interception does not reach"),
+        Reach::Damaged(_) => (false, "a damaged shim"),
+    };
+    FoundNvcc { path: shown_path(nvcc), gets_policy, how }
+}
+
+/// Returns a table of what each kind of build would get, and adds the problems with that.
 pub fn check_builds(real: Option<&Path>, environment: &Environment, problems: &mut Vec<String>) -> String {
     let (mut bypassing, mut directories, mut has_bare_shim) = (Vec::new(), Vec::new(), false);
-    let rows = BUILDS.map(|(build, places)| {
+    let mut rows = Vec::new();
+    for (build, places) in BUILDS {
         let Some((path, by)) = places.iter().find_map(|place| place.look(real, environment)) else {
-            return [build.into(), "no nvcc".into(), String::new(), String::new()];
+            rows.push(BuildRow { build, result: "no nvcc".into(), nvcc: String::new() });
+            continue;
         };
-        let what = match Reach::of(&path, environment) {
+        let result = match Reach::of(&path, environment) {
             Reach::Installed(installed) | Reach::Intercepted(installed) => {
                 directories.push(installed.directory.canonicalize().ok());
                 format!("shim: {}", installed.seal.settings.general)
@@ -131,8 +134,8 @@ pub fn check_builds(real: Option<&Path>, environment: &Environment, problems: &m
                 "damaged shim".into()
             }
         };
-        [build.into(), shown_path(&path), format!("by {by}"), what]
-    });
+        rows.push(BuildRow { build, result, nvcc: format!("{} by {by}", shown_path(&path)) });
+    }
     if !bypassing.is_empty() {
         problems.push(format!("these builds bypass the shim: {}; {ACTIVATE}", bypassing.join(", ")));
     }
@@ -142,27 +145,45 @@ pub fn check_builds(real: Option<&Path>, environment: &Environment, problems: &m
     if has_bare_shim && which::which("ccache").is_ok() {
         problems.push(format!(
             "Meson and PyTorch put ccache in front of nvcc, where it cannot see a bare shim's policy and returns \
-             stale objects; {ACTIVATE}"
+         stale objects; {ACTIVATE}"
         ));
     }
-    output::table(rows)
+    condensed_table(rows)
+}
+
+struct BuildRow {
+    build: &'static str,
+    result: String,
+    /// The path of its nvcc, and what leads there.
+    nvcc: String,
+}
+
+/// Gives the most common result one line, and lists only the builds that differ.
+fn condensed_table(mut rows: Vec<BuildRow>) -> String {
+    let usual = rows.iter().max_by_key(|row| rows.iter().filter(|other| other.result == row.result).count());
+    let usual = usual.map(|row| row.result.clone()).unwrap_or_default();
+    rows.retain(|row| row.result != usual);
+    let first = [if rows.is_empty() { "every build" } else { "most builds" }.into(), usual, String::new()];
+    output::table([first].into_iter().chain(rows.into_iter().map(|row| [row.build.into(), row.result, row.nvcc])))
+}
+
+fn nvcc_under(root: impl AsRef<Path>) -> Option<PathBuf> {
+    Some(root.as_ref().join("bin/nvcc")).filter(|path| path.is_file())
 }
 
 impl Lookup {
-    /// The nvcc that is there, and what led to it.
+    /// Returns the nvcc that this lookup finds, and what led to it.
     fn look(&self, real: Option<&Path>, environment: &Environment) -> Option<(PathBuf, &'static str)> {
-        let under = |root: &OsStr| Some(Path::new(root).join("bin/nvcc")).filter(|path| path.is_file());
         match *self {
             Self::Program(name) => Some((which::which(environment.get(name)?).ok()?, name)),
-            Self::Root(name) => Some((under(environment.get(name)?)?, name)),
-            Self::Prefixes => Some((
-                std::env::split_paths(environment.get("CMAKE_PREFIX_PATH")?)
-                    .find_map(|root| under(root.as_os_str()))?,
-                "CMAKE_PREFIX_PATH",
-            )),
+            Self::Root(name) => Some((nvcc_under(environment.get(name)?)?, name)),
+            Self::Prefixes => {
+                let mut prefixes = std::env::split_paths(environment.get("CMAKE_PREFIX_PATH")?);
+                Some((prefixes.find_map(nvcc_under)?, "CMAKE_PREFIX_PATH"))
+            }
             Self::Path => Some((which::which("nvcc").ok()?, "PATH")),
             Self::BehindPath => Some((which::which("nvcc").ok().and(real)?.into(), "the toolkit's root")),
-            Self::Default => Some((under("/usr/local/cuda".as_ref())?, "default")),
+            Self::Default => Some((nvcc_under("/usr/local/cuda")?, "default")),
         }
     }
 }

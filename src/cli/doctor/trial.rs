@@ -1,4 +1,4 @@
-//! Really compiling and linking a small program for the policy.
+//! Compiling and linking a small program for the policy, with the real compiler.
 
 use std::error::Error;
 use std::fs;

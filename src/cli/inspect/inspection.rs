@@ -1,12 +1,12 @@
-//! What `inspect` finds, which is also its JSON.
+//! What `inspect` finds. These types are also its JSON.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ptr;
 
 use serde::Serialize;
 
-use crate::arch::{Driver, Image, Kind};
-use crate::binary::{Binary, Form, Role, Unit};
+use crate::arch::{Driver, Image, Images, Kind};
+use crate::binary::{Binary, Form, Role};
 use crate::cli::scan::Unread;
 use crate::verdict::{Machine, Place, Prediction};
 
@@ -27,20 +27,21 @@ pub struct FileReport {
     pub sass: Vec<Image>,
     pub ptx: Vec<Image>,
     pub lto: Vec<Image>,
-    /// What each target takes in the file.
+    /// The size that each target's images take in the file.
     pub bytes: BTreeMap<Image, u64>,
     pub cudart: Option<String>,
     pub sass_driver: Option<Floor>,
     pub jit_driver: Option<Floor>,
-    /// Link stubs, host-only sources and cudadevrt, whose targets are not listed.
+    /// The number of link stubs, host-only sources and cudadevrt units. Their targets are not listed.
     pub ignored_units: usize,
     pub units: Vec<UnitReport>,
 }
 
+/// The oldest driver that some code needs.
 #[derive(Serialize)]
 pub struct Floor {
     pub needs: String,
-    /// Whether `--driver` is new enough.
+    /// This says whether `--driver` is new enough, if that option was given.
     pub met: Option<bool>,
 }
 
@@ -56,7 +57,7 @@ pub struct UnitReport {
 
 impl FileReport {
     pub fn of(binary: &Binary, machine: Option<Machine>, driver: Option<Driver>) -> Self {
-        // By address, as nothing else tells two like units apart.
+        // These are keyed by a unit's address, because two units may be equal in everything else.
         let mut predictions = HashMap::new();
         if let Some(machine) = machine {
             for loading in machine.load(binary) {
@@ -71,37 +72,36 @@ impl FileReport {
                 *bytes.entry(Image::new(stored.image.kind, stored.image.target)).or_default() += stored.bytes;
             }
         }
-        let of_kind = |kind| bytes.keys().copied().filter(|image| image.kind == kind).collect();
-        let floor = |of: fn(&Unit) -> Option<Driver>| {
-            units
-                .iter()
-                .filter_map(|unit| of(unit))
-                .max()
-                .map(|floor| Floor { needs: floor.to_string(), met: driver.map(|driver| driver.meets(floor)) })
-        };
-        let report = |&unit: &&Unit| {
+        let mut reports = Vec::new();
+        for &unit in &units {
             let on_gpu = predictions.remove(&ptr::from_ref(unit));
             let mut place = Place::of(binary, unit, machine.and(unit.kernel()));
-            place.kernel = on_gpu.as_ref().and_then(|on_gpu| on_gpu.empty_kernels.first().cloned()).or(place.kernel);
-            UnitReport {
-                place,
-                role: unit.role,
-                images: unit.stored.iter().map(|stored| stored.image).collect(),
-                on_gpu,
+            if let Some(empty) = on_gpu.as_ref().and_then(|on_gpu| on_gpu.empty_kernels.first()) {
+                place.kernel = Some(empty.clone());
             }
-        };
+            let images = unit.stored.iter().map(|stored| stored.image).collect();
+            reports.push(UnitReport { place, role: unit.role, images, on_gpu });
+        }
+        let images: Images = bytes.keys().copied().collect();
         Self {
             file: binary.location.to_string(),
             form: binary.form,
-            sass: of_kind(Kind::Sass),
-            ptx: of_kind(Kind::Ptx),
-            lto: of_kind(Kind::Lto),
+            sass: images.of_kind(Kind::Sass).collect(),
+            ptx: images.of_kind(Kind::Ptx).collect(),
+            lto: images.of_kind(Kind::Lto).collect(),
             cudart: binary.cudart.as_ref().map(ToString::to_string),
-            sass_driver: floor(Unit::sass_driver),
-            jit_driver: floor(Unit::jit_driver),
+            sass_driver: Floor::highest(units.iter().filter_map(|unit| unit.sass_driver()), driver),
+            jit_driver: Floor::highest(units.iter().filter_map(|unit| unit.jit_driver()), driver),
             ignored_units: binary.units.len() - units.len(),
-            units: units.iter().map(report).collect(),
+            units: reports,
             bytes,
         }
+    }
+}
+
+impl Floor {
+    fn highest(floors: impl Iterator<Item = Driver>, driver: Option<Driver>) -> Option<Self> {
+        let floor = floors.max()?;
+        Some(Self { needs: floor.to_string(), met: driver.map(|driver| driver.meets(floor)) })
     }
 }

@@ -7,7 +7,7 @@ use super::gpus::Gpus;
 use super::scan::{PATHS_HELP, scan};
 use super::{Status, output};
 use crate::arch::{Driver, Image};
-use crate::binary::{Binary, Depth};
+use crate::binary::Depth;
 use crate::os::{self, Environment};
 use inspection::{FileReport, Inspection};
 
@@ -36,8 +36,9 @@ impl Inspect {
         };
         let driver = machine.map_or(self.driver, |machine| machine.driver);
         let depth = if machine.is_some() { Depth::Kernels } else { Depth::Headers };
-        let report = |binary: Binary| (!binary.units.is_empty()).then(|| FileReport::of(&binary, machine, driver));
-        let (files, rest) = scan(&self.paths, &[], depth, report)?;
+        let (files, rest) = scan(&self.paths, &[], depth, |binary| {
+            if binary.units.is_empty() { None } else { Some(FileReport::of(&binary, machine, driver)) }
+        })?;
         rest.errors.iter().for_each(os::say);
         let inspection = Inspection {
             schema: 1,

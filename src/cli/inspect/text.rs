@@ -19,7 +19,9 @@ impl fmt::Display for Inspection {
         if self.files.is_empty() && self.rest.errors.is_empty() {
             writeln!(formatter, "No device code found.")?;
         }
-        self.files.iter().try_for_each(|file| write!(formatter, "{file}"))?;
+        for file in &self.files {
+            write!(formatter, "{file}")?;
+        }
         self.rest.fmt(formatter)
     }
 }
@@ -32,23 +34,13 @@ impl fmt::Display for FileReport {
             String::new()
         };
         writeln!(formatter, "{}: {}{ignored}", self.file, counted(self.units.len(), "unit"))?;
-        let sized = |images: &[Image]| {
-            joined(images.iter().map(|image| format!("{image} ({})", ByteSize(self.bytes[image]))), ", ")
-        };
-        let floor = |floor: &Option<Floor>, purpose| {
-            floor.as_ref().map(|floor| {
-                format!(
-                    "{} or later for {purpose}{}",
-                    floor.needs,
-                    if floor.met == Some(false) { " (yours is too old)" } else { "" }
-                )
-            })
-        };
-        let drivers = joined(floor(&self.sass_driver, "SASS").into_iter().chain(floor(&self.jit_driver, "JIT")), ", ");
+        let floors = [(&self.sass_driver, "SASS"), (&self.jit_driver, "JIT")];
+        let drivers =
+            joined(floors.into_iter().filter_map(|(floor, purpose)| Some(floor_text(floor.as_ref()?, purpose))), ", ");
         let rows = [
-            ("SASS", sized(&self.sass)),
-            ("PTX", sized(&self.ptx)),
-            ("LTO", sized(&self.lto)),
+            ("SASS", self.with_sizes(&self.sass)),
+            ("PTX", self.with_sizes(&self.ptx)),
+            ("LTO", self.with_sizes(&self.lto)),
             ("cudart", self.cudart.clone().unwrap_or_default()),
             ("driver", drivers),
         ];
@@ -60,7 +52,17 @@ impl fmt::Display for FileReport {
     }
 }
 
+fn floor_text(floor: &Floor, purpose: &str) -> String {
+    let remark = if floor.met == Some(false) { " (yours is too old)" } else { "" };
+    format!("{} or later for {purpose}{remark}", floor.needs)
+}
+
 impl FileReport {
+    fn with_sizes(&self, images: &[Image]) -> String {
+        joined(images.iter().map(|image| format!("{image} ({})", ByteSize(self.bytes[image]))), ", ")
+    }
+
+    /// Writes the units grouped by outcome, and within that by reason.
     fn write_predictions(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut outcomes: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
         for (prediction, place) in self.units.iter().filter_map(|unit| Some((unit.on_gpu.as_ref()?, &unit.place))) {
@@ -72,10 +74,10 @@ impl FileReport {
         }
         for (outcome, reasons) in outcomes {
             let outcome = match outcome {
-                verdict::Outcome::Fails => "FAILS",
-                verdict::Outcome::NotGuaranteed => "not guaranteed",
-                verdict::Outcome::Jit => "JIT",
-                verdict::Outcome::Runs => "runs",
+                verdict::LoadOutcome::Fails => "FAILS",
+                verdict::LoadOutcome::NotGuaranteed => "not guaranteed",
+                verdict::LoadOutcome::Jit => "JIT",
+                verdict::LoadOutcome::Runs => "runs",
             };
             for ((_, why, remedy), places) in reasons.iter().take(REASONS_SHOWN) {
                 let units = counted(places.len(), "unit");

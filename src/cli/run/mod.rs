@@ -18,7 +18,7 @@ use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, os_word, variables};
 use crate::policy::{Key, Layers, PyTorch, Settings, Switch};
 use crate::text::shown_path;
-use crate::toolchain::Build;
+use crate::toolchain::BuildCommand;
 use crate::toolkit;
 
 #[derive(clap::Args)]
@@ -41,8 +41,10 @@ impl Run {
         let name = &self.command[0];
         let program_outside = which::which_in(name, environment.get("PATH"), ".").ok();
         let pytorch = PyTorch::find(program_outside.as_deref(), &environment);
-        let build =
-            Build { program: Some(program_outside.as_deref().unwrap_or(name.as_ref())), arguments: &self.command[1..] };
+        let build = BuildCommand {
+            program: Some(program_outside.as_deref().unwrap_or(name.as_ref())),
+            arguments: &self.command[1..],
+        };
         let installed = self.activate(build, pytorch.as_ref(), &mut environment)?;
         let settings = &installed.seal.settings;
         let Some(program) = locate(name, &environment) else {
@@ -54,14 +56,16 @@ impl Run {
         };
         let mut command =
             Command { program: os_word(program), argv: self.command.iter().map(os_word).collect(), environment };
-        let journal = match (self.strict || !self.quiet).then(|| start_journal(&mut command.environment)) {
-            Some(Ok(journal)) => journal,
-            Some(Err(cause)) if self.strict => return Err(format!("--strict needs a journal, and {cause}").into()),
-            Some(Err(cause)) => {
+        if self.quiet && !self.strict {
+            return become_command(&command);
+        }
+        let journal = match start_journal(&mut command.environment) {
+            Ok(journal) => journal,
+            Err(cause) if self.strict => return Err(format!("--strict needs a journal, and {cause}").into()),
+            Err(cause) => {
                 os::warn(format_args!("this run gets no summary, as {cause}."));
                 return become_command(&command);
             }
-            None => return become_command(&command),
         };
         let supervisor = Supervisor::start()?;
         let child = supervisor.spawn(&command, Streams::default())?;
@@ -74,7 +78,9 @@ impl Run {
             let toolkit = installed.seal.compiler.as_ref().map(|compiler| compiler.release.version);
             let summary =
                 Summary { build: &build, gap, settings, toolkit, pytorch: pytorch.as_ref(), status, breaks_strict };
-            summary.text().into_iter().for_each(os::say);
+            if let Some(text) = summary.text() {
+                os::say(text);
+            }
         }
         supervisor.finish(if breaks_strict { ExitStatus::from_raw(1 << 8) } else { status })
     }
@@ -82,7 +88,7 @@ impl Run {
     /// Makes or finds the shim, and sets the variables that send the build to it.
     fn activate(
         &self,
-        build: Build,
+        build: BuildCommand,
         pytorch: Option<&PyTorch>,
         environment: &mut Environment,
     ) -> Result<Installed, Box<dyn Error>> {
@@ -118,22 +124,24 @@ fn become_command(command: &Command) -> Status {
     Ok(126)
 }
 
-/// A file that cannot be run is found too, so that running it tells why.
+/// Finds the command's program. It also returns a file that is not executable, so that running it reports that.
 fn locate(name: &OsStr, environment: &Environment) -> Option<PathBuf> {
-    let directories = match name.as_encoded_bytes().contains(&b'/') {
-        true => vec![PathBuf::new()],
-        false => environment.get("PATH").into_iter().flat_map(std::env::split_paths).collect(),
-    };
-    let present = || directories.iter().map(|directory| directory.join(name)).find(|path| path.exists());
-    which::which_in(name, environment.get("PATH"), ".").ok().or_else(present)
+    if let Ok(program) = which::which_in(name, environment.get("PATH"), ".") {
+        return Some(program);
+    }
+    if name.as_encoded_bytes().contains(&b'/') {
+        return Some(PathBuf::from(name)).filter(|path| path.exists());
+    }
+    std::env::split_paths(environment.get("PATH")?).map(|directory| directory.join(name)).find(|path| path.exists())
 }
 
+/// Puts this run's targets into the environment, so that any other shim that the build calls can warn if it has others.
 fn announce_targets(settings: &Settings, environment: &mut Environment) {
     environment.unset(variables::RUN_TARGETS);
     if let Some(policy) = settings.general.policy() {
         environment.set(variables::RUN_TARGETS, policy.to_string());
     }
-    // Variables that an option has beaten must not go on asking for their own targets.
+    // If an option has overridden a variable, that variable must not go on asking for its own targets.
     if Layers::could_name_targets(environment) {
         for key in [Key::CAPABILITIES, Key::PTX] {
             if let Some(list) = key.get(settings) {
@@ -144,18 +152,21 @@ fn announce_targets(settings: &Settings, environment: &mut Environment) {
 }
 
 fn add_users_journal(path: &Path, environment: &mut Environment) -> Result<(), String> {
-    let unusable = |cause: String| format!("cannot use the journal '{}': {cause}; name another file", shown_path(path));
-    let path = std::path::absolute(path).map_err(|cause| unusable(cause.to_string()))?;
+    let path = std::path::absolute(path).map_err(|cause| unusable_journal(path, cause))?;
     if os::path_bytes(&path).contains(&b':') {
-        return Err(unusable("its path has a colon".into()));
+        return Err(unusable_journal(&path, "its path has a colon"));
     }
     if let Err(cause) = journal::create(&path) {
-        os::warn(unusable(cause.to_string()));
+        os::warn(unusable_journal(&path, cause));
     }
     environment.append(variables::RUN_JOURNALS, &path);
     // A `verify` under this run reads it from here.
     environment.set(&Key::JOURNAL.variable(), &path);
     Ok(())
+}
+
+fn unusable_journal(path: &Path, cause: impl std::fmt::Display) -> String {
+    format!("cannot use the journal '{}': {cause}; name another file", shown_path(path))
 }
 
 fn start_journal(environment: &mut Environment) -> Result<RunJournal, String> {

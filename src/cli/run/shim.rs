@@ -7,28 +7,25 @@ use crate::install::{InForce, InstallError, Installed, Redirect, can_intercept, 
 use crate::os::{self, Environment};
 use crate::policy::{Key, Settings, Switch};
 use crate::text::shown_path;
-use crate::toolchain::Build;
+use crate::toolchain::BuildCommand;
 use crate::toolkit::{ANY, FindError};
 
-/// Intercepts where that is possible, and relies on it alone where no one toolkit serves.
+/// Returns the shim for a run, and which builds are to be sent to it. If no one toolkit serves every build, the shim
+/// relies on interception alone.
 pub fn prepare(
     mut in_force: InForce,
-    build: Build,
+    build: BuildCommand,
     environment: &Environment,
 ) -> Result<(Installed, Redirect), Box<dyn Error>> {
     settle_interception(&mut in_force.settings, environment);
     let settings = &in_force.settings;
-    let for_any_nvcc = || {
-        let settings = Settings { nvcc: Some(ANY.into()), ..settings.clone() };
-        Ok((ensure_installed(&settings, None, environment)?, Redirect::SameToolkit))
-    };
     let nvcc = match compiler_to_install(&in_force, build, environment) {
         Err(NoCompiler::Find(FindError::Nowhere)) if settings.intercepts() => None,
         found => found?,
     };
-    let Some(nvcc) = nvcc else { return for_any_nvcc() };
+    let Some(nvcc) = nvcc else { return for_any_nvcc(settings, environment) };
     let is_chosen = in_force.layers.winner(Key::NVCC).is_some();
-    let other = leading_elsewhere(&nvcc.path, environment).filter(|_| !is_chosen);
+    let other = if is_chosen { None } else { leading_elsewhere(&nvcc.path, environment) };
     let redirect = match &other {
         Some((name, other)) if !settings.intercepts() => {
             os::warn(format_args!(
@@ -42,12 +39,20 @@ pub fn prepare(
         _ => Redirect::SameToolkit,
     };
     match ensure_installed(settings, Some(&nvcc), environment) {
-        // The build may well use the other toolkit.
-        Err(InstallError::Misfit(_)) if redirect == Redirect::SameToolkit && other.is_some() => for_any_nvcc(),
+        // This toolkit does not fit, but the build may well use the other one.
+        Err(InstallError::Misfit(_)) if redirect == Redirect::SameToolkit && other.is_some() => {
+            for_any_nvcc(settings, environment)
+        }
         installed => Ok((installed?, redirect)),
     }
 }
 
+fn for_any_nvcc(settings: &Settings, environment: &Environment) -> Result<(Installed, Redirect), Box<dyn Error>> {
+    let settings = Settings { nvcc: Some(ANY.into()), ..settings.clone() };
+    Ok((ensure_installed(&settings, None, environment)?, Redirect::SameToolkit))
+}
+
+/// Turns interception on, unless the user has turned it off or it cannot work here.
 fn settle_interception(settings: &mut Settings, environment: &Environment) {
     if *settings.intercept.get_or_insert(Switch::On) == Switch::On
         && let Err(cause) = can_intercept(environment)

@@ -1,4 +1,4 @@
-//! The last word of `run`, in at most ten lines.
+//! The summary that `run` prints at its end, in at most ten lines.
 
 use std::io::IsTerminal;
 use std::process::ExitStatus;
@@ -31,16 +31,20 @@ impl Summary<'_> {
         if self.status.success() { self.about_calls() } else { self.about_failure() }
     }
 
-    /// Gives no cause for which there is no evidence: a command may fail for reasons that have nothing to do with CUDA.
+    /// Explains a failed command. It names no cause without evidence, because the failure may have nothing to do with CUDA.
     fn about_failure(&self) -> Option<String> {
         let failure = self.build.failure().or_else(|| self.build.foreseen_link_failure());
         let mut lines = failure.map_or_else(|| Vec::from_iter(self.why_nothing_compiled()), |failure| failure.lines());
-        lines.extend(self.own_notes());
         let remarked = self.build.remarked_files();
+        // No compile has failed, so a loss in one of them may be why the build's tests did.
+        if lines.is_empty() && remarked > 0 {
+            return self.about_calls();
+        }
+        lines.extend(self.own_notes());
         if remarked > 0 {
             lines.push(format!("nvcc-shim report has remarks on {} that compiled.", counted(remarked, "file")));
         }
-        (!lines.is_empty()).then(|| lines.join("\n  "))
+        if lines.is_empty() { None } else { Some(lines.join("\n  ")) }
     }
 
     /// Returns what is known to stand in the way of every compile.
@@ -73,18 +77,23 @@ impl Summary<'_> {
             Some(sentences.collect::<Vec<_>>().join(" "))
         } else if !asides.is_empty() {
             Some(format!("{calls}. {}", asides.join(" ")))
+        } else if std::io::stderr().is_terminal() {
+            Some(format!("{calls}, with nothing to report."))
         } else {
-            std::io::stderr().is_terminal().then(|| format!("{calls}, with nothing to report."))
+            None
         }
     }
 
-    /// What concerns the run as a whole.
+    /// Returns the notes that concern the run as a whole.
     fn own_notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if let Some(gap) = &self.gap {
+            notes.push(format!("This summary is incomplete, and so is the run's journal: {gap}."));
+        }
         let counts = &self.build.counts;
-        let has_only_configured =
-            self.status.success() && counts.intercepted_configure_calls > 0 && counts.compiles == 0;
-        let gap =
-            self.gap.as_ref().map(|gap| format!("This summary is incomplete, and so is the run's journal: {gap}."));
-        gap.into_iter().chain(has_only_configured.then(|| ONLY_CONFIGURED.into())).collect()
+        if self.status.success() && counts.intercepted_configure_calls > 0 && counts.compiles == 0 {
+            notes.push(ONLY_CONFIGURED.into());
+        }
+        notes
     }
 }

@@ -2,14 +2,14 @@ mod verification;
 
 use std::path::Path;
 
-use super::scan::{ScanOptions, scan};
+use super::scan::{Ignored, ScanOptions, scan};
 use super::settings::SettingOptions;
 use super::{Status, output};
-use crate::binary::{Binary, Depth};
+use crate::binary::Depth;
 use crate::install::{InForce, InForceError};
 use crate::journal;
 use crate::os::{self, Environment};
-use crate::policy::{Key, Layers, Settings, absolute};
+use crate::policy::{Key, Layers, Settings};
 use crate::text::{joined, shown_path};
 use crate::verdict::{Criteria, Recorded, Recording, Strictness, damaged_journal, in_build_files, judge};
 use verification::{Judged, Verification};
@@ -21,13 +21,13 @@ const NO_POLICY: &str = "there is no policy to verify against; give --cuda-compu
 pub struct Verify {
     #[command(flatten)]
     settings: SettingOptions,
-    /// Also fail on SASS for other GPUs, and on special targets that nothing explains
+    /// Also fail on SASS for other GPUs, and on files with only a or f targets that no rule or journal allows
     #[arg(long)]
     strict: bool,
     /// Also fail on PTX that you did not ask for
     #[arg(long)]
     strict_ptx: bool,
-    /// Fail on kernels that are empty on a GPU of the policy, and on what the journal has as lost or unchecked
+    /// Also fail on kernels that are empty on one of your GPUs, and if the journal shows lost or unchecked code
     #[arg(long)]
     strict_kernels: bool,
     /// Only warn of missing SASS where there is PTX that the GPU can compile
@@ -63,13 +63,15 @@ impl Verify {
             directory: &directory,
         };
 
-        let digest = |binary: Binary| {
+        let (results, rest) = scan(&self.scan.paths, &self.scan.ignore, depth, |binary| {
             let (findings, units) = judge(&binary, &criteria);
-            (units > 0 || !findings.is_empty()).then(|| (Judged::new(&binary, units, &findings), findings))
-        };
-        let (results, rest) = scan(&self.scan.paths, &self.scan.ignore, depth, digest)?;
-        let is_ignored = |path: &Path| self.scan.ignore.iter().any(|glob| glob.matches(&absolute(&directory, path)));
-        other_findings.extend(in_build_files(&self.scan.paths, is_ignored));
+            if units == 0 && findings.is_empty() {
+                return None;
+            }
+            Some((Judged::new(&binary, units, &findings), findings))
+        })?;
+        let ignored = Ignored::new(&self.scan.ignore);
+        other_findings.extend(in_build_files(&self.scan.paths, |path| ignored.matches(path)));
         let verification = Verification::new(&policy, results, other_findings, rest);
         output::show(&verification, self.scan.json)?;
         verification.rest.errors.iter().for_each(os::say);
@@ -85,7 +87,7 @@ impl Verify {
         Strictness { strict, strict_ptx, strict_kernels, accept_ptx_as_sass, accept_missing_ptx }
     }
 
-    /// The journal and the driver are also the judge's own to name, so their variables count beside a seal.
+    /// Returns the settings to judge by. Even if an installed shim is active, variables may set the journal and the driver.
     fn settings(&self, environment: &Environment) -> Result<Settings, InForceError> {
         let InForce { mut settings, sealed, warnings, .. } = self.settings.in_force(environment)?;
         warnings.iter().for_each(os::warn);

@@ -13,12 +13,12 @@ use crate::policy::Policy;
 use crate::text::counted;
 use crate::verdict::{Finding, Severity};
 
-/// With more findings than this, one place of one finding stands for all of its kind.
+/// If there are more findings than this, only one of each kind is listed, with one place.
 const LISTED_IN_FULL: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Verdict {
+enum VerifyResult {
     Pass,
     Fail,
     Error,
@@ -27,7 +27,7 @@ enum Verdict {
 #[derive(Serialize)]
 pub struct Verification {
     schema: u32,
-    verdict: Verdict,
+    verdict: VerifyResult,
     policy: Images,
     #[serde(skip)]
     policy_text: String,
@@ -63,11 +63,11 @@ impl Verification {
         files.retain(|file| file.units > 0);
         let findings = Finding::grouped(findings.into_iter().flatten().chain(others));
         let verdict = if !rest.errors.is_empty() || files.is_empty() {
-            Verdict::Error
+            VerifyResult::Error
         } else if findings.iter().any(fails) {
-            Verdict::Fail
+            VerifyResult::Fail
         } else {
-            Verdict::Pass
+            VerifyResult::Pass
         };
         Self { schema: 1, verdict, policy: policy.images(), policy_text: policy.to_string(), files, findings, rest }
     }
@@ -78,9 +78,9 @@ impl Verification {
 
     pub fn exit_status(&self) -> i32 {
         match self.verdict {
-            Verdict::Pass => 0,
-            Verdict::Fail => 1,
-            Verdict::Error => 2,
+            VerifyResult::Pass => 0,
+            VerifyResult::Fail => 1,
+            VerifyResult::Error => 2,
         }
     }
 
@@ -90,10 +90,12 @@ impl Verification {
         let units = counted(self.files.iter().map(|file| file.units).sum(), "unit");
         let unjudged = counted(self.rest.errors.len(), "file");
         match self.verdict {
-            Verdict::Pass => write!(out, "PASS: {units} in {files}, against {policy}"),
-            Verdict::Fail => write!(out, "FAIL: {missed} of {files}, against {policy}"),
-            Verdict::Error if self.found_nothing() => write!(out, "COULD NOT JUDGE: no device code found"),
-            Verdict::Error => write!(out, "COULD NOT JUDGE {unjudged}; of the other {files}, {missed} missed {policy}"),
+            VerifyResult::Pass => write!(out, "PASS: {units} in {files}, against {policy}"),
+            VerifyResult::Fail => write!(out, "FAIL: {missed} of {files}, against {policy}"),
+            VerifyResult::Error if self.found_nothing() => write!(out, "COULD NOT JUDGE: no device code found"),
+            VerifyResult::Error => {
+                write!(out, "COULD NOT JUDGE {unjudged}; of the other {files}, {missed} missed {policy}")
+            }
         }?;
         match self.findings.iter().filter(|finding| finding.severity == Severity::Warn).count() {
             0 => writeln!(out),
@@ -110,9 +112,9 @@ impl Verification {
             return Ok(());
         }
         let mut kinds: BTreeMap<_, Vec<&Finding>> = BTreeMap::new();
-        self.findings
-            .iter()
-            .for_each(|finding| kinds.entry((finding.severity, finding.kind)).or_default().push(finding));
+        for finding in &self.findings {
+            kinds.entry((finding.severity, finding.kind)).or_default().push(finding);
+        }
         for mut alike in kinds.into_values() {
             alike.sort_by_key(|finding| std::cmp::Reverse(finding.places.len()));
             write!(out, "  {}\n{}", headline(alike[0]), some_of(alike[0].places.iter().take(1), "    "))?;

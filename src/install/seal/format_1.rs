@@ -5,13 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 
 use serde::Deserialize;
 
-use super::{COMPILER, Entry, FILES, IDENTITY, RELEASE, RULE, WRAPPER};
+use super::entries::{COMPILER, FILES, IDENTITY, RELEASE, RULE, SealEntry, WRAPPER};
 use crate::text::joined;
 
 #[derive(Deserialize)]
-struct Seal {
-    general: Choice,
-    rules: Vec<(Vec<String>, Choice)>,
+struct StoredSeal {
+    general: StoredChoice,
+    rules: Vec<(Vec<String>, StoredChoice)>,
     _nvcc_setting: Option<OsString>,
     cuda_version: Option<(u16, Option<u16>)>,
     min_driver: Option<(u16, Option<u16>, Option<u16>)>,
@@ -28,26 +28,26 @@ struct Seal {
 }
 
 #[derive(Deserialize)]
-struct Choice {
+struct StoredChoice {
     /// SASS, PTX, and whether the list said `native`.
-    capabilities: Option<(Vec<Target>, Vec<Target>, bool)>,
+    capabilities: Option<(Vec<StoredTarget>, Vec<StoredTarget>, bool)>,
     /// PTX, and whether the list said `highest`.
-    ptx: Option<(Vec<Target>, bool)>,
-    mode: Option<Mode>,
+    ptx: Option<(Vec<StoredTarget>, bool)>,
+    mode: Option<StoredMode>,
 }
 
 #[derive(Deserialize)]
-struct Target(u16, Suffix);
+struct StoredTarget(u16, StoredSuffix);
 
 #[derive(Deserialize)]
-enum Suffix {
+enum StoredSuffix {
     Plain,
     Family,
     Specific,
 }
 
 #[derive(Debug, Deserialize)]
-enum Mode {
+enum StoredMode {
     Replace,
     Narrow,
     Merge,
@@ -57,14 +57,13 @@ enum Mode {
     Force,
 }
 
-/// The entries that format 2 would hold.
-pub fn entries(payload: &[u8]) -> postcard::Result<Vec<Entry<'static>>> {
-    let seal: Seal = postcard::from_bytes(payload)?;
-    let dotted = |parts: &[Option<u16>]| joined(parts.iter().flatten(), ".").into_bytes();
+/// Converts a payload of format 1 into the entries that format 2 would hold.
+pub fn entries(payload: &[u8]) -> postcard::Result<Vec<SealEntry<'static>>> {
+    let seal: StoredSeal = postcard::from_bytes(payload)?;
     let ((major, minor), (seconds, nanoseconds)) = (seal.version, seal.modified);
     let known = [
         (COMPILER, Some(seal.nvcc.into_encoded_bytes())),
-        (WRAPPER, seal.nvcc_is_wrapper.then(Vec::new)),
+        (WRAPPER, if seal.nvcc_is_wrapper { Some(Vec::new()) } else { None }),
         (IDENTITY, Some(format!("{} {seconds} {nanoseconds}", seal.size).into())),
         (RELEASE, Some(format!("{major}.{minor} {}", joined(seal.architectures, " ")).into())),
         ("cuda-version", seal.cuda_version.map(|(major, minor)| dotted(&[Some(major), minor]))),
@@ -84,8 +83,8 @@ pub fn entries(payload: &[u8]) -> postcard::Result<Vec<Entry<'static>>> {
     Ok(entries)
 }
 
-impl Choice {
-    fn add_to(self, entries: &mut Vec<Entry>) {
+impl StoredChoice {
+    fn add_to(self, entries: &mut Vec<SealEntry>) {
         if let Some((sass, ptx, native)) = self.capabilities {
             let native = if native { "native" } else { "" };
             let list = format!("{},{},{native}", listed(&sass, ""), listed(&ptx, "-virtual"));
@@ -103,14 +102,22 @@ impl Choice {
     }
 }
 
-fn listed(targets: &[Target], ending: &str) -> String {
-    let item = |Target(number, suffix): &Target| {
+fn dotted(parts: &[Option<u16>]) -> Vec<u8> {
+    joined(parts.iter().flatten(), ".").into_bytes()
+}
+
+fn listed(targets: &[StoredTarget], ending: &str) -> String {
+    joined(targets.iter().map(|target| target.dotted() + ending), ",")
+}
+
+impl StoredTarget {
+    fn dotted(&self) -> String {
+        let Self(number, suffix) = self;
         let letter = match suffix {
-            Suffix::Plain => "",
-            Suffix::Family => "f",
-            Suffix::Specific => "a",
+            StoredSuffix::Plain => "",
+            StoredSuffix::Family => "f",
+            StoredSuffix::Specific => "a",
         };
-        format!("{}.{}{letter}{ending}", number / 10, number % 10)
-    };
-    joined(targets.iter().map(item), ",")
+        format!("{}.{}{letter}", number / 10, number % 10)
+    }
 }

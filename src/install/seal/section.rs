@@ -1,7 +1,8 @@
 //! The ELF section that holds a seal.
 //!
-//! It holds [`UNSEALED`], or: [`SEALED`], an XXH3 checksum of the rest, the format and the payload's length as
-//! little-endian `u32`s, and the payload. Anything else is damage. A payload that would not fit is a zstd frame.
+//! In a program that is no installed shim, it starts with [`UNSEALED`]. In an installed one it holds, in this order:
+//! [`SEALED`], an XXH3 checksum of the rest, the format, the payload's length, and the payload. The numbers are
+//! little-endian. A payload that would not fit is packed with zstd.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -62,10 +63,11 @@ pub fn frame(format: u32, payload: &[u8]) -> Result<Vec<u8>, SealError> {
     Ok([&SEALED[..], &xxh3_64(&checked).to_le_bytes(), &checked].concat())
 }
 
-/// The format and the payload.
-type Contents<'a> = (u32, Cow<'a, [u8]>);
+/// The number of the format, and the payload.
+type Framed<'a> = (u32, Cow<'a, [u8]>);
 
-pub fn unframe(section: &[u8]) -> Result<Option<Contents<'_>>, SealError> {
+/// Returns `None` for a section that holds no seal.
+pub fn unframe(section: &[u8]) -> Result<Option<Framed<'_>>, SealError> {
     if section.starts_with(&UNSEALED) {
         return Ok(None);
     }
@@ -81,6 +83,8 @@ fn checked_payload(section: &[u8]) -> Option<(u32, &[u8])> {
     let (format, rest) = checked.split_first_chunk()?;
     let (length, rest) = rest.split_first_chunk()?;
     let payload = rest.get(..u32::from_le_bytes(*length) as usize)?;
-    (xxh3_64(&checked[..8 + payload.len()]) == u64::from_le_bytes(*checksum))
-        .then_some((u32::from_le_bytes(*format), payload))
+    if xxh3_64(&checked[..8 + payload.len()]) != u64::from_le_bytes(*checksum) {
+        return None;
+    }
+    Some((u32::from_le_bytes(*format), payload))
 }

@@ -1,5 +1,8 @@
 use super::*;
+use crate::arch::Version;
 use crate::policy::Mode;
+use crate::policy::Rule;
+use crate::text::joined;
 
 fn stored(name: &str) -> Seal {
     let path = format!("{}/wrapper-tests/data/seal-{name}.bin", env!("CARGO_MANIFEST_DIR"));

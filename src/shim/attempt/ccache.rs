@@ -1,7 +1,7 @@
-//! Keeping ccache honest, for the calls that compile CUDA and no others.
+//! Making ccache's key cover everything that decides a CUDA object.
 //!
-//! It hashes the output of `nvcc -E`, which covers one target only, so an edit under another target's `#if` would get
-//! the old object. And in front of the real nvcc it sees neither the shim nor the policy.
+//! ccache hashes the output of `nvcc -E`, which is for one target only. An edit under another target's `#if` would
+//! therefore get the old object. If ccache is in front of the real nvcc, it also sees neither the shim nor the policy.
 
 use std::convert::Infallible;
 use std::fs::File;
@@ -22,18 +22,14 @@ use crate::shim::targets::possible_architectures;
 use crate::toolkit::directory::{self, HEADER, UNCACHED_SOURCES};
 use crate::toolkit::{self, CCACHE_EXTRA_FILES};
 
-/// A copy that is named nvcc has only its contents to go by.
+/// Returns true for ccache, also for a copy of it that is named nvcc.
 fn is_ccache(program: &Path) -> bool {
     let name = program.file_name().unwrap_or_default().as_encoded_bytes();
     name.starts_with(b"ccache") || (name == b"nvcc" && toolkit::is_cache(program))
 }
 
-/// Makes ccache, caught on its way to a CUDA compile, hash the policy too.
+/// Makes an intercepted ccache hash the policy too, if it is about to compile CUDA.
 pub fn add_policy_to_key(program: &Path, command: &mut Command) {
-    let names_cuda = |word: &Word| {
-        let name = as_path(word.to_bytes()).file_name().unwrap_or_default().as_encoded_bytes();
-        name.starts_with(b"nvcc") || name.ends_with(b".cu")
-    };
     if !command.argv.iter().any(names_cuda) || !is_ccache(program) {
         return;
     }
@@ -44,8 +40,14 @@ pub fn add_policy_to_key(program: &Path, command: &mut Command) {
     }
 }
 
-/// A setting on ccache's command line beats the variable, which beats its files. What cannot be keyed is not cached.
+fn names_cuda(word: &Word) -> bool {
+    let name = as_path(word.to_bytes()).file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b"nvcc") || name.ends_with(b".cu")
+}
+
+/// Adds a file to ccache's `extra_files_to_hash`, and keeps the user's own. If that fails, it turns ccache off for this call.
 fn add_to_key(ccache: &mut Command, file: Option<PathBuf>) {
+    // A setting on ccache's command line overrides the variable.
     let on_command_line = ccache.argv.iter().rposition(|word| word.to_bytes().starts_with(b"extra_files_to_hash="));
     if let (Some(index), Some(file)) = (on_command_line, &file) {
         let setting = ccache.argv[index].to_bytes();
@@ -64,7 +66,7 @@ fn add_to_key(ccache: &mut Command, file: Option<PathBuf>) {
     }
 }
 
-/// Returns true if ccache in front of the shim wants the source's text, which is for nothing but its hash.
+/// Returns true if this call is ccache, in front of the shim, preprocessing a source in order to hash it.
 pub fn is_its_question(call: &Call) -> bool {
     call.invocation.phase == Phase::Preprocess && call.policy.is_some() && is_in_front()
 }
@@ -81,7 +83,7 @@ pub enum Reuse {
     Refused,
 }
 
-/// Leaves a mark for each source of a call that ccache in front has made, or takes it away.
+/// Marks each source of the call as one that ccache must compile again, or removes that mark.
 pub fn set_reuse(call: &Call, reuse: Reuse) {
     if !is_in_front() {
         return;
@@ -97,7 +99,10 @@ pub fn set_reuse(call: &Call, reuse: Reuse) {
 /// The mark is named after the source's contents, as ccache may also reuse an object for another checkout.
 fn mark_of(source: &[u8], environment: &Environment) -> Option<PathBuf> {
     let path = as_path(source);
-    let text = path.is_file().then(|| std::fs::read(path).ok()).flatten()?;
+    if !path.is_file() {
+        return None;
+    }
+    let text = std::fs::read(path).ok()?;
     Some(directory::data_directory(environment)?.join(UNCACHED_SOURCES).join(format!("{:032x}", xxh3_128(&text))))
 }
 
@@ -108,6 +113,7 @@ fn has_marked_source(command: &Command) -> bool {
     has_marks && files.any(|file| mark_of(file, &command.environment).is_some_and(|mark| mark.exists()))
 }
 
+/// Answers ccache's `-E` call with the preprocessed text of every target, and exits.
 pub fn answer_for_every_target(call: &Call, plan: &Plan) -> Result<Infallible, ShimError> {
     let supervisor = Supervisor::start()?;
     let text = memory_file()?;
@@ -123,7 +129,7 @@ pub fn answer_for_every_target(call: &Call, plan: &Plan) -> Result<Infallible, S
     supervisor.finish(own.status)
 }
 
-/// Gives ccache behind the shim the text of every target. The file that holds the key must stay open while the command runs.
+/// Makes ccache behind the shim hash the text of every target. The returned file must stay open while the command runs.
 pub fn add_key(call: &Call, plan: &Plan, supervisor: &Supervisor, command: &mut Command) -> Option<File> {
     if !call.needs_ccache_key() || !is_ccache(as_path(command.program.to_bytes())) {
         return None;
@@ -138,17 +144,17 @@ pub fn add_key(call: &Call, plan: &Plan, supervisor: &Supervisor, command: &mut 
     key.ok()
 }
 
-/// Which paths count is for ccache's own settings to say, so those of the line markers are left out.
+/// Hashes preprocessed text without the paths in its line markers. ccache's own settings decide whether paths count.
 fn digest_without_paths(text: &[u8]) -> u128 {
     let mut digest = Xxh3Default::new();
     for line in text.split_inclusive(|&byte| byte == b'\n') {
-        let path = line.starts_with(b"# ").then(|| memchr::memchr(b'"', line)).flatten();
+        let path = if line.starts_with(b"# ") { memchr::memchr(b'"', line) } else { None };
         digest.update(&line[..path.unwrap_or(line.len())]);
     }
     digest.digest128()
 }
 
-/// The sources as each target and the host compiler see them. Where that fails, the error is part of the text.
+/// Returns the sources as each target and the host compiler see them. If preprocessing fails, the error is part of the text.
 fn preprocessed(call: &Call, plan: &Plan, supervisor: &Supervisor) -> io::Result<Vec<u8>> {
     let targets = possible_architectures(call, plan);
     let mut passes: Vec<(_, &[Word])> = targets.iter().map(|&target| (target, &[c"-E"][..])).collect();

@@ -104,11 +104,12 @@ impl<'a> Compiler<'a> {
             return None;
         }
         let file = NamedTempFile::with_prefix("nvcc-shim-").ok()?;
-        let is_safe_in_flags = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
-        os::path_bytes(file.path()).iter().all(is_safe_in_flags).then_some(file)
+        let is_safe_in_flags =
+            os::path_bytes(file.path()).iter().all(|byte| byte.is_ascii_alphanumeric() || b"/._-".contains(byte));
+        if is_safe_in_flags { Some(file) } else { None }
     }
 
-    /// Of several inputs, nvcc keeps only the last one's list.
+    /// Returns true if the check can use a dependency file. With several inputs, nvcc writes only the last one's.
     fn can_use_a_list(&self) -> bool {
         let invocation = &self.call.invocation;
         let has_one_file = invocation.inputs().count() == 1 && !invocation.reads_stdin();
@@ -124,7 +125,8 @@ impl<'a> Compiler<'a> {
             Some(list) => list.path().into(),
             None => files.place_of(invocation.dependency_files().first()?).to_owned(),
         };
-        let rule = path.is_file().then(|| std::fs::read(&path).ok()).flatten()?;
+        // Reading a pipe or a device could block.
+        let rule = if path.is_file() { std::fs::read(&path).ok()? } else { return None };
         Some(dependency_file::prerequisites(&rule)).filter(|paths| !paths.is_empty())
     }
 }

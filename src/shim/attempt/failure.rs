@@ -29,7 +29,7 @@ const MACHINE_TROUBLE: [&str; 18] = [
     "open output file",
 ];
 const LINKERS: [&str; 4] = ["nvlink error", "nvlink fatal", "ld returned", "linker command failed"];
-/// nvcc removes its files when it fails, so a disk that was full a moment ago has this little.
+/// A disk with less than this was probably full a moment ago, as nvcc removes its files when it fails.
 const NEARLY_FULL: u64 = 16 << 20;
 const MAX_ERROR: usize = 300;
 
@@ -37,10 +37,10 @@ const MAX_ERROR: usize = 300;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
     Compiled,
-    /// With the first line that names the error.
+    /// This and the next hold the first line that names the error.
     CompilerError(String),
     LinkerError(String),
-    /// A kill, a full disk and the like, which other targets would only hide.
+    /// nvcc was killed, or the machine failed it. Trying other targets would only hide that.
     Trouble,
 }
 
@@ -55,7 +55,7 @@ pub fn ending(exit: Exit, output: &[u8]) -> Ending {
     if exit.was_interrupted || !ended_itself || !has_room {
         return Ending::Trouble;
     }
-    told_by(&console::strip_ansi_codes(&String::from_utf8_lossy(output)))
+    ending_from_messages(&console::strip_ansi_codes(&String::from_utf8_lossy(output)))
 }
 
 /// Returns the known cause that nvcc's messages show: of its failure, or else of one that the link will have.
@@ -72,7 +72,7 @@ pub fn cause(exit: Exit, output: &[u8], toolkit: Version) -> Option<Cause> {
     causes.find(|&cause| cause == Cause::TemplateKernelAcrossFiles)
 }
 
-/// The kernel ends the largest process with SIGKILL, and that is one of nvcc's steps.
+/// Returns true if nvcc seems to have run out of memory. The kernel then sends SIGKILL to one of nvcc's steps.
 pub fn ran_out_of_memory(exit: Exit, output: &[u8]) -> bool {
     let text = String::from_utf8_lossy(output).to_lowercase();
     let says_so = ["killed", "signal 9", "memory", "bad_alloc"].iter().any(|word| text.contains(word));
@@ -82,31 +82,38 @@ pub fn ran_out_of_memory(exit: Exit, output: &[u8]) -> bool {
         && (says_so || exit.status.code() == Some(128 + 9) || exit.status.signal() == Some(9))
 }
 
-fn told_by(output: &str) -> Ending {
+fn ending_from_messages(output: &str) -> Ending {
     // Indented lines quote the source, which may hold any word.
     let lines: Vec<_> = output.lines().filter(|line| !line.starts_with([' ', '\t']) && !line.is_empty()).collect();
-    let saying = |words: &[&str]| lines.iter().find(|line| words.iter().any(|word| own_words(line).contains(word)));
-    let is_shells_report = |line: &&str| matches!(line.trim(), "Killed" | "Terminated");
-    if saying(&MACHINE_TROUBLE).is_some() || lines.iter().any(is_shells_report) {
+    let shell_reports_a_kill = lines.iter().any(|line| matches!(line.trim(), "Killed" | "Terminated"));
+    if shell_reports_a_kill || says_any(&lines, &MACHINE_TROUBLE) {
         return Ending::Trouble;
     }
     let Some(line) = first_error(output).or(lines.first().copied()) else { return Ending::Trouble };
     let error = format!("{:.MAX_ERROR$}", shown(line.as_bytes()));
-    if saying(&LINKERS).is_some() { Ending::LinkerError(error) } else { Ending::CompilerError(error) }
+    if says_any(&lines, &LINKERS) { Ending::LinkerError(error) } else { Ending::CompilerError(error) }
 }
 
-/// What a tool says in a line of its own accord, in lower case. A diagnostic at a line of the source may hold any name
-/// or message of the source's, and tells of the machine only if it is fatal.
+fn says_any(lines: &[&str], phrases: &[&str]) -> bool {
+    lines.iter().map(|line| own_words(line)).any(|words| phrases.iter().any(|phrase| words.contains(phrase)))
+}
+
+/// Returns the part of a line that is the tool's own, in lower case. A diagnostic about a line of the source may quote
+/// anything from that source, so it counts only if it is fatal.
 fn own_words(line: &str) -> String {
     let line = line.to_lowercase();
-    let is_located = |place: &str| place.trim_end_matches(')').ends_with(|last: char| last.is_ascii_digit());
     match line.split_once(": ") {
-        Some((place, message)) if place.contains([':', '(']) && is_located(place) => {
+        Some((place, message)) if is_place_in_source(place) => {
             let is_fatal = ["fatal", "catastrophic", "internal"].iter().any(|start| message.starts_with(start));
             if is_fatal && !message.contains("#error") { message.into() } else { String::new() }
         }
         _ => line,
     }
+}
+
+/// Returns true for `k.cu(12)` and `k.cu:12:3`.
+fn is_place_in_source(text: &str) -> bool {
+    text.contains([':', '(']) && text.trim_end_matches(')').ends_with(|last: char| last.is_ascii_digit())
 }
 
 #[cfg(test)]
@@ -128,7 +135,7 @@ mod tests {
             ("nvcc error   : 'cicc' died due to signal 9 (Kill signal)", "Trouble"),
             ("Killed", "Trouble"),
         ] {
-            assert!(format!("{:?}", told_by(output)).starts_with(expected), "{output}");
+            assert!(format!("{:?}", ending_from_messages(output)).starts_with(expected), "{output}");
         }
     }
 }

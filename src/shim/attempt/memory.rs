@@ -59,8 +59,10 @@ impl Ledger {
             runtime::directory(environment)?.join(format!("memory-{:016x}", xxh3_64(limit.scope.as_bytes())));
         fs::create_dir_all(&directory).ok()?;
         // Outside `run`, the compiles of one terminal or batch job count as one build.
-        let session = || nix::unistd::getsid(None).map_or(0, |session| session.as_raw().unsigned_abs().into());
-        let build = environment.get(variables::BUILD).map_or_else(session, |name| xxh3_64(name.as_encoded_bytes()));
+        let build = match environment.get(variables::BUILD) {
+            Some(name) => xxh3_64(name.as_encoded_bytes()),
+            None => nix::unistd::getsid(None).map_or(0, |session| session.as_raw().unsigned_abs().into()),
+        };
         let peaks_file = directory.join(format!("peaks-{build:x}"));
         Some(Self { directory, peaks_file, usable: limit.bytes / 100 * USABLE_PERCENT })
     }
@@ -100,10 +102,11 @@ impl Ledger {
         }
         let peaks = self.peaks();
         // Measuring takes a moment, and is needless if the claims alone leave no room.
-        fits(&claimed, peaks, self.usable) && {
-            let in_use = processes::memory_below(&processes).into_iter().zip(claimed);
-            fits(&Vec::from_iter(in_use.map(|(measured, claimed)| measured.max(claimed))), peaks, self.usable)
+        if !fits(&claimed, peaks, self.usable) {
+            return false;
         }
+        let in_use = processes::memory_below(&processes).into_iter().zip(claimed);
+        fits(&Vec::from_iter(in_use.map(|(measured, claimed)| measured.max(claimed))), peaks, self.usable)
     }
 
     /// Returns the process of each running compile and the least that it claims, and removes the claims of dead ones.
@@ -119,7 +122,7 @@ impl Ledger {
         running
     }
 
-    /// While none is known, each compile is taken for a heavy one.
+    /// Returns the build's peaks so far. While none is known, each compile is taken for a heavy one.
     fn peaks(&self) -> Peaks {
         let text = if has_expired(&self.peaks_file) {
             String::new()

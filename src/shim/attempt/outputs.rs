@@ -8,7 +8,7 @@ use std::{fs, io};
 use crate::nvcc::Invocation;
 use crate::os::as_path;
 
-/// Changes whenever a regular file is written or replaced.
+/// A file's inode, size and time. It changes whenever the file is written or replaced.
 type Stamp = (u64, u64, i64, i64);
 
 /// The files that a call may write, each with its stamp from before the call.
@@ -56,9 +56,10 @@ impl Outputs {
         }
     }
 
+    /// Returns the files that have changed since the call began.
     fn written(&self) -> impl Iterator<Item = &Path> {
-        let is_new = |(path, before): &&(PathBuf, Option<Stamp>)| stamp(path).is_some_and(|now| Some(now) != *before);
-        self.0.iter().filter(is_new).map(|(path, _)| path.as_path())
+        let changed = self.0.iter().filter(|(path, before)| stamp(path).is_some_and(|now| Some(now) != *before));
+        changed.map(|(path, _)| path.as_path())
     }
 }
 
@@ -85,7 +86,7 @@ impl Drop for SetAside {
     }
 }
 
-/// `.0.nvcc-shim.k.o` for `k.o`. It keeps the extension, by which the file's format is known.
+/// Returns `.0.nvcc-shim.k.o` for `k.o`. The extension stays, because the reader needs it to know the format.
 fn hidden_name(path: &Path, turn: usize) -> PathBuf {
     let mut name = OsString::from(format!(".{turn}.nvcc-shim."));
     name.push(path.file_name().unwrap_or_default());

@@ -6,7 +6,8 @@ use std::time::Duration;
 use crate::arch::{Built, Image, Images, Kind};
 use crate::nvcc::APPEND_FLAGS;
 use crate::os;
-use crate::os::cores::{self, Cores};
+use crate::os::allowance;
+use crate::os::cores::Cores;
 use crate::os::supervise::Command;
 use crate::plan::Plan;
 use crate::policy::Threads;
@@ -25,7 +26,7 @@ pub struct Share {
     _cores: Option<Cores>,
 }
 
-/// The most that the build itself allows. To nvcc, 0 means one for each core.
+/// Returns the most threads that the build's own `--threads` allows. To nvcc, 0 means one for each core.
 fn builds_limit(call: &Call) -> usize {
     let count = call.invocation.threads.and_then(|value| str::from_utf8(value).ok()?.parse().ok());
     count.filter(|&count| count > 0).unwrap_or(usize::MAX)
@@ -39,25 +40,27 @@ impl Share {
                 let virtual_architectures: Images = images.iter().map(|image| Image::ptx(image.from)).collect();
                 virtual_architectures.len().max(images.of_kind(Kind::Sass).count())
             }
-            Built::NvccDecides if call.invocation.request.symbolic.is_some() => cores::count(),
+            Built::NvccDecides if call.invocation.request.symbolic.is_some() => allowance::core_count(),
             Built::NvccDecides => 1,
         };
         match setting {
-            Threads::Count(count) => Self { threads: (targets > 1).then_some(count.into()), ..Self::default() },
+            Threads::Count(count) if targets > 1 => Self { threads: Some(count.into()), ..Self::default() },
+            Threads::Count(_) => Self::default(),
             // nvcc prepares the host code beside the targets, in a thread of its own.
             Threads::Auto if targets > 1 => Self::of_idle_cores(targets.min(builds_limit(call) - 1), call),
             Threads::Auto => Self::of_idle_cores(0, call),
         }
     }
 
-    /// The call's own core, and up to `most_extra` more.
+    /// Takes one core for the call, and up to `most_extra` idle ones.
     fn of_idle_cores(most_extra: usize, call: &Call) -> Self {
         let environment = &call.context.environment;
         let Some(mut cores) = Cores::open(environment) else { return Self::default() };
         // With that option nvcc takes a token for each thread itself.
-        let takes_tokens =
-            ["--jobserver", "-jobserver"].iter().any(|name| call.invocation.line.has_word_starting(name.as_bytes()));
-        let make = (!takes_tokens).then(|| os::jobserver::connect(environment)).flatten();
+        let takes_tokens = ["--jobserver", "-jobserver"]
+            .iter()
+            .any(|name| call.invocation.arguments.has_word_starting(name.as_bytes()));
+        let make = if takes_tokens { None } else { os::jobserver::connect(environment) };
         let mut held = cores.take(1);
         let mut tokens = Vec::new();
         if most_extra > 0 && stays_idle(&cores, make.as_ref()) {
@@ -71,10 +74,10 @@ impl Share {
                 }
             }
         }
-        Self { threads: (held > 1).then_some(held), _tokens: tokens, _cores: Some(cores) }
+        Self { threads: if held > 1 { Some(held) } else { None }, _tokens: tokens, _cores: Some(cores) }
     }
 
-    /// Through the variable, which ccache leaves out of its key.
+    /// Tells nvcc how many threads it has. It uses the variable, because ccache leaves that out of its key.
     pub fn grant(&self, command: &mut Command) {
         if let Some(count) = self.threads {
             append_flags(command, format!("--threads={count}").as_ref());
@@ -89,7 +92,7 @@ pub(super) fn append_flags(command: &mut Command, flags: &OsStr) {
     command.environment.set(APPEND_FLAGS, all);
 }
 
-/// Gives up as soon as nothing is idle, so that a build which fills the machine does not wait.
+/// Returns true if a core stays idle for a while. It returns at once if none is, so that a busy build does not wait.
 fn stays_idle(cores: &Cores, make: Option<&jobserver::Client>) -> bool {
     for _ in 0..LOOKS {
         let has_token = make.is_none_or(|make| make.available().is_ok_and(|tokens| tokens > 0));

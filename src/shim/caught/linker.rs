@@ -1,4 +1,4 @@
-//! A link that names a directory of ours, whether nvcc does it or the host compiler.
+//! Adjusting a link that names a mirror or a shim directory, whether nvcc or the host compiler does that link.
 
 use std::collections::BTreeSet;
 use std::env::split_paths;
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use crate::journal::{Event, Record};
+use crate::journal::{Event, Notice};
 use crate::os::{Environment, Word, as_path, colon_list, word};
 use crate::shim::diagnostics;
 use crate::toolkit::directory::{FETCHED, MIRRORS, RUN_DIRECTORIES};
@@ -18,13 +18,13 @@ const SEPARATORS: &[u8] = b",:=";
 /// Keeps mirrors out of the result's RUNPATH, and tells the run which fetched libraries the result needs.
 pub fn for_link(arguments: &mut [Word], environment: &Environment) {
     for library in fetched_libraries(arguments, environment) {
-        diagnostics::append_to_runs(environment, &Record::of_an_event(Event::LinksFetchedLibrary(library)));
+        diagnostics::append_to_runs(environment, Notice::Event(Event::LinksFetchedLibrary(library)));
     }
     for index in 1..arguments.len() {
         let argument = arguments[index].to_bytes();
         // A search path must stay: only the mirror has `libcudart.so` beside PyPI's `libcudart.so.13`.
         let is_search_path = argument.starts_with(b"-L") || arguments[index - 1] == c"-L";
-        // CMake ends its own RUNPATH so, and must find the same text again to replace it at install.
+        // CMake ends its own RUNPATH with a colon, and must find the same text again to replace it at install.
         let is_cmakes = argument.ends_with(b":");
         if !is_search_path && !is_cmakes && names_a_mirror(argument) {
             arguments[index] = word(with_real_directories(argument));
@@ -77,9 +77,10 @@ fn fetched_libraries(arguments: &[Word], environment: &Environment) -> BTreeSet<
             None => shared_name(as_path(argument)).and_then(|_| as_path(argument).canonicalize().ok()),
         };
         // A stub stands for the driver's library, which the machine that runs the result has.
-        let is_fetched =
-            |file: &PathBuf| file.to_string_lossy().contains(FETCHED) && !file.with_file_name("").ends_with("stubs");
-        names.extend(file.filter(is_fetched).as_deref().and_then(shared_name));
+        let Some(file) = file else { continue };
+        if file.to_string_lossy().contains(FETCHED) && !file.with_file_name("").ends_with("stubs") {
+            names.extend(shared_name(&file));
+        }
     }
     names
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::install::Installed;
-use crate::journal::{Event, Record};
+use crate::journal::{Event, Notice, Record};
 use crate::os::supervise::Command;
 use crate::os::{as_path, os_word};
 use crate::shim::diagnostics;
@@ -20,13 +20,13 @@ pub fn send_to_shim(command: &mut Command) {
         _ => {
             for source in command.argv.iter().map(|word| word.to_bytes()).filter(|word| word.ends_with(b".cu")) {
                 let event = Event::BypassedBySccache(Record::text_of(as_path(source)));
-                diagnostics::append_to_runs(&command.environment, &Record::of_an_event(event));
+                diagnostics::append_to_runs(&command.environment, Notice::Event(event));
             }
         }
     }
 }
 
 fn real_nvcc(word: &Path) -> Option<std::path::PathBuf> {
-    let program = which::which(word).ok()?.canonicalize().ok()?;
-    (program.ends_with("nvcc") && !toolkit::is_shim(&program) && toolkit::has_profile(&program)).then_some(program)
+    let program = which::which(word).ok()?.canonicalize().ok();
+    program.filter(|program| toolkit::is_toolkits_nvcc(program))
 }

@@ -6,7 +6,7 @@ use crate::journal::{CheckResult, Cost, LostCode, Record};
 use crate::os::{self, Bytes};
 use crate::plan::{Remark, Topic};
 use crate::shim::attempt::{self, Attempt, Ending};
-use crate::shim::evidence::{Evidence, Finding, Loss, Standing, Unchecked};
+use crate::shim::evidence::{Evidence, GpuLoss, Loss, Standing, Unchecked};
 use crate::shim::outcome::{Verdict, verdict};
 use crate::shim::request::Call;
 use crate::shim::targets::{Handling, OnLoss, Style};
@@ -18,7 +18,7 @@ pub struct Conclusion<'a> {
     pub attempt: &'a Attempt,
     pub evidence: &'a Evidence,
     /// The findings of earlier attempts that this one repairs.
-    pub repaired: &'a [Finding],
+    pub repaired: &'a [GpuLoss],
     /// The error with which the policy's own targets failed.
     pub first_error: Option<&'a str>,
     pub has_failed: bool,
@@ -88,10 +88,11 @@ impl Conclusion<'_> {
 
     fn record_repairs(&self, record: &mut Record) {
         let repairs = &self.attempt.step.repairs;
-        record.repairs = repairs.iter().map(|change| (Image::sass(change.gpu), Image::ptx(change.from))).collect();
+        record.repairs = repairs.iter().map(|repair| (Image::sass(repair.gpu), Image::ptx(repair.from))).collect();
         if let (Ok(asked), Ok(release)) = (self.call.asked(), self.call.release()) {
-            let inherited = |gpu| asked.inherited(gpu).map(|from| release.nearest(from));
-            record.is_guess = repairs.iter().any(|change| inherited(change.gpu) != Some(change.from));
+            record.is_guess = repairs
+                .iter()
+                .any(|repair| asked.inherited(repair.gpu).map(|from| release.nearest(from)) != Some(repair.from));
         }
         record.remarks.extend(self.remarks_by_source(&Vec::from_iter(self.repaired), loss_remarks::repaired));
     }
@@ -122,11 +123,11 @@ impl Conclusion<'_> {
         });
     }
 
-    fn with_verdict(&self, wanted: Verdict) -> Vec<&Finding> {
+    fn with_verdict(&self, wanted: Verdict) -> Vec<&GpuLoss> {
         self.evidence.findings.iter().filter(|finding| verdict(finding, self.handling.on_loss) == wanted).collect()
     }
 
-    fn remarks_by_source(&self, findings: &[&Finding], words: fn(&[&Finding]) -> Remark) -> Vec<Remark> {
+    fn remarks_by_source(&self, findings: &[&GpuLoss], words: fn(&[&GpuLoss]) -> Remark) -> Vec<Remark> {
         let groups = findings.chunk_by(|one, other| one.source == other.source);
         let link_output = self.call.invocation.link_output();
         groups.map(|group| self.about(group[0].source.or(Some(link_output)), words(group))).collect()
@@ -141,7 +142,7 @@ impl Conclusion<'_> {
     }
 }
 
-fn lost_code(finding: &Finding) -> LostCode {
+fn lost_code(finding: &GpuLoss) -> LostCode {
     let (count, kernel, line) = match &finding.loss {
         Loss::Kernels(names) => (names.len(), names.first().cloned(), None),
         Loss::Lines(line) => (0, None, Some(loss_remarks::place(line))),

@@ -6,17 +6,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::arch::{Target, ascending, dotted, needed_toolkit};
 use crate::plan::{Remark, Topic};
-use crate::shim::evidence::{Finding, Loss, Obstacle, Standing, Unchecked, WayBack};
+use crate::shim::evidence::{GpuLoss, Loss, RepairObstacle, RepairOption, Standing, Unchecked};
 use crate::source::SourceLine;
 use crate::text::{counted, joined, shortened, shown, shown_path};
 
 const INHERIT: &str = "--on-conflict=inherit";
 
-pub(super) fn repaired(findings: &[&Finding]) -> Remark {
+pub(super) fn repaired(findings: &[&GpuLoss]) -> Remark {
     let mut gpus_from: BTreeMap<String, Vec<Target>> = BTreeMap::new();
     let mut dropped = None;
     for finding in findings {
-        if let WayBack::Open(from) = finding.way_back {
+        if let RepairOption::Open(from) = finding.repair_option {
             gpus_from.entry(format!("compute_{from}")).or_default().push(finding.gpu);
             if finding.works_for < from && from.is_plain() && finding.standing == Standing::Served {
                 dropped = Some(format!(" ({})", needed_toolkit(finding.works_for)));
@@ -32,20 +32,20 @@ pub(super) fn repaired(findings: &[&Finding]) -> Remark {
     Remark::new(Topic::Repaired, what, "nvcc-shim report has a rule that saves the second compile.")
 }
 
-pub(super) fn lost(findings: &[&Finding]) -> Remark {
-    let Finding { gpu, standing, loss, works_for, way_back, .. } = example(findings);
+pub(super) fn lost(findings: &[&GpuLoss]) -> Remark {
+    let GpuLoss { gpu, standing, loss, works_for, repair_option, .. } = example(findings);
     let target = works_for.dotted();
-    let remedy = match way_back {
+    let remedy = match repair_option {
         _ if *standing == Standing::OutsidePolicy => format!(
             "The build named that GPU, and it now runs the policy's PTX. If you have one, add {} to the policy.",
             gpu.dotted()
         ),
-        WayBack::Blocked(Obstacle::LinkKeptEmptyBody) => {
+        RepairOption::Blocked(RepairObstacle::LinkKeptEmptyBody) => {
             format!(
                 "Its inputs have a body for {target}, and nvlink kept an empty one: use {INHERIT} for the whole build."
             )
         }
-        WayBack::LosesToo(other) => format!(
+        RepairOption::LosesToo(other) => format!(
             "A repair would cost it {}, so it was left as it is. \
              If the program needs the older code there, use {INHERIT} for the whole build.",
             named(other)
@@ -53,11 +53,13 @@ pub(super) fn lost(findings: &[&Finding]) -> Remark {
         _ if !works_for.is_plain() && works_for.sass_runs_on(*gpu) => {
             format!("Its #if needs {target}: put {target} in the policy, or in a [[rule]] for this file.")
         }
-        WayBack::Open(_) => format!("It has a body for {target}: mend its #if, or use {INHERIT}, also in a [[rule]]."),
-        WayBack::Blocked(Obstacle::NoneRuns) => {
-            format!("It has a body for {target}: do not launch it elsewhere, or mend its #if.")
+        RepairOption::Open(_) => {
+            format!("It has a body for {target}: fix its #if, or use {INHERIT}, also in a [[rule]].")
         }
-        WayBack::Blocked(obstacle) => why_not_repaired(example(findings), obstacle),
+        RepairOption::Blocked(RepairObstacle::NoneRuns) => {
+            format!("It has a body for {target}: do not launch it elsewhere, or fix its #if.")
+        }
+        RepairOption::Blocked(obstacle) => why_not_repaired(example(findings), obstacle),
     };
     let topic = match (standing, loss) {
         (Standing::OutsidePolicy, _) => Topic::EmptyOnLaterGpu,
@@ -67,14 +69,14 @@ pub(super) fn lost(findings: &[&Finding]) -> Remark {
     Remark::new(topic, format!("has {}", described(findings)), remedy)
 }
 
-pub(super) fn stopped(findings: &[&Finding]) -> Remark {
+pub(super) fn stopped(findings: &[&GpuLoss]) -> Remark {
     let finding = example(findings);
     let what = match finding.loss {
         Loss::Error(_) => format!("does not compile for {}", gpus(findings)),
         _ => format!("would have {}", described(findings)),
     };
-    let reason = match &finding.way_back {
-        WayBack::Blocked(obstacle) => why_not_repaired(finding, obstacle),
+    let reason = match &finding.repair_option {
+        RepairOption::Blocked(obstacle) => why_not_repaired(finding, obstacle),
         _ => format!(
             "It works as compute_{}, but a call with -run or under on-conflict=error is never repaired. Use {INHERIT}.",
             finding.works_for
@@ -90,11 +92,11 @@ pub(super) fn stopped(findings: &[&Finding]) -> Remark {
 }
 
 /// Returns what to add to nvcc's error, for a source that compiles for other targets. It follows the file's name.
-pub(super) fn error_stands(findings: &[&Finding]) -> String {
-    let Finding { standing, works_for, way_back, .. } = example(findings);
+pub(super) fn error_stands(findings: &[&GpuLoss]) -> String {
+    let GpuLoss { standing, works_for, repair_option, .. } = example(findings);
     let compiles = format!("compiles for {}, but not for {}", works_for.dotted(), gpus(findings));
-    match (way_back, standing) {
-        (WayBack::LosesToo(loss), _) => {
+    match (repair_option, standing) {
+        (RepairOption::LosesToo(loss), _) => {
             format!("{compiles}. It was not repaired, as that would cost it {}.", named(loss))
         }
         (_, Standing::Served) => format!("{compiles}. Use {INHERIT} to compile it as the build would have."),
@@ -113,43 +115,48 @@ pub(super) fn place(line: &SourceLine) -> String {
     format!("{}:{}", shown_path(line.file.strip_prefix(directory).unwrap_or(&line.file)), line.number)
 }
 
-fn why_not_repaired(finding: &Finding, obstacle: &Obstacle) -> String {
+fn why_not_repaired(finding: &GpuLoss, obstacle: &RepairObstacle) -> String {
     let works_for = finding.works_for;
-    let not_alone = |reason: String| {
-        format!("It cannot be compiled as compute_{works_for} alone, as {reason}. Use {INHERIT} for the whole build.")
-    };
     match obstacle {
-        Obstacle::ListInSymbol(name) => not_alone(format!("the name of {} holds the target list", shortened(name))),
-        Obstacle::ListInLine(line) => not_alone(format!("{} uses __CUDA_ARCH_LIST__", place(line))),
-        Obstacle::SharedValue(line) => not_alone(format!("other files would get another value from {}", place(line))),
-        Obstacle::Unknown(why) => not_alone(why.to_string()),
-        Obstacle::FixedTarget => format!(
+        RepairObstacle::ListInSymbol(name) => {
+            not_alone(works_for, format!("the name of {} holds the target list", shortened(name)))
+        }
+        RepairObstacle::ListInLine(line) => not_alone(works_for, format!("{} uses __CUDA_ARCH_LIST__", place(line))),
+        RepairObstacle::SharedValue(line) => {
+            not_alone(works_for, format!("other files would get another value from {}", place(line)))
+        }
+        RepairObstacle::Unknown(why) => not_alone(works_for, why.to_string()),
+        RepairObstacle::FixedTarget => format!(
             "It works as compute_{works_for}, which neither a target that ends in a or f nor a one-step -dlto build can use. \
              Name plain {} in the policy or in a [[rule]], and compile LTO code with -dc.",
             finding.gpu.dotted()
         ),
-        Obstacle::Dropped => format!("It works only as {}. Use such a toolkit.", dropped(works_for)),
-        Obstacle::Failed(error) => format!(
-            "It works as compute_{works_for}, but nvcc refuses that for this GPU ({error}). Use --on-conflict=keep, or mend its #if."
+        RepairObstacle::Dropped => format!("It works only as {}. Use such a toolkit.", dropped(works_for)),
+        RepairObstacle::Failed(error) => format!(
+            "It works as compute_{works_for}, but nvcc refuses that for this GPU ({error}). Use --on-conflict=keep, or fix its #if."
         ),
-        Obstacle::NoneRuns | Obstacle::LinkKeptEmptyBody => format!("It works as compute_{works_for}."),
+        RepairObstacle::NoneRuns | RepairObstacle::LinkKeptEmptyBody => format!("It works as compute_{works_for}."),
     }
+}
+
+fn not_alone(works_for: Target, reason: String) -> String {
+    format!("It cannot be compiled as compute_{works_for} alone, as {reason}. Use {INHERIT} for the whole build.")
 }
 
 fn dropped(target: Target) -> String {
     format!("compute_{target}, and {}", needed_toolkit(target))
 }
 
-fn example<'a>(findings: &[&'a Finding]) -> &'a Finding {
+fn example<'a>(findings: &[&'a GpuLoss]) -> &'a GpuLoss {
     findings[findings.len() - 1]
 }
 
-fn gpus(findings: &[&Finding]) -> String {
+fn gpus(findings: &[&GpuLoss]) -> String {
     dotted(&ascending(findings.iter().map(|finding| finding.gpu)))
 }
 
 /// Returns "1 kernel empty or missing on 9.0: k(int*)", or "lost the code at k.cu:12 on 9.0".
-fn described(findings: &[&Finding]) -> String {
+fn described(findings: &[&GpuLoss]) -> String {
     let loss = &example(findings).loss;
     if !matches!(loss, Loss::Kernels(_)) {
         return format!("lost {} on {}", named(loss), gpus(findings));

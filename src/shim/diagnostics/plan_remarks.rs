@@ -1,4 +1,4 @@
-//! What is worth telling of a call before nvcc has run.
+//! The remarks on a call that are known before nvcc has run.
 
 use crate::arch::dotted;
 use crate::plan::{Plan, Remark, Topic, target_in_macro};
@@ -18,7 +18,7 @@ pub fn warnings(call: &Call, plan: &Plan) -> Vec<String> {
 
 pub(super) fn remarks(call: &Call, plan: &Plan) -> Vec<Remark> {
     let mut remarks = plan.remarks.clone();
-    // A rule that leaves its files to the build has said all there is to say.
+    // If a rule leaves its files to the build, the user expects other targets.
     if call.rule_mode().is_some_and(Mode::defers_to_build) {
         remarks.retain(|remark| remark.topic != Topic::OtherTargets);
     }
@@ -67,6 +67,6 @@ fn toolkit_remark(call: &Call) -> Option<Remark> {
     Some(Remark::new(
         Topic::ToolkitLacksTarget,
         format!("does not get {lacking}, as the build calls {path}, which is CUDA {}", release.version),
-        format!("For {}, {}.", target.dotted(), release.way_out(target)),
+        format!("For {}, {}.", target.dotted(), release.remedy_for(target)),
     ))
 }

@@ -1,4 +1,4 @@
-//! A call's line in the journals. Trouble with those never fails a compile.
+//! Writing a call's line to the journals. A failure to do so never fails a compile.
 
 use std::io::ErrorKind;
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::plan_remarks;
 use crate::arch::Image;
-use crate::journal::{self, IfMissing, Record};
+use crate::journal::{self, IfMissing, Line, Notice, Record};
 use crate::os::{self, Environment};
 use crate::plan::Plan;
 use crate::shim::request::{Asks, Call, Route, run_journals};
@@ -18,15 +18,15 @@ const RECORDED_PATTERNS: usize = 20;
 /// Returns the record of what is known before nvcc has run.
 pub fn planned_record(call: &Call, plan: &Plan) -> Record {
     let invocation = &call.invocation;
-    let absolute = |path: &[u8]| Record::text_of(&call.absolute(path));
-    let default_output = invocation.links().then(|| invocation.link_output());
+    let output = if invocation.links() { Some(invocation.link_output()) } else { invocation.output };
+    let sources = invocation.sources.iter().chain(&invocation.device_inputs);
     let patterns = call.context.settings.rules.iter().flat_map(|rule| &rule.files);
     Record {
         schema: Record::SCHEMA,
         time: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()),
         phase: invocation.phase,
-        sources: invocation.sources.iter().chain(&invocation.device_inputs).map(|source| absolute(source)).collect(),
-        output: invocation.output.or(default_output).map(absolute),
+        sources: sources.map(|source| Record::text_of(&call.absolute(source))).collect(),
+        output: output.map(|output| Record::text_of(&call.absolute(output))),
         configure: invocation.configures(),
         on_conflict: call.mode().unwrap_or_default(),
         policy: plan.wanted.clone(),
@@ -34,7 +34,7 @@ pub fn planned_record(call: &Call, plan: &Plan) -> Record {
         built: plan.built.clone(),
         arch_list: plan.built.known().iter().map(|image| Image::ptx(image.from.gpu())).collect(),
         unchanged: plan.unchanged,
-        exception: plan.is_exception.then(|| joined(&plan.reasons, "; ")),
+        exception: if plan.is_exception { Some(joined(&plan.reasons, "; ")) } else { None },
         rule: call.rule.map(|index| index + 1),
         general_policy: call.rule.and(call.context.settings.general.policy()).map(|policy| policy.images()),
         intercepted: call.context.route != Route::Called,
@@ -48,17 +48,17 @@ pub fn planned_record(call: &Call, plan: &Plan) -> Record {
     }
 }
 
-pub fn append(call: &Call, record: &Record) {
-    append_to(call.journals(), record);
+pub fn append(call: &Call, record: Record) {
+    append_to(call.journals(), &Line::Call(record));
 }
 
-pub fn append_to_runs(environment: &Environment, record: &Record) {
-    append_to(run_journals(environment), record);
+pub fn append_to_runs(environment: &Environment, notice: Notice) {
+    append_to(run_journals(environment), &Line::Notice(notice));
 }
 
-fn append_to(journals: impl IntoIterator<Item = (PathBuf, IfMissing)>, record: &Record) {
+fn append_to(journals: impl IntoIterator<Item = (PathBuf, IfMissing)>, line: &Line) {
     for (path, if_missing) in journals {
-        let Err(cause) = journal::append(&path, record, if_missing) else { continue };
+        let Err(cause) = journal::append(&path, line, if_missing) else { continue };
         if if_missing == IfMissing::Fail {
             if cause.kind() == ErrorKind::NotFound {
                 continue;

@@ -1,6 +1,6 @@
 //! Gathering the evidence on one attempt, for each source and each GPU.
 
-use super::findings::{Evidence, Finding, Loss, Obstacle, Standing, Unchecked, WayBack};
+use super::findings::{Evidence, GpuLoss, Loss, RepairObstacle, RepairOption, Standing, Unchecked};
 use super::questions::Questions;
 use super::repair::{Case, symbol_with_another_list};
 use super::source::Source;
@@ -39,10 +39,10 @@ impl<'a> Examiner<'a> {
     }
 
     /// Returns why a repair that has been compiled cannot take the place of the attempt before it.
-    pub fn obstacle_in(&self, repaired: &Attempt, before: &Attempt) -> Option<Obstacle> {
+    pub fn obstacle_in(&self, repaired: &Attempt, before: &Attempt) -> Option<RepairObstacle> {
         match &repaired.ending {
-            Ending::Compiled => symbol_with_another_list(self.call, before, repaired).map(Obstacle::ListInSymbol),
-            Ending::CompilerError(error) | Ending::LinkerError(error) => Some(Obstacle::Failed(error.clone())),
+            Ending::Compiled => symbol_with_another_list(self.call, before, repaired).map(RepairObstacle::ListInSymbol),
+            Ending::CompilerError(error) | Ending::LinkerError(error) => Some(RepairObstacle::Failed(error.clone())),
             Ending::Trouble => None,
         }
     }
@@ -55,7 +55,9 @@ impl<'a> Examiner<'a> {
         }
         let outputs = self.call.invocation.outputs();
         if !outputs.is_empty() && outputs.iter().all(|output| !attempt.files.place_of(output).exists()) {
-            evidence.unchecked.extend(self.handling.compares.then_some((None, Unchecked::NoOutput)));
+            if self.handling.compares {
+                evidence.unchecked.push((None, Unchecked::NoOutput));
+            }
             return evidence;
         }
         let made = units::made_by(self.call, &attempt.files);
@@ -104,7 +106,7 @@ impl<'a> Examiner<'a> {
                 findings.extend(losses_on_later_gpus(attempt, &asked, source));
             }
             let unit = units.get(index).and_then(|unit| unit.digest);
-            evidence.findings.extend(findings.into_iter().map(|finding| Finding { unit, ..finding }));
+            evidence.findings.extend(findings.into_iter().map(|finding| GpuLoss { unit, ..finding }));
             evidence.unchecked.extend(first_unchecked.map(|unchecked| (Some(source.name), unchecked)));
         }
     }
@@ -145,16 +147,16 @@ impl<'a> Examiner<'a> {
         source: &Source,
         (gpu, image): (Target, Image),
         lost: Lost,
-    ) -> Finding {
+    ) -> GpuLoss {
         let (call, questions, sources, (loss, works_for)) = (self.call, self.questions, &self.sources, lost);
         let case =
             Case { call, asked, questions, attempt, sources, source, gpu, own: image.from, loss: &loss, works_for };
-        let way_back = case.way_back();
+        let repair_option = case.repair_option();
         let standing = if asked.serving(gpu).is_some() { Standing::Served } else { Standing::NotServed };
-        Finding { source: Some(source.name), unit: None, gpu, standing, loss, works_for, way_back }
+        GpuLoss { source: Some(source.name), unit: None, gpu, standing, loss, works_for, repair_option }
     }
 
-    fn losses_in_link(&self, attempt: &Attempt, link: &Unit, compiled: &[Unit]) -> Vec<Finding> {
+    fn losses_in_link(&self, attempt: &Attempt, link: &Unit, compiled: &[Unit]) -> Vec<GpuLoss> {
         if link.opened().all(|code| idle_kernels(code).next().is_none()) {
             return Vec::new();
         }
@@ -162,14 +164,14 @@ impl<'a> Examiner<'a> {
         let mut findings = Vec::new();
         for gpu in attempt.plan.wanted.meant_gpus() {
             if let Some((kernels, works_for)) = lost_in_link(link, &inputs, gpu) {
-                findings.push(Finding {
+                findings.push(GpuLoss {
                     source: None,
                     unit: link.digest,
                     gpu,
                     standing: Standing::Served,
                     loss: Loss::Kernels(kernels),
                     works_for,
-                    way_back: WayBack::Blocked(Obstacle::LinkKeptEmptyBody),
+                    repair_option: RepairOption::Blocked(RepairObstacle::LinkKeptEmptyBody),
                 });
             }
         }
@@ -207,7 +209,7 @@ fn compiling_architecture(asked: &Asked, source: &Source, gpu: Target, own: Targ
 }
 
 /// The build has named these GPUs, and the policy leaves them to its PTX.
-fn losses_on_later_gpus(attempt: &Attempt, asked: &Asked, source: &Source) -> Vec<Finding> {
+fn losses_on_later_gpus(attempt: &Attempt, asked: &Asked, source: &Source) -> Vec<GpuLoss> {
     let policys_gpus = attempt.plan.wanted.meant_gpus();
     let mut findings = Vec::new();
     for gpu in asked.sass_gpus().into_iter().filter(|gpu| !policys_gpus.contains(gpu)) {
@@ -216,14 +218,14 @@ fn losses_on_later_gpus(attempt: &Attempt, asked: &Asked, source: &Source) -> Ve
         if source.may_have_idle_kernels(ptx.from)
             && let Ok(Some(loss)) = source.loss_of_kernels(builds, ptx.from)
         {
-            findings.push(Finding {
+            findings.push(GpuLoss {
                 source: Some(source.name),
                 unit: None,
                 gpu,
                 standing: Standing::OutsidePolicy,
                 loss,
                 works_for: builds,
-                way_back: WayBack::Blocked(Obstacle::NoneRuns),
+                repair_option: RepairOption::Blocked(RepairObstacle::NoneRuns),
             });
         }
     }

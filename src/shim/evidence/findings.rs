@@ -10,10 +10,10 @@ use crate::source::SourceLine;
 /// What is known of one attempt.
 #[derive(Debug, Default)]
 pub struct Evidence {
-    /// Those of the units that it made. `None` if its output could not be read.
+    /// The digests of the units that it made, or `None` if its output could not be read.
     pub digests: Option<Vec<Digest>>,
-    pub findings: Vec<Finding>,
-    /// Each with its source, where it concerns only one.
+    pub findings: Vec<GpuLoss>,
+    /// What could not be checked, each with its source if it concerns only one.
     pub unchecked: Vec<(Option<Bytes>, Unchecked)>,
     /// After an error under `try`: the virtual architectures that do not compile, if some others do.
     pub failing: Vec<Target>,
@@ -21,8 +21,8 @@ pub struct Evidence {
 
 /// One source has lost code on one GPU.
 #[derive(Clone, Debug)]
-pub struct Finding {
-    /// `None` for a device link.
+pub struct GpuLoss {
+    /// This is `None` for a device link.
     pub source: Option<Bytes>,
     pub unit: Option<Digest>,
     pub gpu: Target,
@@ -30,7 +30,7 @@ pub struct Finding {
     pub loss: Loss,
     /// A virtual architecture for which the source has that code.
     pub works_for: Target,
-    pub way_back: WayBack,
+    pub repair_option: RepairOption,
 }
 
 /// What the GPU would have had without the shim.
@@ -57,17 +57,17 @@ pub enum Loss {
 
 /// What would come of giving the GPU another virtual architecture.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum WayBack {
+pub enum RepairOption {
     /// This one has the code, and costs nothing.
     Open(Target),
     /// The file would lose this in turn, so the source knows the GPU.
     LosesToo(Loss),
-    Blocked(Obstacle),
+    Blocked(RepairObstacle),
 }
 
 /// Why a file cannot be repaired.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Obstacle {
+pub enum RepairObstacle {
     /// This symbol holds the target list, and other files would look for it under another name.
     ListInSymbol(String),
     /// This line holds `__CUDA_ARCH_LIST__`, so it may choose among the kernels of other files.
@@ -87,7 +87,7 @@ pub enum Obstacle {
     Unknown(Unchecked),
 }
 
-/// Why a check could not look. Each follows "as".
+/// Why a check was not possible. Each message continues "was not checked, as".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unchecked {
     #[error("nvcc read it from stdin, which can be read only once")]
@@ -106,10 +106,10 @@ pub enum Unchecked {
 
 impl Evidence {
     /// Takes note that the repairs which this evidence allowed have been tried, and cannot be kept.
-    pub fn block_repairs(&mut self, obstacle: &Obstacle) {
+    pub fn block_repairs(&mut self, obstacle: &RepairObstacle) {
         for finding in &mut self.findings {
-            if matches!(finding.way_back, WayBack::Open(_)) {
-                finding.way_back = WayBack::Blocked(obstacle.clone());
+            if matches!(finding.repair_option, RepairOption::Open(_)) {
+                finding.repair_option = RepairOption::Blocked(obstacle.clone());
             }
         }
     }

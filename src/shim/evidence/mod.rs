@@ -1,4 +1,4 @@
-//! The fourth stage: what the targets of an attempt have cost its sources, and whether a repair would mend that.
+//! The fourth stage: what the targets of an attempt have cost its sources, and whether a repair would restore that.
 
 mod examiner;
 mod findings;
@@ -8,5 +8,5 @@ mod source;
 mod units;
 
 pub use examiner::Examiner;
-pub use findings::{Evidence, Finding, Loss, Obstacle, Standing, Unchecked, WayBack};
+pub use findings::{Evidence, GpuLoss, Loss, RepairObstacle, RepairOption, Standing, Unchecked};
 pub use questions::{Questions, Trouble};

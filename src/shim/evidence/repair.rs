@@ -1,11 +1,11 @@
 //! Whether a GPU that has lost code can be given another virtual architecture, in this file alone.
 
-use super::findings::{Loss, Obstacle, Unchecked, WayBack};
+use super::findings::{Loss, RepairObstacle, RepairOption, Unchecked};
 use super::questions::Questions;
 use super::source::Source;
 use crate::arch::{Image, Target, ascending};
 use crate::binary::{self, demangled};
-use crate::plan::{Asked, Change, Plan};
+use crate::plan::{Asked, Plan, Repair};
 use crate::shim::attempt::Attempt;
 use crate::shim::request::Call;
 use crate::text::joined;
@@ -26,42 +26,42 @@ pub struct Case<'a> {
 }
 
 impl Case<'_> {
-    pub fn way_back(&self) -> WayBack {
-        let way_back = match self.asked.serving(self.gpu) {
-            Some(builds) => self.way_back_to_the_builds(builds),
+    pub fn repair_option(&self) -> RepairOption {
+        let repair_option = match self.asked.serving(self.gpu) {
+            Some(builds) => self.repair_with_the_builds(builds),
             None => self.best_guess(),
         };
-        way_back.unwrap_or_else(|unchecked| WayBack::Blocked(Obstacle::Unknown(unchecked)))
+        repair_option.unwrap_or_else(|unchecked| RepairOption::Blocked(RepairObstacle::Unknown(unchecked)))
     }
 
-    fn way_back_to_the_builds(&self, builds: Target) -> Result<WayBack, Unchecked> {
-        if let Some(loss) = self.loss_on_way_back(self.source, builds)? {
-            return Ok(WayBack::LosesToo(loss));
+    fn repair_with_the_builds(&self, builds: Target) -> Result<RepairOption, Unchecked> {
+        if let Some(loss) = self.loss_from_repair(self.source, builds)? {
+            return Ok(RepairOption::LosesToo(loss));
         }
         let nearest = self.call.release().map_err(|_| Unchecked::UnknownToolkit)?.nearest(builds);
         if nearest != builds && !self.has_the_code(nearest) {
-            return Ok(WayBack::Blocked(Obstacle::Dropped));
+            return Ok(RepairOption::Blocked(RepairObstacle::Dropped));
         }
-        Ok(self.obstacle_to(nearest)?.map_or(WayBack::Open(nearest), WayBack::Blocked))
+        Ok(self.obstacle_to(nearest)?.map_or(RepairOption::Open(nearest), RepairOption::Blocked))
     }
 
     /// Returns the first guess that can be kept, or else why the first one that has the code cannot.
-    fn best_guess(&self) -> Result<WayBack, Unchecked> {
+    fn best_guess(&self) -> Result<RepairOption, Unchecked> {
         let mut first_refusal = None;
         for guess in self.asked.guesses(self.gpu) {
             if !self.has_the_code(guess) {
                 continue;
             }
             let refusal = match self.loss_of_a_guess(guess)? {
-                Some(loss) => WayBack::LosesToo(loss),
+                Some(loss) => RepairOption::LosesToo(loss),
                 None => match self.obstacle_to(guess)? {
-                    Some(obstacle) => WayBack::Blocked(obstacle),
-                    None => return Ok(WayBack::Open(guess)),
+                    Some(obstacle) => RepairOption::Blocked(obstacle),
+                    None => return Ok(RepairOption::Open(guess)),
                 },
             };
             first_refusal.get_or_insert(refusal);
         }
-        Ok(first_refusal.unwrap_or(WayBack::Blocked(Obstacle::NoneRuns)))
+        Ok(first_refusal.unwrap_or(RepairOption::Blocked(RepairObstacle::NoneRuns)))
     }
 
     /// Returns true if the source compiles for the GPU from `from`, and then has what it has for `works_for`.
@@ -86,7 +86,7 @@ impl Case<'_> {
     /// A guess must have a body for every kernel that has one for the GPU's own architecture, or for one of the build's.
     fn loss_of_a_guess(&self, guess: Target) -> Result<Option<Loss>, Unchecked> {
         for source in self.sources {
-            if let Some(loss) = self.loss_on_way_back(source, guess)? {
+            if let Some(loss) = self.loss_from_repair(source, guess)? {
                 return Ok(Some(loss));
             }
             for builds in ascending(self.asked.architectures()).into_iter().filter(|&builds| builds != guess) {
@@ -98,26 +98,28 @@ impl Case<'_> {
         Ok(None)
     }
 
-    fn loss_on_way_back(&self, source: &Source, from: Target) -> Result<Option<Loss>, Unchecked> {
+    fn loss_from_repair(&self, source: &Source, from: Target) -> Result<Option<Loss>, Unchecked> {
         match self.loss {
-            Loss::Error(_) => source.loss_on_way_back_from_error(self.own, from),
-            Loss::Kernels(_) | Loss::Lines(_) => source.loss_on_way_back(self.own, from),
+            Loss::Error(_) => source.loss_from_repair_of_error(self.own, from),
+            Loss::Kernels(_) | Loss::Lines(_) => source.loss_from_repair(self.own, from),
         }
     }
 
-    fn obstacle_to(&self, from: Target) -> Result<Option<Obstacle>, Unchecked> {
-        let step = self.attempt.step.with_repairs([Change { gpu: self.gpu, from }]);
-        let takes_effect = |plan: &Plan| plan.built.picked(self.gpu).is_some_and(|image| image.from == from);
-        let Some(repaired) = self.call.plan(&step).ok().filter(takes_effect) else {
-            return Ok(Some(Obstacle::FixedTarget));
+    fn obstacle_to(&self, from: Target) -> Result<Option<RepairObstacle>, Unchecked> {
+        let step = self.attempt.step.with_repairs([Repair { gpu: self.gpu, from }]);
+        let repaired = self.call.plan(&step).ok();
+        let Some(repaired) =
+            repaired.filter(|plan| plan.built.picked(self.gpu).is_some_and(|image| image.from == from))
+        else {
+            return Ok(Some(RepairObstacle::FixedTarget));
         };
         let changes_the_list = target_list(&repaired) != target_list(&self.attempt.plan);
         for source in self.sources {
             if changes_the_list && let Some(line) = source.line_with_target_list(from)? {
-                return Ok(Some(Obstacle::ListInLine(line)));
+                return Ok(Some(RepairObstacle::ListInLine(line)));
             }
             if let Some(line) = source.shared_value(from, self.own)? {
-                return Ok(Some(Obstacle::SharedValue(line)));
+                return Ok(Some(RepairObstacle::SharedValue(line)));
             }
         }
         Ok(None)
@@ -133,10 +135,10 @@ pub fn symbol_with_another_list(call: &Call, before: &Attempt, repaired: &Attemp
         return None;
     }
     let (new_style, old_style) = (format!("_SM_{list}"), format!("_{list}_NS"));
-    let holds_list = |name: &str| name.contains(&new_style) || name.contains(&old_style);
-    let outputs = call.invocation.outputs();
-    let name =
-        outputs.iter().find_map(|output| binary::linked_name(repaired.files.place_of(output), holds_list).ok()?)?;
+    let name = call.invocation.outputs().iter().find_map(|output| {
+        let path = repaired.files.place_of(output);
+        binary::linked_name(path, |name| name.contains(&new_style) || name.contains(&old_style)).ok()?
+    })?;
     Some(demangled(&name))
 }
 

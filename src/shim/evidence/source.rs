@@ -91,13 +91,13 @@ impl<'a> Source<'a> {
         Ok(None)
     }
 
-    /// The same, judged by kernels alone. For a lower architecture nearly every guard drops some optional lines.
+    /// Like [`Self::loss`], but it compares only kernels. Towards a lower architecture, nearly every guard drops some lines.
     pub fn loss_of_kernels(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
         if self.has_same_text(before, after)? { Ok(None) } else { self.loss_of_kernels_in_other_text(before, after) }
     }
 
     /// Returns what the source has for `own` alone, and would lose on the way back to `older`.
-    pub fn loss_on_way_back(&self, own: Target, older: Target) -> Result<Option<Loss>, Unchecked> {
+    pub fn loss_from_repair(&self, own: Target, older: Target) -> Result<Option<Loss>, Unchecked> {
         if self.has_same_text(own, older)? {
             return Ok(None);
         }
@@ -111,9 +111,9 @@ impl<'a> Source<'a> {
         Ok(self.first_in_use(&suspects, own)?.map(Loss::Lines))
     }
 
-    /// The same for an `own` that does not compile, so that only its text can tell what it was meant to have. A kernel
+    /// Like [`Self::loss_from_repair`], for an `own` that does not compile, so that only its text can be compared. A kernel
     /// that does nothing for `older` is taken to be lost if that text has more code.
-    pub fn loss_on_way_back_from_error(&self, own: Target, older: Target) -> Result<Option<Loss>, Unchecked> {
+    pub fn loss_from_repair_of_error(&self, own: Target, older: Target) -> Result<Option<Loss>, Unchecked> {
         let (own_text, older_text) = (self.text(own)?, self.text(older)?);
         if let Some(line) = own_text.kernel_missing_from(&older_text) {
             return Ok(Some(Loss::Lines(line)));
@@ -121,7 +121,7 @@ impl<'a> Source<'a> {
         let code = self.code(older)?;
         let idle: BTreeSet<_> = idle_kernels(&code).map(|kernel| binary::demangled(&kernel.name)).collect();
         let has_more_code = !idle.is_empty() && LostLines::between(&older_text, &own_text).adds_code();
-        Ok(has_more_code.then_some(Loss::Kernels(idle)))
+        Ok(if has_more_code { Some(Loss::Kernels(idle)) } else { None })
     }
 
     /// Returns false only if an attempt has shown that every kernel works for the target.
@@ -163,8 +163,9 @@ impl<'a> Source<'a> {
 
     /// Returns the text of each file, with the call's own macros as one more. `None` if a file cannot be read.
     fn contents(&self, paths: &[PathBuf]) -> Option<Vec<(Owner, Vec<u8>)>> {
-        let line = &self.invocation.line;
-        let options = [line.values_of("define-macro", "D"), line.values_of("compiler-options", "Xcompiler")].concat();
+        let arguments = &self.invocation.arguments;
+        let options =
+            [arguments.values_of("define-macro", "D"), arguments.values_of("compiler-options", "Xcompiler")].concat();
         let unquoted = options.join(&b'\n').into_iter().map(|byte| if b"'\"\\/".contains(&byte) { b' ' } else { byte });
         let mut files = vec![(Owner::Project, unquoted.collect())];
         for path in paths {
@@ -174,7 +175,8 @@ impl<'a> Source<'a> {
         Some(files)
     }
 
-    /// A second compile is worth its cost only where a kernel may be absent, or does nothing and may have worked.
+    /// Compares the kernels of two texts that differ. It skips the second compile unless a kernel may be absent, or does
+    /// nothing and may have worked before.
     fn loss_of_kernels_in_other_text(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
         let (old, new, code) = (self.text(before)?, self.text(after)?, self.code(after)?);
         let is_free = self.codes.borrow().contains_key(&before);
@@ -185,7 +187,7 @@ impl<'a> Source<'a> {
 
     fn compare_kernels(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
         let lost = lost_kernels(&*self.code(before)?, &*self.code(after)?);
-        Ok((!lost.is_empty()).then_some(Loss::Kernels(lost)))
+        Ok(if lost.is_empty() { None } else { Some(Loss::Kernels(lost)) })
     }
 
     fn suspects(&self, before: Target, after: Target) -> Result<Vec<Suspect>, Unchecked> {
@@ -235,9 +237,9 @@ impl<'a> Source<'a> {
 
     fn uses(&self, target: Target) -> Result<Rc<Uses>, Unchecked> {
         self.remembered(&self.uses, target, || {
-            let no_code = |error| Unchecked::NoCode(target, error);
-            let ptx = self.questions.unoptimised_ptx(self.name, target).map_err(no_code)?;
-            let kernels = code_in(&ptx).map_err(no_code)?.kernels.len();
+            let ptx =
+                self.questions.unoptimised_ptx(self.name, target).map_err(|error| Unchecked::NoCode(target, error))?;
+            let kernels = code_in(&ptx).map_err(|error| Unchecked::NoCode(target, error))?.kernels.len();
             Ok(Uses { lines: UsedLines::in_ptx(&ptx, |path| self.project_file(path)), kernels })
         })
     }
@@ -261,7 +263,7 @@ impl<'a> Source<'a> {
     }
 }
 
-/// A kernel that merely returns may have any cause, and one that traps only few.
+/// Returns true unless the texts show that the idle kernels were idle before too. They can show that only of traps.
 fn idle_kernels_may_have_worked(code: &Code, before: &Preprocessed, after: &Preprocessed) -> bool {
     if idle_kernels(code).any(|kernel| kernel.body != Body::Traps) {
         return true;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use crate::binary::{self, Depth, Met, Role, Unit};
+use crate::binary::{self, Depth, Reached, Role, Unit};
 use crate::os::as_path;
 use crate::shim::attempt::SetAside;
 use crate::shim::request::{Call, link_inputs};
@@ -14,20 +14,20 @@ fn units_in(path: &Path, depth: Depth) -> Result<Vec<Unit>, String> {
     if !path.is_file() {
         return Err(NO_OUTPUT.into());
     }
-    match binary::read(path, Met::Inside, depth).pop() {
+    match binary::read(path, Reached::Inside, depth).pop() {
         Some(Ok(binary)) => Ok(binary.units),
         Some(Err(error)) => Err(error.error),
         None => Err(NO_OUTPUT.into()),
     }
 }
 
-/// The units of the call's objects and static libraries. Those that cannot be read were told of before the link.
+/// Returns the units of the call's objects and static libraries. The shim has already warned of those it cannot read.
 pub fn taken_in(call: &Call, depth: Depth) -> Vec<Unit> {
     let inputs = link_inputs::files(&call.invocation, &call.context.environment);
     inputs.iter().flat_map(|path| units_in(path, depth)).flatten().collect()
 }
 
-/// The units of the outputs, less those that came from objects and libraries.
+/// Returns the units that this call made. Those that came from its objects and libraries are left out.
 pub fn made_by(call: &Call, files: &SetAside) -> Result<Vec<Unit>, String> {
     // A build runs many compilers at once, and a child can be started only while there is no other thread.
     let _ = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global();
@@ -44,7 +44,9 @@ pub fn made_by(call: &Call, files: &SetAside) -> Result<Vec<Unit>, String> {
     }
     // A fatbin or a cubin does not say that a link made it.
     if is_only_output && invocation.links() {
-        units.iter_mut().for_each(|unit| unit.role = Role::DeviceLink);
+        for unit in &mut units {
+            unit.role = Role::DeviceLink;
+        }
     }
     units.retain(|unit| match unit.role {
         Role::DeviceLink => invocation.links(),
@@ -62,11 +64,13 @@ pub fn made_by(call: &Call, files: &SetAside) -> Result<Vec<Unit>, String> {
     if let Some(stub) = units.iter_mut().find(|unit| lacks_its_link && !unit.counts() && unit.source.is_none()) {
         stub.role = Role::DeviceLink;
     }
-    // A library that only the host linker found has added some, which only their names can tell from the call's own.
+    // The rest came from a library that only the host linker found. Only their names tell them from the call's own.
     if units.len() > expected {
         let stems: Vec<_> = invocation.sources.iter().map(|source| as_path(source).file_stem()).collect();
-        let is_own = |name: &String| stems.contains(&Path::new(name).file_stem());
-        units.retain(|unit| unit.role == Role::DeviceLink || unit.source.as_ref().is_none_or(is_own));
+        units.retain(|unit| {
+            unit.role == Role::DeviceLink
+                || unit.source.as_ref().is_none_or(|name| stems.contains(&Path::new(name).file_stem()))
+        });
     }
     if units.len() > expected { Err("it also holds device code of unknown origin".into()) } else { Ok(units) }
 }

@@ -4,15 +4,15 @@
 mod tests;
 
 use super::attempt::Ending;
-use super::evidence::{Evidence, Finding, Obstacle, Standing, WayBack};
+use super::evidence::{Evidence, GpuLoss, RepairObstacle, RepairOption, Standing};
 use super::targets::{Handling, OnError, OnLoss};
 use crate::arch::Target;
-use crate::plan::{Change, Fallback, Step};
+use crate::plan::{Fallback, Repair, Step};
 
 /// What becomes of one GPU that has lost code. These are the rows of "Check and repair" in docs/conflicts.md.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// It keeps its own architecture. A loss is told, and an error stands.
+    /// The GPU keeps its own architecture. The user gets a warning of the loss, or nvcc's error.
     Lost,
     Repaired(Target),
     Stopped,
@@ -22,19 +22,19 @@ pub enum Verdict {
 pub enum Outcome {
     /// The user gets the attempt, whether it compiled or not.
     Final,
-    /// The call fails, and says what would mend it.
+    /// The call fails, and says what would fix it.
     Stop,
     Retry(Step),
 }
 
-pub fn verdict(finding: &Finding, on_loss: OnLoss) -> Verdict {
-    match (&finding.way_back, finding.standing, on_loss) {
+pub fn verdict(finding: &GpuLoss, on_loss: OnLoss) -> Verdict {
+    match (&finding.repair_option, finding.standing, on_loss) {
         (_, _, OnLoss::Ignore | OnLoss::Tell) | (_, Standing::OutsidePolicy, _) => Verdict::Lost,
         // The source knows this GPU, and hands over on purpose.
-        (WayBack::LosesToo(_), _, _) => Verdict::Lost,
+        (RepairOption::LosesToo(_), _, _) => Verdict::Lost,
         // Each input has had its own verdict.
-        (WayBack::Blocked(Obstacle::LinkKeptEmptyBody), _, _) => Verdict::Lost,
-        (WayBack::Open(from), _, OnLoss::Repair | OnLoss::RepairOrTell) => Verdict::Repaired(*from),
+        (RepairOption::Blocked(RepairObstacle::LinkKeptEmptyBody), _, _) => Verdict::Lost,
+        (RepairOption::Open(from), _, OnLoss::Repair | OnLoss::RepairOrTell) => Verdict::Repaired(*from),
         (_, _, OnLoss::RepairOrTell) => Verdict::Lost,
         (_, Standing::Served, _) => Verdict::Stopped,
         // Nothing worked there before, so this is what the user would have got by editing the flags.
@@ -55,11 +55,11 @@ pub fn decide(
     for finding in &evidence.findings {
         match verdict(finding, handling.on_loss) {
             Verdict::Stopped => return Outcome::Stop,
-            Verdict::Repaired(from) => repairs.push(Change { gpu: finding.gpu, from }),
+            Verdict::Repaired(from) => repairs.push(Repair { gpu: finding.gpu, from }),
             Verdict::Lost => unrepaired.push(finding),
         }
     }
-    let repaired = (!repairs.is_empty()).then(|| step.with_repairs(repairs));
+    let repaired = if repairs.is_empty() { None } else { Some(step.with_repairs(repairs)) };
     let next = match (ending, handling.on_error) {
         (Ending::Compiled, _) => repaired,
         (Ending::CompilerError(_), OnError::Fail) if unrepaired.is_empty() => repaired,

@@ -4,20 +4,20 @@ use crate::shim::targets::Style;
 
 const AMPERE: Target = Target::plain(80);
 const HOPPER: Target = Target::plain(90);
-const OPEN: WayBack = WayBack::Open(AMPERE);
-const BLOCKED: WayBack = WayBack::Blocked(Obstacle::FixedTarget);
-const HAND_OVER: WayBack = WayBack::LosesToo(Loss::Error(String::new()));
+const OPEN: RepairOption = RepairOption::Open(AMPERE);
+const BLOCKED: RepairOption = RepairOption::Blocked(RepairObstacle::FixedTarget);
+const HAND_OVER: RepairOption = RepairOption::LosesToo(Loss::Error(String::new()));
 const ERROR: Ending = Ending::CompilerError(String::new());
 const LINK_ERROR: Ending = Ending::LinkerError(String::new());
 
-fn finding(standing: Standing, way_back: WayBack) -> Finding {
+fn finding(standing: Standing, repair_option: RepairOption) -> GpuLoss {
     let loss = Loss::Error(String::new());
-    Finding { source: None, unit: None, gpu: HOPPER, standing, loss, works_for: AMPERE, way_back }
+    GpuLoss { source: None, unit: None, gpu: HOPPER, standing, loss, works_for: AMPERE, repair_option }
 }
 
 #[test]
 fn each_row_of_the_manual() {
-    for (standing, way_back, on_loss, expected) in [
+    for (standing, repair_option, on_loss, expected) in [
         (Standing::Served, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
         (Standing::Served, HAND_OVER, OnLoss::Repair, Verdict::Lost),
         (Standing::Served, BLOCKED, OnLoss::Repair, Verdict::Stopped),
@@ -29,7 +29,7 @@ fn each_row_of_the_manual() {
         (Standing::NotServed, BLOCKED, OnLoss::Repair, Verdict::Lost),
         (Standing::OutsidePolicy, OPEN, OnLoss::Repair, Verdict::Lost),
     ] {
-        let finding = finding(standing, way_back);
+        let finding = finding(standing, repair_option);
         assert_eq!(verdict(&finding, on_loss), expected, "{finding:?} under {on_loss:?}");
     }
 }
@@ -38,7 +38,7 @@ fn each_row_of_the_manual() {
 fn what_follows_each_ending() {
     use OnError::{Fail, GiveUpTargets};
     use Standing::{NotServed, Served};
-    let repair = Outcome::Retry(Step::default().with_repairs([Change { gpu: HOPPER, from: AMPERE }]));
+    let repair = Outcome::Retry(Step::default().with_repairs([Repair { gpu: HOPPER, from: AMPERE }]));
     let fall_back = |fallback| Outcome::Retry(Step { fallback, ..Step::default() });
     let leave_out = Outcome::Retry(Step { left_out: vec![HOPPER], ..Step::default() });
     for (ending, findings, failing, on_error, expected) in [
@@ -55,7 +55,7 @@ fn what_follows_each_ending() {
         (LINK_ERROR, vec![], vec![], Fail, Outcome::Final),
         (Ending::Trouble, vec![], vec![], GiveUpTargets, Outcome::Final),
     ] {
-        let findings = findings.into_iter().map(|(standing, way_back)| finding(standing, way_back)).collect();
+        let findings = findings.into_iter().map(|(standing, repair_option)| finding(standing, repair_option)).collect();
         let evidence = Evidence { findings, failing, ..Evidence::default() };
         let handling = Handling { style: Style::MayRetry, compares: true, on_loss: OnLoss::Repair, on_error };
         let outcome =

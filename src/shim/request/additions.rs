@@ -1,4 +1,4 @@
-//! The words that the settings and the toolkit's supplements add to a call.
+//! The arguments that the settings and the toolkit's supplements add to a call.
 
 use std::path::{Path, PathBuf};
 
@@ -8,18 +8,22 @@ use crate::os::supervise::Command;
 use crate::os::{Word, as_path, os_word, word};
 use crate::toolkit;
 
-/// Returns the words, and takes from the call a `-ccbin` that one of them replaces.
+/// Returns the arguments to add. If one of them is a `-ccbin`, it removes the call's own.
 pub fn for_call(context: &Context, call: &mut Invocation) -> Vec<Word> {
     let mut words = Vec::new();
-    if let (Some(kind), false) = (context.settings.cudart, call.chooses_cudart) {
+    if !call.chooses_cudart
+        && let Some(kind) = context.settings.cudart
+    {
         words.push(word(format!("-cudart={kind}")));
     }
     if let Some(compiler) = host_compiler(context, call) {
-        call.line.take_over_host_compiler();
+        call.arguments.take_over_host_compiler();
         words.extend([c"-ccbin", os_word(compiler)]);
     }
     let supplements = &context.nvcc.supplements;
-    if let (Some(directory), false) = (&supplements.header_directory, call.sources.is_empty()) {
+    if !call.sources.is_empty()
+        && let Some(directory) = &supplements.header_directory
+    {
         words.extend([c"-isystem", os_word(directory)]);
     }
     if !supplements.library_roots.is_empty()
@@ -30,7 +34,7 @@ pub fn for_call(context: &Context, call: &mut Invocation) -> Vec<Word> {
             words.extend([c"-L", os_word(mirror.join("lib"))]);
         }
     }
-    // This header ties the dependency file to the seal.
+    // The dependency file then names this header, so that a new policy makes the build compile again.
     if call.writes_dependencies && !call.sources.is_empty() {
         words.extend(context.policy_header_option());
     }
@@ -43,15 +47,16 @@ fn host_compiler<'a>(context: &'a Context, call: &Invocation) -> Option<&'a Path
     let setting = context.settings.host_compiler.as_deref().map(Path::new);
     let working = supplements.host_compiler.as_deref().or(setting)?;
     match call.host_compiler.map(as_path).or(context.environment.get("NVCC_CCBIN").map(Path::new)) {
-        None => (setting.is_some() || supplements.refuses_default_compiler).then_some(working),
-        Some(builds) => (builds != working && is_refused(builds, context, call)).then_some(working),
+        None if setting.is_some() || supplements.refuses_default_compiler => Some(working),
+        Some(builds) if builds != working && is_refused(builds, context, call) => Some(working),
+        None | Some(_) => None,
     }
 }
 
-/// The toolkit's own header decides that, so the compiler is asked to preprocess it.
+/// Returns true if nvcc would refuse a host compiler. A header of the toolkit decides that, so this preprocesses it.
 fn is_refused(compiler: &Path, context: &Context, call: &Invocation) -> bool {
     let allowing = [&b"-allow-unsupported-compiler"[..], b"--allow-unsupported-compiler"];
-    if allowing.iter().any(|option| call.line.has_word_starting(option)) {
+    if allowing.iter().any(|option| call.arguments.has_word_starting(option)) {
         return false;
     }
     let program = if compiler.is_dir() { compiler.join("gcc") } else { compiler.into() };

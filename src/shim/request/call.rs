@@ -26,9 +26,9 @@ pub struct Call<'a> {
     /// The targets of the policy that an intercepted nvcc cannot build.
     pub lacking: Vec<Target>,
     additions: Vec<Word>,
-    /// For a probe that is shown the policy's GPUs.
+    /// This is set if the call is a probe that is shown the policy's GPUs.
     pub probe_asks: Option<probes::Asks>,
-    /// What the user had in a variable, where the request is only what the shim put there.
+    /// What the user had in `TORCH_CUDA_ARCH_LIST`, if the call requests only what `run` put there.
     users_list: OnceCell<Option<Images>>,
     pub warnings: Vec<String>,
     directory: OnceCell<PathBuf>,
@@ -58,7 +58,7 @@ impl<'a> Call<'a> {
         }
         call.choose_policy()?;
         if call.threads() == Some(Threads::Auto) {
-            call.invocation.line.take_over_threads();
+            call.invocation.arguments.take_over_threads();
         }
         if call.invocation.phase != Phase::Information {
             call.additions = additions::for_call(context, &mut call.invocation);
@@ -81,7 +81,7 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// A path of the call, as rules and the journal see it.
+    /// Returns a path of the call as rules and the journal see it.
     pub fn absolute(&self, path: &[u8]) -> PathBuf {
         absolute(self.directory(), as_path(path))
     }
@@ -116,16 +116,19 @@ impl<'a> Call<'a> {
             }
             choice = Choice { mode: choice.mode, ..own };
         }
-        self.policy = choice.policy().filter(|_| self.invocation.phase != Phase::Information);
-        if let Some(policy) = self.policy.as_mut().filter(|_| self.context.route == Route::InterceptedOther) {
+        if self.invocation.phase != Phase::Information {
+            self.policy = choice.policy();
+        }
+        if self.context.route == Route::InterceptedOther
+            && let Some(policy) = &mut self.policy
+        {
             self.lacking = policy.fit_to(self.context.nvcc.release(&self.context.environment)?);
         }
         Ok(())
     }
 
     pub fn plan(&self, step: &Step) -> Result<Plan, ShimError> {
-        let inherits = self.mode() == Some(Mode::Inherit);
-        let users_list = inherits.then(|| self.users_list()).flatten();
+        let users_list = if self.mode() == Some(Mode::Inherit) { self.users_list() } else { None };
         let (link_inputs, additions) = (&self.link_inputs, &self.additions);
         let facts = Facts {
             release: None,
@@ -145,8 +148,8 @@ impl<'a> Call<'a> {
             planned => planned,
         }?;
         if tracing::enabled!(tracing::Level::DEBUG) {
-            for fate in plan::fates(&self.invocation, &plan) {
-                tracing::debug!("{} {}, from {}: {}", fate.action, fate.target, fate.from, fate.why);
+            for decision in plan::target_decisions(&self.invocation, &plan) {
+                tracing::debug!("{} {}, from {}: {}", decision.action, decision.target, decision.from, decision.why);
             }
         }
         Ok(plan)
@@ -206,7 +209,7 @@ impl<'a> Call<'a> {
         let compiles = invocation.phase.makes_fatbin() && !invocation.sources.is_empty();
         let may_choose = threads == Threads::Auto || invocation.threads.is_none();
         // sccache runs nvcc's steps itself, and would put the option in its key.
-        (compiles && may_choose && !settings.launches("sccache")).then_some(threads)
+        if compiles && may_choose && !settings.launches("sccache") { Some(threads) } else { None }
     }
 
     /// Returns true if the call takes its turn for memory, and is repeated if it is killed for a lack of it.
@@ -214,7 +217,7 @@ impl<'a> Call<'a> {
         self.threads() == Some(Threads::Auto) && self.has_lasting_output() && self.invocation.is_repeatable()
     }
 
-    /// ccache behind the shim asks the real nvcc for one target's text, so the others must reach its hash another way.
+    /// Returns true if ccache is behind the shim. It hashes only one target's text, so the shim must add the others.
     pub fn needs_ccache_key(&self) -> bool {
         let invocation = &self.invocation;
         self.context.settings.launches("ccache") && invocation.phase == Phase::Compile && !invocation.reads_stdin()
@@ -228,7 +231,7 @@ impl<'a> Call<'a> {
         // A cache in front of the real nvcc is probing it.
         let is_probed =
             self.context.route != Route::Called && (!self.invocation.phase.makes_code() || self.invocation.is_dry_run);
-        if let Some((name, options)) = self.context.settings.launcher.split_first().filter(|_| !is_probed) {
+        if !is_probed && let Some((name, options)) = self.context.settings.launcher.split_first() {
             let launcher = which::which(name).map_err(|_| ShimError::NoLauncher(name.into()))?;
             argv.splice(..0, [os_word(launcher)].into_iter().chain(options.iter().map(os_word)));
         }

@@ -47,16 +47,18 @@ impl Context {
         Self::with(in_force, nvcc, Route::Called, environment)
     }
 
-    /// For a compiler that has been chosen already.
+    /// Like [`Self::new`], for a compiler that has been chosen already.
     pub fn with_compiler(in_force: InForce, nvcc: Nvcc, environment: Environment) -> Result<Self, ShimError> {
         Self::with(in_force, nvcc, Route::Called, environment)
     }
 
     pub fn intercepted(in_force: InForce, caught: &Path, environment: Environment) -> Result<Self, ShimError> {
-        match in_force.was_installed_with(caught).then(|| in_force.compiler(&environment)) {
-            Some(Ok(nvcc)) => Self::with(in_force, nvcc, Route::Intercepted, environment),
-            _ => Self::with(in_force, Nvcc::new(caught.into(), false), Route::InterceptedOther, environment),
+        if in_force.was_installed_with(caught)
+            && let Ok(nvcc) = in_force.compiler(&environment)
+        {
+            return Self::with(in_force, nvcc, Route::Intercepted, environment);
         }
+        Self::with(in_force, Nvcc::new(caught.into(), false), Route::InterceptedOther, environment)
     }
 
     fn with(in_force: InForce, nvcc: Nvcc, route: Route, environment: Environment) -> Result<Self, ShimError> {
@@ -69,13 +71,13 @@ impl Context {
         Ok(Self { settings, nvcc, environment, sealed, route, warnings })
     }
 
-    /// With nothing to do, the call is not even read.
+    /// Returns true if nothing is set, so that the call need not even be read.
     pub fn passes_through(&self, arguments: &[Word]) -> bool {
         let is_unset = self.settings == Settings { nvcc: self.settings.nvcc.clone(), ..Settings::default() };
         is_unset && self.sealed.is_none() && !mentions_shim_option(arguments, &self.environment)
     }
 
-    /// The real nvcc with these arguments.
+    /// Returns the command that runs the real nvcc with these arguments.
     pub fn direct(&self, mut argv: Vec<Word>) -> Command {
         let mut environment = self.environment.clone();
         self.nvcc.mark_visited(&mut environment);
@@ -84,9 +86,9 @@ impl Context {
         Command::new(argv, environment)
     }
 
-    /// None for an intercepted call: its build knows nothing of the shim, and must not come to depend on its files.
+    /// Returns `None` for an intercepted call. Its build knows nothing of the shim, and must not come to depend on its files.
     pub fn policy_header_option(&self) -> Option<Word> {
-        (self.route == Route::Called).then(|| self.include_option(HEADER))?
+        if self.route == Route::Called { self.include_option(HEADER) } else { None }
     }
 
     pub fn include_option(&self, header: &str) -> Option<Word> {
@@ -94,12 +96,12 @@ impl Context {
     }
 }
 
-/// Spack puts a toolkit of its own first on `PATH`, and keeps the `CUDACXX` that `run` has set. That toolkit is the build's.
+/// Returns a toolkit that the build has put first on `PATH` since `run` began. Spack does that, but keeps the `CUDACXX` that
+/// `run` has set.
 fn toolkit_put_in_front(in_force: &InForce, environment: &Environment) -> Option<PathBuf> {
     if !environment.has(variables::FOLLOWS_PATH) {
         return None;
     }
     let first = which::which_in("nvcc", environment.get("PATH"), ".").ok()?.canonicalize().ok()?;
-    let is_real = first.ends_with("nvcc") && !toolkit::is_shim(&first) && toolkit::has_profile(&first);
-    (is_real && !in_force.was_installed_with(&first)).then_some(first)
+    if toolkit::is_toolkits_nvcc(&first) && !in_force.was_installed_with(&first) { Some(first) } else { None }
 }

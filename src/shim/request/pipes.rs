@@ -10,9 +10,12 @@ use crate::os::as_path;
 use crate::os::held::memory_file;
 use crate::text::shown;
 
-/// Puts a copy in the place of each source such as `<(cat k.cu)`, under the same name.
+/// Replaces each source such as `<(cat k.cu)` by a copy in memory, under the same name.
 pub fn make_pipes_rereadable(call: &Call) -> Result<(), ShimError> {
-    for &source in call.invocation.sources.iter().filter(|_| call.policy.is_some()) {
+    if call.policy.is_none() {
+        return Ok(());
+    }
+    for &source in &call.invocation.sources {
         if as_path(source).metadata().is_ok_and(|file| file.file_type().is_fifo()) {
             let number = descriptor_of(source).ok_or_else(|| ShimError::Pipe(shown(source)))?;
             let mut copy = memory_file()?;

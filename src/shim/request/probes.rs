@@ -2,13 +2,11 @@
 
 use std::fs;
 
-use memchr::memmem;
-
 use crate::nvcc::Invocation;
 use crate::os::as_path;
 use crate::source::{is_identifier, tokens};
 
-/// Those that are compiled outside the places where probes are: by CMake itself, rapids-cmake and OpenCV.
+/// CMake itself, rapids-cmake and OpenCV compile these probes outside the usual directories.
 const WELL_KNOWN: [&str; 5] = [
     "CMakeCUDACompilerABI.cu",
     "detect_cuda_compute_capabilities.cu",
@@ -33,11 +31,13 @@ pub fn asks_for_gpus(call: &Invocation) -> Option<Asks> {
     if reads_other_properties(&text) {
         return None;
     }
-    let mentions = |function: &str| memmem::find(&text, function.as_bytes()).is_some();
-    if mentions("cudaGetDeviceCount") || call.identifies_compiler() {
+    let text_as_str = String::from_utf8_lossy(&text);
+    if text_as_str.contains("cudaGetDeviceCount") || call.identifies_compiler() {
         Some(Asks::All)
+    } else if text_as_str.contains("cudaGetDeviceProperties") || text_as_str.contains("cudaDeviceGetAttribute") {
+        Some(Asks::TheFirst)
     } else {
-        (mentions("cudaGetDeviceProperties") || mentions("cudaDeviceGetAttribute")).then_some(Asks::TheFirst)
+        None
     }
 }
 
@@ -55,7 +55,6 @@ fn reads_other_properties(text: &[u8]) -> bool {
             }
             _ => false,
         });
-    let is_other_attribute =
-        |word: &&[u8]| word.starts_with(b"cudaDevAttr") && !word.starts_with(b"cudaDevAttrComputeCapability");
-    reads_a_field || words.iter().any(is_other_attribute)
+    let mut attributes = words.iter().filter(|word| word.starts_with(b"cudaDevAttr"));
+    reads_a_field || attributes.any(|attribute| !attribute.starts_with(b"cudaDevAttrComputeCapability"))
 }

@@ -5,11 +5,11 @@ mod nvidia_smi;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use self::nvidia_smi::{Answer, Machine};
+use self::nvidia_smi::{Reply, ShownMachine};
 use super::diagnostics;
 use crate::arch::{Driver, Image, Target, Version};
 use crate::install::Seal;
-use crate::journal::Record;
+use crate::journal::Notice;
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, os_word, variables};
 use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI};
@@ -30,14 +30,14 @@ pub fn main(name: &str, caught: Option<&Path>, argv: Vec<Word>, mut environment:
         && !toolkit::visible_gpus(device_query).is_ok_and(|present| present.iter().any(|gpu| shown.contains(gpu)))
     {
         match answer(name, &argv[1..], *lowest, seal) {
-            Answer::Text(text) => {
+            Reply::Text(text) => {
                 if shown.len() > 1 {
-                    diagnostics::append_to_runs(&environment, &Record::of_a_question(Image::sass(*lowest)));
+                    diagnostics::append_to_runs(&environment, Notice::ShownGpu(Image::sass(*lowest)));
                 }
                 return i32::from(io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()).is_err());
             }
-            Answer::Refusal => return refuse(name),
-            Answer::NotAQuery => {}
+            Reply::Refusal => return refuse(name),
+            Reply::NotAQuery => {}
         }
     }
     let Some(real) = real else { return refuse(name) };
@@ -46,11 +46,11 @@ pub fn main(name: &str, caught: Option<&Path>, argv: Vec<Word>, mut environment:
     126
 }
 
-fn answer(name: &str, arguments: &[Word], gpu: Target, seal: &Seal) -> Answer {
+fn answer(name: &str, arguments: &[Word], gpu: Target, seal: &Seal) -> Reply {
     match name {
-        NVIDIA_SMI => nvidia_smi::answer(arguments, &Machine { gpu, driver: shown_driver(seal) }),
-        _ if arguments.is_empty() => Answer::Text(gpu.to_string()),
-        _ => Answer::NotAQuery,
+        NVIDIA_SMI => nvidia_smi::answer(arguments, &ShownMachine { gpu, driver: shown_driver(seal) }),
+        _ if arguments.is_empty() => Reply::Text(gpu.to_string()),
+        _ => Reply::NotAQuery,
     }
 }
 

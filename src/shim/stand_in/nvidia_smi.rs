@@ -5,12 +5,12 @@ use crate::os::Word;
 
 const UUID: &str = "GPU-00000000-0000-0000-0000-000000000000";
 
-pub struct Machine {
+pub struct ShownMachine {
     pub gpu: Target,
     pub driver: Driver,
 }
 
-pub enum Answer {
+pub enum Reply {
     Text(String),
     /// A query for something that the stand-in does not have, such as the size of the memory.
     Refusal,
@@ -18,7 +18,7 @@ pub enum Answer {
     NotAQuery,
 }
 
-pub fn answer(arguments: &[Word], machine: &Machine) -> Answer {
+pub fn answer(arguments: &[Word], machine: &ShownMachine) -> Reply {
     let (mut lists, mut fields, mut has_header) = (false, None, true);
     let mut words = arguments.iter().map(|word| word.to_str().unwrap_or_default());
     while let Some(word) = words.next() {
@@ -29,19 +29,19 @@ pub fn answer(arguments: &[Word], machine: &Machine) -> Answer {
             "--query-gpu" => fields = Some(items(value())),
             "--format" => has_header = !items(value()).contains(&"noheader"),
             "-i" | "--id" if ["0", UUID].contains(&value()) => {}
-            "-i" | "--id" | "-q" | "--query" => return Answer::Refusal,
-            _ => return Answer::NotAQuery,
+            "-i" | "--id" | "-q" | "--query" => return Reply::Refusal,
+            _ => return Reply::NotAQuery,
         }
     }
     match (lists, fields) {
-        (true, Some(_)) => Answer::Refusal,
-        (true, None) => Answer::Text(format!("GPU 0: {} (UUID: {UUID})\n", machine.name())),
-        (false, None) => Answer::Text(machine.overview()),
-        (false, Some(fields)) => machine.table(&fields, has_header).map_or(Answer::Refusal, Answer::Text),
+        (true, Some(_)) => Reply::Refusal,
+        (true, None) => Reply::Text(format!("GPU 0: {} (UUID: {UUID})\n", machine.name())),
+        (false, None) => Reply::Text(machine.overview()),
+        (false, Some(fields)) => machine.table(&fields, has_header).map_or(Reply::Refusal, Reply::Text),
     }
 }
 
-impl Machine {
+impl ShownMachine {
     fn name(&self) -> String {
         format!("NVIDIA {}", Gpu::of(self.gpu).and_then(|gpu| gpu.products().next()).unwrap_or("GPU"))
     }

@@ -46,7 +46,7 @@ pub fn possible_architectures(call: &Call, plan: &Plan) -> Vec<Target> {
     ascending(architectures)
 }
 
-/// nvcc's message about a target that it lacks would hide the real error.
+/// Returns true if the toolkit has the plan's targets. If it has not, nvcc's complaint would hide the real error.
 fn is_buildable(call: &Call, plan: &Plan) -> bool {
     let request = &call.invocation.request;
     if !plan.unchanged {

@@ -28,16 +28,17 @@ pub enum Style {
 pub enum OnLoss {
     /// Nothing is compared.
     Ignore,
+    /// The user is warned.
     Tell,
     /// The settings forbid a repair, or the call cannot be repeated.
     Stop,
-    /// It is repaired if it can be, and told if not.
+    /// The file is repaired if it can be. Otherwise the user is warned.
     RepairOrTell,
-    /// It is repaired if it can be, and stopped if not.
+    /// The file is repaired if it can be. Otherwise the compile stops.
     Repair,
 }
 
-/// What follows an error that no repair mends.
+/// What follows an error that cannot be repaired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OnError {
     Fail,

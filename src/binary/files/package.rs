@@ -1,0 +1,246 @@
+//! Reading a file on disk, which may be a package or an archive of binaries.
+//!
+//! A binary inside one is unpacked to a temporary file and mapped, so that memory does not grow with its size.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use object::read::archive::ArchiveFile;
+use zip::ZipArchive;
+
+use super::binary::{MAX_NESTING, is_thin, read_file, too_deep};
+use super::format::{Codec, FileFormat, HEAD, has_extension};
+use super::layers::{Parts, is_layout, normal, split_part};
+use super::unpack::{Bounded, decoder, limit_for, spooled, unpacking};
+use crate::binary::error::{Fault, corrupt};
+use crate::binary::input::mapped::Mapped;
+use crate::binary::{Binary, BinaryError, Depth, Found, Location};
+use crate::os::{as_path, path_bytes};
+use crate::text::{for_shell, shown, shown_path};
+
+/// How a file came to be read. An ordinary archive is opened only if the user named it, as a directory may hold many.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reached {
+    Named,
+    /// The file was found in a directory or a package.
+    Inside,
+}
+
+/// Returns a result for each binary in a file. There is none if it is no binary, and there may be many if it is a package.
+pub fn read(path: &Path, reached: Reached, depth: Depth) -> Vec<Result<Binary, BinaryError>> {
+    read_each(path, reached, depth, &Some).into_iter().map(|found| found.value).collect()
+}
+
+/// Like [`read`], but it passes each result through `keep` at once, so that they need not all be in memory together.
+pub fn read_each<T>(path: &Path, reached: Reached, depth: Depth, keep: Keep<T>) -> Vec<Found<T>> {
+    let mut reader =
+        PackageReader { depth, keep, location: path.to_owned().into(), nesting: 0, packed: 0, found: Vec::new() };
+    let result = reader.path(path, reached);
+    reader.keep_fault(result, reached);
+    reader.found
+}
+
+type Keep<'a, T> = &'a dyn Fn(Result<Binary, BinaryError>) -> Option<T>;
+
+pub struct PackageReader<'a, T> {
+    depth: Depth,
+    keep: Keep<'a, T>,
+    pub location: Location,
+    nesting: usize,
+    /// The size of the file on disk.
+    packed: u64,
+    pub found: Vec<Found<T>>,
+}
+
+impl<T> PackageReader<'_, T> {
+    /// Reads a member of a tar file as if it were the file `path` in a directory.
+    pub fn read_as_file<R: Read>(&self, input: &mut tar::Entry<R>, path: &Path) -> Vec<T> {
+        let (location, packed) = (path.to_owned().into(), input.size());
+        let mut reader = PackageReader { location, nesting: 0, packed, found: Vec::new(), ..*self };
+        let result = reader.stream(input, path, Reached::Inside);
+        reader.keep_fault(result, Reached::Inside);
+        reader.found.into_iter().map(|found| found.value).collect()
+    }
+
+    fn path(&mut self, path: &Path, reached: Reached) -> Result<(), Fault> {
+        let metadata = path.metadata()?;
+        if !metadata.is_file() {
+            return match reached {
+                Reached::Named if is_layout(path) => self.layout(path),
+                Reached::Named => {
+                    Err(Fault::Unread("it is a pipe or a device; save it to a file, and name that".into()))
+                }
+                Reached::Inside => Ok(()),
+            };
+        }
+        self.packed = metadata.len();
+        let (file, mut head) = (File::open(path)?, [0; HEAD]);
+        let length = file.read_at(&mut head, 0)?;
+        match FileFormat::of(&head[..length], path) {
+            FileFormat::Other => Ok(()),
+            format if needs_file(format, reached) => self.file(file, path, format),
+            _ => self.stream(&mut BufReader::with_capacity(128 << 10, file), path, reached),
+        }
+    }
+
+    fn keep_fault(&mut self, result: Result<(), Fault>, reached: Reached) {
+        if let Err(fault) = result {
+            let is_passed_over = reached == Reached::Inside && matches!(fault, Fault::Unread(_));
+            self.keep(Err(BinaryError { is_passed_over, ..BinaryError::new(self.location.clone(), fault) }));
+        }
+    }
+
+    fn keep(&mut self, result: Result<Binary, BinaryError>) {
+        self.found.extend((self.keep)(result).map(Found::outside_images));
+    }
+
+    fn nested(&mut self, read: impl FnOnce(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
+        if self.nesting == MAX_NESTING {
+            return Err(too_deep());
+        }
+        self.nesting += 1;
+        let result = read(self);
+        self.nesting -= 1;
+        result
+    }
+
+    fn file(&mut self, file: File, name: &Path, format: FileFormat) -> Result<(), Fault> {
+        match format {
+            FileFormat::Binary(layout) => {
+                if let Some(binary) = read_file(file, name, layout, self.depth)? {
+                    self.keep(Ok(Binary { location: self.location.clone(), ..binary }));
+                }
+                Ok(())
+            }
+            FileFormat::Deb => self.nested(|this| Mapped::with(file, |data, _| this.deb(data))),
+            _ => self.nested(|this| this.zip(file, name)),
+        }
+    }
+
+    fn stream(&mut self, input: &mut dyn Read, name: &Path, reached: Reached) -> Result<(), Fault> {
+        let mut head = Vec::new();
+        input.take(HEAD as u64).read_to_end(&mut head).map_err(unpacking)?;
+        let mut whole = head.chain(input);
+        match (FileFormat::of(&head, name), reached) {
+            (FileFormat::Other, _) => Ok(()),
+            _ if is_thin(&head) => Err(corrupt("it is a thin archive, whose members lie outside it")),
+            (format, _) if needs_file(format, reached) => self.file(spooled(&mut whole)?, name, format),
+            (FileFormat::Foreign(what), _) => {
+                Err(Fault::Unread(format!("it is {what}, which nvcc-shim does not open; unpack it first")))
+            }
+            (FileFormat::Apptainer, _) => Err(Fault::Unread(format!(
+                "it is an Apptainer image, which nvcc-shim does not open; audit it from the inside, with: \
+                 apptainer exec --bind \"$(command -v nvcc-shim)\":/nvcc-shim {} /nvcc-shim audit /opt /usr",
+                for_shell(path_bytes(name))
+            ))),
+            (FileFormat::Unlike(what), _) => {
+                Err(Fault::Unread(format!("it is named like {what}, but is none, or is damaged")))
+            }
+            (FileFormat::Compressed(codec), _) => self.compressed(&mut whole, codec, name, reached),
+            (FileFormat::Tar, Reached::Named) => self.nested(|this| this.tar(&mut whole)),
+            _ => Err(unopened_archive()),
+        }
+    }
+
+    pub fn pass_over_archive(&mut self, name: &Path) {
+        self.location.members.push(shown_path(name));
+        self.keep_fault(Err(unopened_archive()), Reached::Inside);
+        self.location.members.pop();
+    }
+
+    pub fn member(&mut self, input: &mut dyn Read, name: &[u8]) {
+        let name = shown(name.strip_prefix(b"./").unwrap_or(name));
+        self.location.members.push(name.clone());
+        let result = self.stream(input, name.as_ref(), Reached::Inside);
+        self.keep_fault(result, Reached::Inside);
+        self.location.members.pop();
+    }
+
+    fn compressed(&mut self, input: &mut dyn Read, codec: Codec, name: &Path, reached: Reached) -> Result<(), Fault> {
+        let mut decoder = Bounded::new(decoder(input, codec)?, limit_for(self.packed));
+        let result = self.nested(|this| this.stream(&mut decoder, &name.with_extension(""), reached));
+        match result {
+            // The stream ends with its checksum.
+            Ok(()) if reached == Reached::Named => io::copy(&mut decoder, &mut io::sink()).map(drop).map_err(unpacking),
+            Err(fault @ Fault::Corrupt(_)) if reached == Reached::Inside => Err(Fault::Unread(fault.to_string())),
+            result => result,
+        }
+    }
+
+    fn tar(&mut self, input: &mut dyn Read) -> Result<(), Fault> {
+        let mut archive = tar::Archive::new(input);
+        // An image's parts may lie at the top, or in a directory that someone has packed.
+        let mut images: BTreeMap<PathBuf, Parts<T>> = BTreeMap::new();
+        for entry in archive.entries().map_err(unpacking)? {
+            let mut entry = entry.map_err(unpacking)?;
+            let (name, kind) = (entry.path_bytes().into_owned(), entry.header().entry_type());
+            let path = normal(as_path(&name));
+            match (split_part(&path), entry.link_name_bytes()) {
+                (Some((directory, part)), Some(target)) if kind.is_symlink() => {
+                    let links = &mut images.entry(directory.into()).or_default().links;
+                    links.insert(part.into(), normal(&part.with_file_name(as_path(&target))));
+                }
+                _ if !is_file(kind) => {}
+                (Some((directory, part)), _) => {
+                    self.part(&mut entry, part, images.entry(directory.into()).or_default())?
+                }
+                (None, _) => self.member(&mut entry, &name),
+            }
+        }
+        read_end_of_tar(archive.into_inner()).map_err(unpacking)?;
+        images.into_iter().try_for_each(|(directory, parts)| self.finish_image(parts, &directory))
+    }
+
+    fn zip(&mut self, file: File, name: &Path) -> Result<(), Fault> {
+        let mut archive = ZipArchive::new(BufReader::new(file)).map_err(corrupt)?;
+        let is_conda = has_extension(name, &["conda"]);
+        for index in 0..archive.len() {
+            let member = archive.by_index(index).map_err(|error| unpacking(error.into()))?;
+            let (name, is_file) = (member.name_raw().to_vec(), member.is_file());
+            let limit = limit_for(member.compressed_size());
+            let mut member = Bounded::new(member, limit);
+            if is_conda && name.starts_with(b"pkg-") {
+                self.stream(&mut member, shown(&name).as_ref(), Reached::Named)?;
+            } else if is_file && !is_conda {
+                self.member(&mut member, &name);
+            }
+        }
+        Ok(())
+    }
+
+    fn deb(&mut self, data: &[u8]) -> Result<(), Fault> {
+        for member in ArchiveFile::parse(data)?.members() {
+            let member = member?;
+            if member.name().starts_with(b"data.tar") {
+                return self.stream(&mut member.data(data)?, shown(member.name()).as_ref(), Reached::Named);
+            }
+        }
+        Err(corrupt("the package has no data.tar"))
+    }
+}
+
+/// Checks that a tar file was not cut off between two members. It must end with two blocks of zeros, of which the tar
+/// crate has read the first.
+pub fn read_end_of_tar(rest: &mut dyn Read) -> io::Result<()> {
+    if rest.read(&mut [0])? == 0 { Err(io::Error::other("the archive has no end")) } else { Ok(()) }
+}
+
+fn unopened_archive() -> Fault {
+    Fault::Unread("it is an archive; name it on the command line, or unpack it".into())
+}
+
+pub fn is_file(kind: tar::EntryType) -> bool {
+    kind.is_file() || kind.is_gnu_sparse() || kind.is_contiguous()
+}
+
+/// Returns true if this format is read, and needs a real file for that because it cannot be read from front to back.
+fn needs_file(format: FileFormat, reached: Reached) -> bool {
+    match format {
+        FileFormat::Binary(_) | FileFormat::Package => true,
+        FileFormat::Zip | FileFormat::Deb => reached == Reached::Named,
+        _ => false,
+    }
+}

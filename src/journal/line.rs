@@ -1,0 +1,63 @@
+//! The two kinds of line in a journal: the record of a call of nvcc, and a notice of anything else.
+
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+use crate::arch::Image;
+
+#[expect(clippy::large_enum_variant, reason = "nearly every line is a call")]
+pub enum Line {
+    Call(Record),
+    Notice(Notice),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notice {
+    /// The build asked a stand-in such as `nvidia-smi` for one GPU, and the policy has several.
+    ShownGpu(Image),
+    Event(Event),
+    /// `run` ends its own journal with its command and its directory.
+    Run(String),
+}
+
+/// What a run sees of other programs than nvcc.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    /// A link took this shared library from what `--nvcc=auto` fetched.
+    LinksFetchedLibrary(String),
+    /// sccache compiled this source with an nvcc that the shim cannot reach.
+    BypassedBySccache(String),
+}
+
+#[derive(Serialize, Deserialize)]
+struct NoticeLine {
+    schema: u32,
+    #[serde(flatten)]
+    notice: Notice,
+}
+
+impl Line {
+    /// Returns `None` if the text is no whole line of this schema.
+    pub(super) fn parse(text: &[u8]) -> Option<Self> {
+        let record: Record = serde_json::from_slice(text).ok()?;
+        if record.schema != Record::SCHEMA {
+            return None;
+        }
+        // Every field of a record has a default, so a notice reads as a record without files.
+        if record.subjects().is_empty()
+            && let Ok(NoticeLine { notice, .. }) = serde_json::from_slice(text)
+        {
+            return Some(Self::Notice(notice));
+        }
+        Some(Self::Call(record))
+    }
+
+    pub(super) fn to_json(&self) -> serde_json::Result<Vec<u8>> {
+        match self {
+            Self::Call(record) => serde_json::to_vec(record),
+            Self::Notice(notice) => serde_json::to_vec(&NoticeLine { schema: Record::SCHEMA, notice: notice.clone() }),
+        }
+    }
+}
