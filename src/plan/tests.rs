@@ -9,13 +9,28 @@ const P: &str = "8.0,9.0/9.0";
 const EXACT: &str = "sm_80 sm_90 compute_90";
 const UNCHANGED: &str = "unchanged";
 
-/// `G(80,sm_90)` is short for `-gencode=arch=compute_80,code=sm_90`.
 fn words(line: &str) -> Vec<Word> {
-    let expand = |text: &str| match text.strip_prefix("G(").and_then(|rest| rest.strip_suffix(')')?.split_once(',')) {
+    line.split(' ').map(long_form).collect()
+}
+
+/// `G(80,sm_90)` is short for `-gencode=arch=compute_80,code=sm_90`.
+fn long_form(text: &str) -> Word {
+    match text.strip_prefix("G(").and_then(|rest| rest.strip_suffix(')')?.split_once(',')) {
         Some((arch, code)) => word(format!("-gencode=arch=compute_{arch},code={code}")),
         None => word(text),
-    };
-    line.split(' ').map(expand).collect()
+    }
+}
+
+/// Returns `None` for a word that names no target. `sm_90<80` is SASS from another virtual architecture.
+fn short_form(word: &str) -> Option<String> {
+    match word.strip_prefix("--generate-code=arch=compute_").and_then(|rest| rest.split_once(",code=")) {
+        Some((arch, code)) if code.ends_with(&format!("_{arch}")) => Some(code.to_owned()),
+        Some((arch, code)) => Some(format!("{code}<{arch}")),
+        None if ["-arch=", "-gencode", "-dlto", "-rdc=true"].iter().any(|start| word.starts_with(start)) => {
+            Some(word.into())
+        }
+        None => None,
+    }
 }
 
 fn planned(lists: &str, mode: Mode, line: &str, facts: Facts) -> Result<Plan, Stop> {
@@ -24,24 +39,13 @@ fn planned(lists: &str, mode: Mode, line: &str, facts: Facts) -> Result<Plan, St
     plan(&call, Policy::spelled(lists, mode).as_ref(), Facts { release: Some(&release), ..facts })
 }
 
-/// The target words that nvcc gets. `sm_90<80` is SASS from another virtual architecture.
+/// Returns the target words that nvcc gets, in their short form.
 fn target_words(plan: &Plan, line: &str) -> String {
     if plan.unchanged {
         assert_eq!(plan.arguments, words(line));
         return UNCHANGED.into();
     }
-    let short = |word: &str| match word
-        .strip_prefix("--generate-code=arch=compute_")
-        .and_then(|rest| rest.split_once(",code="))
-    {
-        Some((arch, code)) if code.ends_with(&format!("_{arch}")) => Some(code.to_owned()),
-        Some((arch, code)) => Some(format!("{code}<{arch}")),
-        None => ["-arch=", "-gencode", "-dlto", "-rdc=true"]
-            .iter()
-            .any(|start| word.starts_with(start))
-            .then(|| word.into()),
-    };
-    crate::text::joined(plan.arguments.iter().filter_map(|word| short(word.to_str().unwrap())), " ")
+    crate::text::joined(plan.arguments.iter().filter_map(|word| short_form(word.to_str().unwrap())), " ")
 }
 
 /// A label, the lists as `SASS/PTX`, the mode, the call, the target words that nvcc gets, and part of the warning.

@@ -1,7 +1,8 @@
 //! Where the functions of a preprocessed file begin and end. This counts braces, and parses no C++.
 
+use super::normal_form::normalised;
 use super::preprocessed::{File, Position, Preprocessed};
-use super::statements::{Effect, Traps, effect_of, normalised, statements};
+use super::statements::{Effect, Traps, effect_of, statements};
 use super::tokens::{Token, is_identifier, is_one_of, tokens};
 
 #[derive(Clone, Copy, Debug)]

@@ -6,11 +6,11 @@ use std::cmp::Ordering;
 use std::path::Path;
 
 use super::functions::{Function, functions};
-use super::preprocessed::{File, Line, Position, Preprocessed, SourceLine};
+use super::preprocessed::{CodeLine, File, Position, Preprocessed, SourceLine};
 use super::statements::{Statement, statements};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
+pub(super) enum HunkKind {
     /// An `#if` chose other lines.
     Branch,
     /// A macro in one line expanded to something else.
@@ -22,9 +22,9 @@ pub(super) struct Hunk<'a> {
     pub path: &'a Path,
     /// The whole file, as it was before.
     pub file: &'a File,
-    pub cause: Cause,
-    pub before: &'a [Line],
-    pub after: &'a [Line],
+    pub kind: HunkKind,
+    pub before: &'a [CodeLine],
+    pub after: &'a [CodeLine],
     /// The functions of `file` that overlap the hunk.
     pub functions: Vec<Function<'a>>,
 }
@@ -36,8 +36,8 @@ pub(super) fn hunks<'a>(before: &'a Preprocessed, after: &'a Preprocessed) -> Ve
             continue;
         }
         let all_functions = functions(old);
-        for (cause, before, after) in differences(&old.lines, &new.lines) {
-            let mut hunk = Hunk { path, file: old, cause, before, after, functions: Vec::new() };
+        for (kind, before, after) in differences(&old.lines, &new.lines) {
+            let mut hunk = Hunk { path, file: old, kind, before, after, functions: Vec::new() };
             let (first, last) = hunk.span();
             hunk.functions
                 .extend(all_functions.iter().filter(|function| function.first <= last && first <= function.last));
@@ -47,15 +47,18 @@ pub(super) fn hunks<'a>(before: &'a Preprocessed, after: &'a Preprocessed) -> Ve
     hunks
 }
 
-fn differences<'a>(mut old: &'a [Line], mut new: &'a [Line]) -> Vec<(Cause, &'a [Line], &'a [Line])> {
+fn differences<'a>(
+    mut old: &'a [CodeLine],
+    mut new: &'a [CodeLine],
+) -> Vec<(HunkKind, &'a [CodeLine], &'a [CodeLine])> {
     let mut found = Vec::new();
     while !old.is_empty() || !new.is_empty() {
         let (only_old, only_new) = lines_before_a_common_one(old, new);
-        let (cause, old_count, new_count) =
-            if only_old + only_new > 0 { (Cause::Branch, only_old, only_new) } else { (Cause::Expansion, 1, 1) };
+        let (kind, old_count, new_count) =
+            if only_old + only_new > 0 { (HunkKind::Branch, only_old, only_new) } else { (HunkKind::Expansion, 1, 1) };
         let (before, after) = (&old[..old_count], &new[..new_count]);
         if before != after && statements(before) != statements(after) {
-            found.push((cause, before, after));
+            found.push((kind, before, after));
         }
         (old, new) = (&old[old_count..], &new[new_count..]);
     }
@@ -63,7 +66,7 @@ fn differences<'a>(mut old: &'a [Line], mut new: &'a [Line]) -> Vec<(Cause, &'a 
 }
 
 /// Counts the lines of each side that come before the first position which both have.
-fn lines_before_a_common_one(old: &[Line], new: &[Line]) -> (usize, usize) {
+fn lines_before_a_common_one(old: &[CodeLine], new: &[CodeLine]) -> (usize, usize) {
     let (mut only_old, mut only_new) = (0, 0);
     while let (Some(one), Some(other)) = (old.get(only_old), new.get(only_new)) {
         match one.position.cmp(&other.position) {
@@ -93,15 +96,15 @@ impl<'a> Hunk<'a> {
         let [function] = self.functions.as_slice() else { return None };
         let (first, last) = self.span();
         let is_a_part = function.first < first || last < function.last;
-        (is_a_part || self.cause == Cause::Expansion).then_some(function)
+        if is_a_part || self.kind == HunkKind::Expansion { Some(function) } else { None }
     }
 
     /// Returns the statements that go and those that come. An expansion may leave others of its line as they were.
     pub fn changed_statements(&self) -> (Vec<Statement<'a>>, Vec<Statement<'a>>) {
         let (before, after) = (statements(self.before), statements(self.after));
-        match self.cause {
-            Cause::Branch => (before, after),
-            Cause::Expansion => (without(&before, &after), without(&after, &before)),
+        match self.kind {
+            HunkKind::Branch => (before, after),
+            HunkKind::Expansion => (without(&before, &after), without(&after, &before)),
         }
     }
 
@@ -113,6 +116,7 @@ impl<'a> Hunk<'a> {
 }
 
 pub(super) fn without<'a>(statements: &[Statement<'a>], unwanted: &[Statement]) -> Vec<Statement<'a>> {
-    let is_wanted = |statement: &&Statement| unwanted.iter().all(|other| other.tokens != statement.tokens);
-    statements.iter().filter(is_wanted).cloned().collect()
+    let mut kept = statements.to_vec();
+    kept.retain(|statement| unwanted.iter().all(|other| other.tokens != statement.tokens));
+    kept
 }

@@ -4,10 +4,11 @@ use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
 use super::functions::trapping_functions;
-use super::hunks::{Cause, Hunk, hunks, without};
+use super::hunks::{Hunk, HunkKind, hunks, without};
 use super::line_info::UsedLines;
-use super::preprocessed::{Line, Preprocessed, SourceLine};
-use super::statements::{Effect, Statement, Traps, effect_of, normalised, skip_parentheses, statements};
+use super::normal_form::{normalised, skip_parentheses};
+use super::preprocessed::{CodeLine, Preprocessed, SourceLine};
+use super::statements::{Effect, Statement, Traps, effect_of, statements};
 use super::tokens::{Token, tokens};
 
 /// Lines that are lost, if the program uses them.
@@ -51,22 +52,24 @@ impl<'a> LostLines<'a> {
         self.hunks.iter().any(|hunk| self.effect(&hunk.changed_statements().1) == Effect::Works)
     }
 
-    /// `oldest` is the text for a GPU older than any that the source knows. What that gets too is a fallback, and no
-    /// branch for newer GPUs.
+    /// Returns the lines whose work no branch for newer GPUs takes over.
+    ///
+    /// `oldest` is the text for a GPU older than any that the source knows. Code which that GPU gets too is a fallback.
     pub fn suspects(&self, oldest: &Preprocessed) -> Vec<Suspect> {
-        let is_suspect = |hunk: &&Hunk| self.stops_code(hunk) || self.loses_code(hunk, oldest);
-        self.hunks.iter().filter(is_suspect).filter_map(|hunk| self.suspect(hunk)).collect()
+        let hunks = self.hunks.iter().filter(|hunk| self.stops_code(hunk) || self.loses_code(hunk, oldest));
+        hunks.filter_map(|hunk| self.suspect(hunk)).collect()
     }
 
-    /// For the way back to an older architecture, where a fallback is what one expects: only working code that nothing
-    /// at all replaces is suspect.
+    /// Returns the lines whose work nothing at all replaces. This is the test for a change to an older architecture,
+    /// where a fallback is what one expects.
     pub fn unreplaced(&self) -> Vec<Suspect> {
-        let is_suspect = |hunk: &&Hunk| {
-            let is_replaced = self.effect(&hunk.changed_statements().1) == Effect::Works;
-            let is_dropped = self.lost_effect(hunk) == Effect::Works && !is_replaced;
-            hunk.enclosing_function().is_some() && (is_dropped || self.stops_code(hunk))
-        };
-        self.hunks.iter().filter(is_suspect).filter_map(|hunk| self.suspect(hunk)).collect()
+        self.hunks.iter().filter(|hunk| self.drops_work(hunk)).filter_map(|hunk| self.suspect(hunk)).collect()
+    }
+
+    fn drops_work(&self, hunk: &Hunk) -> bool {
+        let is_replaced = self.effect(&hunk.changed_statements().1) == Effect::Works;
+        let is_dropped = self.lost_effect(hunk) == Effect::Works && !is_replaced;
+        hunk.enclosing_function().is_some() && (is_dropped || self.stops_code(hunk))
     }
 
     fn traps(&self) -> &Traps<'a> {
@@ -110,15 +113,14 @@ impl<'a> LostLines<'a> {
 
     /// `if (__CUDA_ARCH__ < 900) work();` has no `else` to take over.
     fn turns_off_an_if(&self, hunk: &Hunk) -> bool {
-        let count = |lines: &[Line]| conditions_that_are(b"true", &normalised(all_tokens(lines))).len();
-        if hunk.cause != Cause::Expansion || count(hunk.after) >= count(hunk.before) {
+        if hunk.kind != HunkKind::Expansion || count_true_conditions(hunk.after) >= count_true_conditions(hunk.before) {
             return false;
         }
         let Some(function) = hunk.enclosing_function() else { return false };
         let rest = normalised(all_tokens(hunk.file.between(hunk.span().0, function.last)));
-        let on_this_line = conditions_that_are(b"true", &rest).into_iter().take(count(hunk.before));
+        let on_this_line = conditions_that_are(b"true", &rest).into_iter().take(count_true_conditions(hunk.before));
         on_this_line.filter_map(|start| branch_without_else(&rest[start..])).any(|branch| {
-            let line = Line { position: hunk.span().0, text: branch.join(&b' ') };
+            let line = CodeLine { position: hunk.span().0, text: branch.join(&b' ') };
             self.effect(&statements([&line])) > Effect::Nothing
         })
     }
@@ -133,7 +135,7 @@ impl<'a> LostLines<'a> {
         if hunk.functions.iter().all(|function| function.is_constexpr) {
             let is_called =
                 hunk.functions.iter().any(|function| function.name.is_none_or(|name| self.mentions(name) > 1));
-            return is_called.then_some(Suspect { line, functions: None });
+            return if is_called { Some(Suspect { line, functions: None }) } else { None };
         }
         Some(Suspect { line, functions: Some(first.first.number..=last.last.number) })
     }
@@ -146,26 +148,26 @@ impl<'a> LostLines<'a> {
     }
 }
 
-fn all_tokens(lines: &[Line]) -> impl Iterator<Item = Token<'_>> {
+fn all_tokens(lines: &[CodeLine]) -> impl Iterator<Item = Token<'_>> {
     lines.iter().flat_map(|line| tokens(&line.text))
 }
 
 /// Returns the statements that come, without those that the oldest GPUs get too.
-fn for_newer_gpus<'a>(hunk: &Hunk<'a>, fallback: &[Line]) -> Vec<Statement<'a>> {
-    match hunk.cause {
-        Cause::Branch => {
+fn for_newer_gpus<'a>(hunk: &Hunk<'a>, fallback: &[CodeLine]) -> Vec<Statement<'a>> {
+    match hunk.kind {
+        HunkKind::Branch => {
             statements(hunk.after.iter().filter(|line| fallback.iter().all(|old| old.position != line.position)))
         }
-        Cause::Expansion => without(&hunk.changed_statements().1, &statements(fallback)),
+        HunkKind::Expansion => without(&hunk.changed_statements().1, &statements(fallback)),
     }
 }
 
 /// Old GPUs are often given what newer ones have built in, such as `atomicAdd` for doubles. If the code needed that, it
 /// would no longer compile without it. Code in a specialisation is another matter: the general template takes over
 /// unseen. One without code only sets a preference, as CUTLASS's `PreferredRoundingMode` does.
-fn is_declaration_for_old_gpus(hunk: &Hunk, fallback: &[Line]) -> bool {
+fn is_declaration_for_old_gpus(hunk: &Hunk, fallback: &[CodeLine]) -> bool {
     let is_for_old_gpus = hunk.before.iter().all(|line| fallback.iter().any(|old| old.position == line.position));
-    let is_removed = hunk.cause == Cause::Branch && hunk.enclosing_function().is_none();
+    let is_removed = hunk.kind == HunkKind::Branch && hunk.enclosing_function().is_none();
     let specialises_code = !hunk.functions.is_empty() && statements(hunk.before).iter().any(is_specialisation);
     is_removed && is_for_old_gpus && !specialises_code
 }
@@ -175,10 +177,19 @@ fn is_specialisation(statement: &Statement) -> bool {
     is_full || statement.tokens.windows(3).any(|words| matches!(words, [b"struct", _, b"<"]))
 }
 
+fn count_true_conditions(lines: &[CodeLine]) -> usize {
+    conditions_that_are(b"true", &normalised(all_tokens(lines))).len()
+}
+
 /// Returns the index after each `if (value)` or `if constexpr (value)`.
 fn conditions_that_are(value: Token, tokens: &[Token]) -> Vec<usize> {
-    let is_match = |words: &[Token]| matches!(words, [b"if" | b"constexpr", b"(", inner, b")"] if *inner == value);
-    tokens.windows(4).enumerate().filter(|(_, words)| is_match(words)).map(|(index, _)| index + 4).collect()
+    let mut ends = Vec::new();
+    for (index, words) in tokens.windows(4).enumerate() {
+        if matches!(words, [b"if" | b"constexpr", b"(", inner, b")"] if *inner == value) {
+            ends.push(index + words.len());
+        }
+    }
+    ends
 }
 
 /// Returns the statement or block that `tokens` starts with, unless an `else` follows it.
@@ -190,5 +201,5 @@ fn branch_without_else<'a, 'b>(tokens: &'b [Token<'a>]) -> Option<&'b [Token<'a>
         rest.find(|&token| token == b";");
     }
     let length = tokens.len() - rest.len();
-    (rest.next() != Some(b"else")).then_some(&tokens[..length])
+    if rest.next() == Some(b"else") { None } else { Some(&tokens[..length]) }
 }

@@ -7,6 +7,7 @@ mod functions;
 mod hunks;
 mod line_info;
 mod lost_lines;
+mod normal_form;
 mod preprocessed;
 mod shared_values;
 mod statements;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::statements::normalised;
+use super::normal_form::normalised;
 use super::tokens::{Token, is_identifier, tokens};
 use crate::os::as_path;
 
@@ -27,7 +27,7 @@ pub(super) struct Position {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Line {
+pub(super) struct CodeLine {
     pub position: Position,
     pub text: Vec<u8>,
 }
@@ -44,7 +44,7 @@ pub(super) struct File {
     /// The compiler found it through `-isystem`, or in one of its own directories.
     pub is_system: bool,
     /// The lines of code, in order and without blank ones.
-    pub lines: Vec<Line>,
+    pub lines: Vec<CodeLine>,
     /// The definitions of each macro.
     pub macros: BTreeMap<Vec<u8>, Vec<Definition>>,
 }
@@ -99,12 +99,17 @@ impl Preprocessed {
 
     /// Returns the first line that declares a kernel here, and is absent from `other`.
     pub fn kernel_missing_from(&self, other: &Self) -> Option<SourceLine> {
-        self.compared_files(other).find_map(|(path, file, other)| {
-            let kernels = |file: &File| file.lines.iter().filter(|line| declares_a_kernel(&line.text)).count();
-            let is_absent = |line: &&Line| other.between(line.position, line.position).is_empty();
-            let line = file.lines.iter().filter(|line| declares_a_kernel(&line.text)).find(is_absent)?;
-            (kernels(file) > kernels(other)).then(|| SourceLine { file: path.into(), number: line.position.number })
-        })
+        for (path, file, other) in self.compared_files(other) {
+            if file.kernel_declarations().count() <= other.kernel_declarations().count() {
+                continue;
+            }
+            if let Some(line) =
+                file.kernel_declarations().find(|line| other.between(line.position, line.position).is_empty())
+            {
+                return Some(SourceLine { file: path.into(), number: line.position.number });
+            }
+        }
+        None
     }
 
     /// Returns the first line into which `__CUDA_ARCH_LIST__` was expanded.
@@ -138,7 +143,7 @@ impl File {
     }
 
     /// Returns the lines from `first` to `last`.
-    pub fn between(&self, first: Position, last: Position) -> &[Line] {
+    pub fn between(&self, first: Position, last: Position) -> &[CodeLine] {
         let start = self.lines.partition_point(|line| line.position < first);
         &self.lines[start..self.lines.partition_point(|line| line.position <= last)]
     }
@@ -171,7 +176,11 @@ impl File {
             Some(last) => last.position.inclusion,
             None => 0,
         };
-        self.lines.push(Line { position: Position { inclusion, number }, text: text.into() });
+        self.lines.push(CodeLine { position: Position { inclusion, number }, text: text.into() });
+    }
+
+    fn kernel_declarations(&self) -> impl Iterator<Item = &CodeLine> {
+        self.lines.iter().filter(|line| declares_a_kernel(&line.text))
     }
 
     fn kernel_lines(&self) -> Vec<Vec<Token<'_>>> {
@@ -204,7 +213,7 @@ impl<'a> Marker<'a> {
 
     /// Returns `None` for `<built-in>` and `<command-line>`.
     fn path(&self) -> Option<PathBuf> {
-        (!self.quoted_path.starts_with(b"<")).then(|| unescaped_path(self.quoted_path))
+        if self.quoted_path.starts_with(b"<") { None } else { Some(unescaped_path(self.quoted_path)) }
     }
 
     /// Flag 3 alone also marks the expansion of a system header's macro in the project's own file.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::hunks::{Hunk, hunks};
-use super::preprocessed::{Definition, File, Line, Preprocessed, SourceLine};
+use super::preprocessed::{CodeLine, Definition, File, Preprocessed, SourceLine};
 use super::statements::statements;
 
 /// Returns a line in which a header of the project gives a macro, constant or type another value in the two texts.
@@ -16,25 +16,32 @@ pub fn shared_value(
     source: &Path,
     lost: &[SourceLine],
 ) -> Option<SourceLine> {
-    let is_shared = |path: &Path, file: &File| path != source && !file.is_installed(path);
     for (path, file, other_file) in one.compared_files(other) {
-        if is_shared(path, file)
+        if is_shared(path, file, source)
             && let Some(number) = macro_with_another_value(file, other_file)
         {
             return Some(SourceLine { file: path.into(), number });
         }
     }
     let hunks = hunks(one, other);
-    let changed = hunks.iter().filter(|hunk| is_shared(hunk.path, hunk.file) && changes_a_value(hunk));
+    let changed = hunks.iter().filter(|hunk| is_shared(hunk.path, hunk.file, source) && changes_a_value(hunk));
     changed.map(Hunk::first_line).find(|line| !lost.contains(line))
 }
 
-/// A macro that only one text defines is a switch for code, and no value.
+/// Returns true if other files of the project may include the file too.
+fn is_shared(path: &Path, file: &File, source: &Path) -> bool {
+    path != source && !file.is_installed(path)
+}
+
+/// Returns the line of a macro that both texts define, with different values. A macro that only one of them defines is
+/// a switch for code, and not a value.
 fn macro_with_another_value(one: &File, other: &File) -> Option<u32> {
-    one.macros.iter().find_map(|(name, definitions)| {
-        let others = other.macros.get(name)?;
-        (values(definitions) != values(others)).then_some(definitions[0].number)
-    })
+    for (name, definitions) in &one.macros {
+        if other.macros.get(name).is_some_and(|others| values(others) != values(definitions)) {
+            return Some(definitions[0].number);
+        }
+    }
+    None
 }
 
 fn values(definitions: &[Definition]) -> BTreeSet<&[u8]> {
@@ -50,7 +57,6 @@ fn changes_a_value(hunk: &Hunk) -> bool {
 
 /// A data member that comes or goes changes the layout of its class.
 fn is_in_a_class(hunk: &Hunk) -> bool {
-    let declares_data = |line: &Line| line.text.ends_with(b";") && !line.text.contains(&b'(');
     let start = hunk.span().0;
     let earlier = hunk.file.lines.iter().take_while(|line| line.position < start);
     let mut open_blocks = Vec::new();
@@ -62,4 +68,8 @@ fn is_in_a_class(hunk: &Hunk) -> bool {
         }
     }
     open_blocks.last() == Some(&true) && hunk.before.iter().chain(hunk.after).all(declares_data)
+}
+
+fn declares_data(line: &CodeLine) -> bool {
+    line.text.ends_with(b";") && !line.text.contains(&b'(')
 }

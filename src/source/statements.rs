@@ -2,12 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::preprocessed::Line;
-use super::tokens::{Token, compare, integer, is_identifier, is_number, is_one_of, stands_alone, tokens};
+use super::normal_form::normalised;
+use super::preprocessed::CodeLine;
+use super::tokens::{Token, is_identifier, is_number, is_one_of, tokens};
 
-/// Words that change how code is compiled, and not what it computes.
-const HINTS: &str = "__restrict__ __restrict __inline__ inline __extension__";
-const ATTRIBUTES: &str = "__attribute__ __declspec alignas";
 const TRAPS: &str = "__trap __brkpt __assert_fail __assertfail abort __builtin_trap __builtin_unreachable";
 const MESSAGES: &str = "printf vprintf static_assert";
 const BARRIERS: &str = "__syncthreads __syncwarp __threadfence __threadfence_block __threadfence_system __nanosleep \
@@ -35,7 +33,7 @@ pub(super) struct Statement<'a> {
 /// The names of the project's own functions that do nothing but trap.
 pub(super) type Traps<'a> = HashSet<Token<'a>>;
 
-pub(super) fn statements<'a>(lines: impl IntoIterator<Item = &'a Line>) -> Vec<Statement<'a>> {
+pub(super) fn statements<'a>(lines: impl IntoIterator<Item = &'a CodeLine>) -> Vec<Statement<'a>> {
     let mut statements: Vec<Statement> = Vec::new();
     let mut current = Statement { tokens: Vec::new(), follows_a_block: false };
     let mut open_parentheses = 0_u32;
@@ -129,72 +127,4 @@ fn is_constant(token: Token) -> bool {
 
 fn is_zero(token: Token) -> bool {
     is_number(token) && !token.iter().any(|digit| (b'1'..=b'9').contains(digit))
-}
-
-/// Drops hints and attributes, and evaluates what `__CUDA_ARCH__` has made constant: `900 >= 800` becomes `true`.
-pub(super) fn normalised<'a>(tokens: impl Iterator<Item = Token<'a>>) -> Vec<Token<'a>> {
-    let mut tokens = tokens.peekable();
-    let mut kept = Vec::new();
-    while let Some(token) = tokens.next() {
-        if is_one_of(token, ATTRIBUTES) {
-            skip_parentheses(&mut tokens);
-        } else if !is_one_of(token, HINTS) {
-            kept.push(token);
-            while fold_end(&mut kept, tokens.peek().copied()) {}
-        }
-    }
-    kept
-}
-
-/// Skips to the end of the parentheses or braces that the next token opens.
-pub(super) fn skip_parentheses<'a>(tokens: &mut impl Iterator<Item = Token<'a>>) {
-    let mut depth = 0;
-    for token in tokens {
-        match token {
-            b"(" | b"{" => depth += 1,
-            b")" | b"}" => depth -= 1,
-            _ => {}
-        }
-        if depth <= 0 {
-            return;
-        }
-    }
-}
-
-/// Replaces a constant expression at the end of `tokens` with its value. Returns false if there is none.
-fn fold_end<'a>(tokens: &mut Vec<Token<'a>>, next: Option<Token>) -> bool {
-    let before = tokens.len().checked_sub(4).map(|index| tokens[index]);
-    let (length, value) = match tokens.as_slice() {
-        [.., b"!", operand @ (b"true" | b"false")] => (2, boolean(*operand == b"false")),
-        [.., b"(", inner, b")"] if is_number(inner) || is_one_of(inner, "true false") => {
-            let is_call_or_condition = before.is_some_and(|token| is_identifier(token) || is_one_of(token, ") >"));
-            if is_call_or_condition {
-                return false;
-            }
-            (3, *inner)
-        }
-        [.., left, operator, right] if stands_alone(before, next) => {
-            let binds_to_a_neighbour = *operator == b"||" && [before, next].contains(&Some(b"&&"));
-            match evaluate(left, operator, right) {
-                Some(value) if !binds_to_a_neighbour => (3, boolean(value)),
-                _ => return false,
-            }
-        }
-        _ => return false,
-    };
-    tokens.truncate(tokens.len() - length);
-    tokens.push(value);
-    true
-}
-
-fn evaluate(left: Token, operator: Token, right: Token) -> Option<bool> {
-    match (left, operator, right) {
-        (b"true" | b"false", b"&&", b"true" | b"false") => Some(left == b"true" && right == b"true"),
-        (b"true" | b"false", b"||", b"true" | b"false") => Some(left == b"true" || right == b"true"),
-        _ => compare(integer(left)?, operator, integer(right)?),
-    }
-}
-
-fn boolean(value: bool) -> Token<'static> {
-    if value { b"true" } else { b"false" }
 }

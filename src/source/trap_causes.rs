@@ -6,8 +6,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::functions::{functions, trapping_functions};
-use super::hunks::{Cause, Hunk, hunks};
-use super::preprocessed::{Line, Preprocessed};
+use super::hunks::{Hunk, HunkKind, hunks};
+use super::preprocessed::{CodeLine, Preprocessed};
 use super::statements::{Statement, Traps};
 use super::tokens::{Token, is_identifier, is_one_of, tokens};
 
@@ -27,13 +27,16 @@ pub fn may_be_new_traps(before: &Preprocessed, after: &Preprocessed, kernels: &[
         let mut names = hunk.functions.iter().map(|function| function.name);
         hunk.functions.is_empty() || names.any(|name| name.is_none_or(|name| reached.contains(name)))
     });
-    cause.inspect(|hunk| tracing::debug!("a trap may come of {:?}", hunk.first_line())).is_some()
+    if let Some(hunk) = cause {
+        tracing::debug!("a trap may come of {:?}", hunk.first_line());
+    }
+    cause.is_some()
 }
 
 /// The hunk leads back from the text with the trap, so its `before` is the new side.
 fn may_cause_a_trap(hunk: &Hunk, traps: &Traps) -> bool {
     let (new, old) = hunk.changed_statements();
-    if hunk.cause == Cause::Expansion {
+    if hunk.kind == HunkKind::Expansion {
         // A trap's message may hold the architecture.
         return !new.iter().chain(&old).all(|statement| statement.traps(traps));
     }
@@ -43,14 +46,17 @@ fn may_cause_a_trap(hunk: &Hunk, traps: &Traps) -> bool {
 }
 
 fn declares_other_constants(new: &[Statement], old: &[Statement]) -> bool {
-    let is_constant = |statement: &&Statement| is_one_of(statement.tokens[0], "constexpr static using typedef");
-    let only_declares = new.iter().all(|statement| is_constant(&statement));
-    !old.is_empty() && only_declares && new.iter().filter(is_constant).ne(old.iter().filter(is_constant))
+    let old_constants = old.iter().filter(|statement| declares_a_constant(statement));
+    !old.is_empty() && new.iter().all(declares_a_constant) && new.iter().ne(old_constants)
+}
+
+fn declares_a_constant(statement: &Statement) -> bool {
+    is_one_of(statement.tokens[0], "constexpr static using typedef")
 }
 
 /// Returns every name that the kernels mention, or a function that they mention, and so on. `None` if a kernel is not found.
 fn names_reached_from<'a>(kernels: &'a [String], text: &'a Preprocessed) -> Option<HashSet<Token<'a>>> {
-    let mut bodies: HashMap<Token, Vec<&[Line]>> = HashMap::new();
+    let mut bodies: HashMap<Token, Vec<&[CodeLine]>> = HashMap::new();
     for file in text.files.values() {
         for function in functions(file) {
             bodies

@@ -41,25 +41,30 @@ enum ClientKind {
     Uv,
 }
 
+const CONDA_CLIENTS: [(&str, ClientKind); 3] =
+    [("micromamba", ClientKind::Conda), ("mamba", ClientKind::Conda), ("conda", ClientKind::Conda)];
+const PYPI_CLIENTS: [(&str, ClientKind); 3] =
+    [("pip", ClientKind::Pip), ("pip3", ClientKind::Pip), ("uv", ClientKind::Uv)];
+
 impl Client {
     /// Returns the clients to try, in order: at most one for conda-forge, and one for PyPI.
     pub fn that_can_fetch(order: &Order, environment: &Environment) -> Result<Vec<Self>, ToolchainError> {
-        let first_of = |names: &[(&str, ClientKind)]| {
-            names.iter().find_map(|&(name, kind)| {
-                Some(Self { program: which::which_in(name, environment.get("PATH"), ".").ok()?, kind })
-            })
-        };
-        let mut clients =
-            Vec::from_iter(first_of(&["micromamba", "mamba", "conda"].map(|name| (name, ClientKind::Conda))));
+        let mut clients = Vec::from_iter(Self::first_on_path(&CONDA_CLIENTS, environment));
         let pip_would_do = order.pip_requirement().is_some();
         if pip_would_do {
-            clients.extend(first_of(&[("pip", ClientKind::Pip), ("pip3", ClientKind::Pip), ("uv", ClientKind::Uv)]));
+            clients.extend(Self::first_on_path(&PYPI_CLIENTS, environment));
         }
         if clients.is_empty() {
             Err(ToolchainError::NoClient { what: order.to_string(), pip_would_do })
         } else {
             Ok(clients)
         }
+    }
+
+    fn first_on_path(names: &[(&str, ClientKind)], environment: &Environment) -> Option<Self> {
+        names.iter().find_map(|&(name, kind)| {
+            Some(Self { program: which::which_in(name, environment.get("PATH"), ".").ok()?, kind })
+        })
     }
 
     /// Installs the order into `directory`, and returns the directory in it that has `bin`, or `include` and `lib`.
@@ -86,7 +91,9 @@ impl Client {
                 directory.into()
             }
         } else {
-            command.args((self.kind == ClientKind::Uv).then_some("pip"));
+            if self.kind == ClientKind::Uv {
+                command.arg("pip");
+            }
             command.args(["install", "--target"]).arg(directory).args(order.pip_requirement());
             directory.join(format!("nvidia/cu{}", FIRST_ON_PYPI.0))
         };
@@ -118,8 +125,11 @@ fn run_showing_output(mut command: Command, stdin: File) -> io::Result<Option<St
         }
     }
     let status = child.wait()?;
+    if status.success() {
+        return Ok(None);
+    }
     last_lines.push_back(format!("  ({status})"));
-    Ok((!status.success()).then(|| joined(last_lines, "\n")))
+    Ok(Some(joined(last_lines, "\n")))
 }
 
 impl Order {
@@ -149,7 +159,10 @@ impl Order {
             }
             Self::HostCompiler(_) => return None,
         };
-        (newest >= FIRST_ON_PYPI).then(|| format!("cuda-toolkit[{extras}]{}", range(oldest.max(FIRST_ON_PYPI), newest)))
+        if newest < FIRST_ON_PYPI {
+            return None;
+        }
+        Some(format!("cuda-toolkit[{extras}]{}", range(oldest.max(FIRST_ON_PYPI), newest)))
     }
 }
 

@@ -124,9 +124,12 @@ impl Trial<'_> {
             arguments.extend(value.iter().flat_map(|path| [option.into(), path.into()]));
         }
         let answer = self.nvcc.ask(&arguments, self.environment)?;
+        if answer.status.success() {
+            return Ok(None);
+        }
         let messages = String::from_utf8_lossy(&answer.stderr);
         let error = causes::first_error(&messages).or(messages.lines().next()).unwrap_or("it gave no reason");
-        Ok((!answer.status.success()).then(|| shown(error.as_bytes())))
+        Ok(Some(shown(error.as_bytes())))
     }
 }
 
@@ -138,11 +141,12 @@ fn header_directory(environment: &Environment) -> Result<PathBuf, ToolchainError
 }
 
 fn fetched_gcc(nvcc: &Nvcc, store: &Store, environment: &Environment) -> Result<PathBuf, ToolchainError> {
-    let unreadable = || ToolchainError::Trial {
-        nvcc: nvcc.path.clone(),
-        error: "it refuses every host compiler on PATH; name one that it takes with --host-compiler".into(),
+    let Some(major) = newest_gcc(nvcc, environment) else {
+        return Err(ToolchainError::Trial {
+            nvcc: nvcc.path.clone(),
+            error: "it refuses every host compiler on PATH; name one that it takes with --host-compiler".into(),
+        });
     };
-    let major = newest_gcc(nvcc, environment).ok_or_else(unreadable)?;
     let name = format!("gcc-{major}");
     let lock = store.lock()?;
     if let Some(part) = store.parts().into_iter().find(|part| part.name == name) {

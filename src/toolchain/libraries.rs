@@ -3,12 +3,12 @@
 //! All of them come to a gigabyte, so only those are fetched that the project is seen to use.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem::Finder;
 use walkdir::{DirEntry, WalkDir};
 
-use super::BuildCommand;
 use super::clients::{self, Client, Order};
 use super::error::ToolchainError;
 use super::notes::Note;
@@ -23,6 +23,14 @@ const PROJECT_FILES: &str = "{*.{cu,cuh,c,cc,cpp,cxx,h,hpp,cmake,mk},CMakeLists.
 /// The search gives up after this many directory entries, as the working directory may be a whole home.
 const MOST_ENTRIES: usize = 50_000;
 const LARGEST_FILE: u64 = 1 << 20;
+
+/// The build that a toolkit is chosen for.
+#[derive(Clone, Copy, Default)]
+pub struct BuildCommand<'a> {
+    /// The program that its command runs.
+    pub program: Option<&'a Path>,
+    pub arguments: &'a [OsString],
+}
 
 /// Returns the directories that give the toolkit its missing libraries.
 pub fn roots(

@@ -8,11 +8,9 @@ mod libraries;
 mod notes;
 mod store;
 
-use std::ffi::OsString;
-use std::path::Path;
-
 pub use error::ToolchainError;
 pub use host::{host_compilers, trial_program};
+pub use libraries::BuildCommand;
 pub use store::{Part, Store};
 
 use self::choice::{Demand, Demands};
@@ -22,14 +20,6 @@ use crate::os::{self, Environment};
 use crate::policy::{PyTorch, Settings};
 use crate::text::joined;
 use crate::toolkit::{self, Nvcc, python};
-
-/// The build that a toolkit is chosen for.
-#[derive(Clone, Copy, Default)]
-pub struct BuildCommand<'a> {
-    /// The program that its command runs.
-    pub program: Option<&'a Path>,
-    pub arguments: &'a [OsString],
-}
 
 /// Returns a compiler that fits the settings and the machine, with the supplements that it needs there.
 pub fn choose(settings: &Settings, build: BuildCommand, environment: &Environment) -> Result<Nvcc, ToolchainError> {

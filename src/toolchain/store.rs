@@ -121,8 +121,8 @@ impl<'a> Lock<'a> {
     ) -> Result<Fetched<'a>, ToolchainError> {
         let parts =
             self.store.directory.join(PARTS).canonicalize().map_err(ToolchainError::writing(&self.store.directory))?;
-        let make = || TempDir::with_prefix_in("", &parts).map_err(ToolchainError::writing(&parts));
-        let (directory, downloads) = (make()?, make()?);
+        let directory = TempDir::with_prefix_in("", &parts).map_err(ToolchainError::writing(&parts))?;
+        let downloads = TempDir::with_prefix_in("", &parts).map_err(ToolchainError::writing(&parts))?;
         let lock = self.file.try_clone().map_err(ToolchainError::writing(&parts))?;
         let root = client.fetch(order, &directory.path().join("prefix"), downloads.path(), lock, environment)?;
         Ok(Fetched { store: self.store, directory, root })

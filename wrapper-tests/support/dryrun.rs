@@ -2,11 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+/// nvcc prints the variables that it sets among its steps.
+fn is_variable(line: &str) -> bool {
+    line.split(' ').next().is_some_and(|first| first.contains('='))
+}
+
+/// Returns `sm_90` for fatbinary's argument `--image3=kind=elf,sm=90,file=k.cubin`.
+fn image_name(argument: &str) -> Option<String> {
+    let (kind, rest) = argument.split_once("kind=")?.1.split_once(",sm=")?;
+    let prefix = match kind {
+        "elf" => "sm",
+        "nvvm" => "lto",
+        _ => "compute",
+    };
+    Some(format!("{prefix}_{}", rest.split(',').next()?))
+}
+
 pub struct Steps(Vec<Vec<String>>);
 
 impl Steps {
     pub fn parse(stderr: &str) -> Self {
-        let is_variable = |line: &str| line.split(' ').next().is_some_and(|first| first.contains('='));
         let lines = stderr.lines().filter_map(|line| line.strip_prefix("#$ ")).filter(|line| !is_variable(line));
         Self(lines.map(|line| line.split_whitespace().map(String::from).collect()).collect())
     }
@@ -16,23 +31,14 @@ impl Steps {
     }
 
     fn after(&self, tool: &'static str, prefix: &str) -> Vec<String> {
-        let value =
-            |step: &Vec<String>| Some(step.join(" ").split_once(prefix)?.1.split([' ', '"']).next()?.to_owned());
-        self.of(tool).filter_map(value).collect()
+        let steps = self.of(tool).map(|step| step.join(" "));
+        steps.filter_map(|step| Some(step.split_once(prefix)?.1.split([' ', '"']).next()?.to_owned())).collect()
     }
 
     /// The images of the fatbins made from sources.
     pub fn embedded(&self) -> BTreeSet<String> {
-        let name = |word: &String| {
-            let (kind, rest) = word.split_once("kind=")?.1.split_once(",sm=")?;
-            let prefix = match kind {
-                "elf" => "sm",
-                "nvvm" => "lto",
-                _ => "compute",
-            };
-            Some(format!("{prefix}_{}", rest.split(',').next()?))
-        };
-        self.of("fatbinary").filter(|step| !step.contains(&"-link".into())).flatten().filter_map(name).collect()
+        let steps = self.of("fatbinary").filter(|step| !step.contains(&"-link".into()));
+        steps.flatten().filter_map(|argument| image_name(argument)).collect()
     }
 
     pub fn compiled(&self) -> BTreeSet<String> {

@@ -23,12 +23,15 @@ pub fn answer(arguments: &[Word], machine: &ShownMachine) -> Reply {
     let mut words = arguments.iter().map(|word| word.to_str().unwrap_or_default());
     while let Some(word) = words.next() {
         let (option, attached) = word.split_once('=').map_or((word, None), |(option, value)| (option, Some(value)));
-        let mut value = || attached.or_else(|| words.next()).unwrap_or_default();
+        let value = match option {
+            "--query-gpu" | "--format" | "-i" | "--id" => attached.or_else(|| words.next()).unwrap_or_default(),
+            _ => "",
+        };
         match option {
             "-L" | "--list-gpus" => lists = true,
-            "--query-gpu" => fields = Some(items(value())),
-            "--format" => has_header = !items(value()).contains(&"noheader"),
-            "-i" | "--id" if ["0", UUID].contains(&value()) => {}
+            "--query-gpu" => fields = Some(items(value)),
+            "--format" => has_header = !items(value).contains(&"noheader"),
+            "-i" | "--id" if ["0", UUID].contains(&value) => {}
             "-i" | "--id" | "-q" | "--query" => return Reply::Refusal,
             _ => return Reply::NotAQuery,
         }
