@@ -35,6 +35,7 @@ Command = Union[str, Sequence[str]]
 
 
 def _run(*arguments: str, check: bool = True) -> "subprocess.CompletedProcess[str]":
+    """Runs nvcc-shim and returns what it printed. With check, a failure ends the installation."""
     for program in (PRINTED_BY, shutil.which("nvcc-shim") or ""):
         try:
             result = subprocess.run([program, *arguments], capture_output=True, encoding="utf-8", errors="replace")
@@ -47,6 +48,7 @@ def _run(*arguments: str, check: bool = True) -> "subprocess.CompletedProcess[st
 
 
 def _json(command: str, *arguments: str) -> Any:
+    """Returns the JSON document that a command of nvcc-shim prints, whatever its exit status."""
     result = _run(command, "--json", *arguments, check=False)
     if not result.stdout:
         raise EasyBuildError("%s", result.stderr.strip())
@@ -59,9 +61,10 @@ def _capabilities(easyblock: Any) -> List[str]:
 
 
 def _is_wanted(easyblock: Any) -> bool:
-    """The easyconfig's own text also shows a CUDA that is an external module, or that --filter-deps took out."""
+    """Returns true if the installation uses CUDA and has compute capabilities."""
     toolchain = easyblock.toolchain
     names = [dependency["name"] for dependency in easyblock.cfg.dependencies() + (toolchain.tcdeps or [])]
+    # The easyconfig's own text also shows a CUDA that is an external module, or that --filter-deps took out.
     text = repr(names + list(toolchain.toolchain_dep_mods or [])) + easyblock.cfg.rawtxt
     has_cuda = re.search(r"""['"/](cuda|nvhpc|nvidia-compilers)""", text, re.IGNORECASE) or shutil.which("nvcc")
     is_exempt = easyblock.name in CUDA_NAMES or build_option("extended_dry_run")
@@ -73,14 +76,15 @@ def _easyconfig_option(easyblock: Any) -> str:
 
 
 def _given(easyblock: Any) -> Dict[str, str]:
-    """What the variables and the policy file say. A fault in them shows when they are used."""
+    """Returns the settings from the variables and the policy file. A bad value is reported when it is used."""
     settings = _json("doctor", "--no-compile", _easyconfig_option(easyblock))["settings"]
     return {name: setting["value"] for name, setting in settings.items()}
 
 
 def _options(easyblock: Any) -> List[str]:
-    """EasyBuild's capabilities, and a default wherever the site has said nothing."""
-    capabilities, given = _capabilities(easyblock), _given(easyblock)
+    """Returns the shim's options: EasyBuild's capabilities, and a default for each setting that the site leaves out."""
+    capabilities = _capabilities(easyblock)
+    given = _given(easyblock)
     # EasyBuild's check wants PTX for the highest capability exactly, suffix and all.
     highest = max(capabilities, key=lambda name: ([int(part) for part in re.findall(r"\d+", name)], name))
     ptx = "highest" if highest[-1].isdigit() else "highest," + highest
@@ -94,18 +98,18 @@ def _kept_journal(easyblock: Any) -> str:
 
 
 def _mirror(easyblock: Any) -> str:
-    """Beside the installations, so that a path which one of them keeps stays valid."""
+    """Returns a shim directory beside the installations, so that it stays valid if one of them keeps its path."""
     return os.path.join(install_path("software"), ".nvcc-shim", easyblock.full_mod_name.replace("/", "-"))
 
 
 def _names_in(directory: str) -> Iterator[str]:
-    """Every path, also through a link such as lib64, as EasyBuild's check goes."""
+    """Yields the path of every file, also through a link such as lib64, since EasyBuild's check follows those."""
     for start in [directory, *(entry.path for entry in os.scandir(directory) if entry.is_symlink())]:
         yield from (os.path.join(top, name) for top, _, files in os.walk(start) for name in files)
 
 
 def _refused(document: Any) -> Set[str]:
-    """The files for which verify or audit has not vouched."""
+    """Returns the files that the JSON document of verify or audit does not accept."""
     bad = {"no"} if build_option("cuda_sanity_check_accept_ptx_as_devcode", default=False) else {"no", "jit"}
     names = {
         row["name"] for row in document.get("rows", []) if bad & {cell["outcome"] for cell in row["gpus"].values()}
@@ -117,26 +121,17 @@ def _refused(document: Any) -> Set[str]:
     return names.union(*(glob.glob(name) for name in names))
 
 
-def _judge(easyblock: Any) -> None:
-    installdir, journal = os.path.realpath(easyblock.installdir), _kept_journal(easyblock)
-    journal = journal if os.path.exists(journal) else os.devnull
-    ignored = list(easyblock.cfg.get("cuda_sanity_ignore_files") or [])
+def _ignore_options(easyblock: Any, installdir: str) -> List[str]:
+    """Returns an --ignore option for each file of the easyconfig's cuda_sanity_ignore_files."""
+    ignored = easyblock.cfg.get("cuda_sanity_ignore_files") or []
     paths = [os.path.realpath(os.path.join(installdir, path)) for path in ignored]
-    files = ["--ignore=" + re.sub(r"([][*?{}!\\])", r"\\\1", path) for path in paths] + [installdir]
-    is_vendors = not _json("report", journal)["compiles"]
-    if is_vendors:
-        command = ["audit", "--depth=0", "--gpu=" + ",".join(_capabilities(easyblock)), *files]
-    else:
-        strictness = [option for name, option in VERIFY_OPTIONS.items() if build_option(name, default=False)]
-        command = ["verify", *_options(easyblock), *strictness, "--journal=" + journal, *files]
-    document = _json(*command)
-    if not (document.get("rows") or document.get("files") or document["errors"]):
-        return
+    return ["--ignore=" + re.sub(r"([][*?{}!\\])", r"\\\1", path) for path in paths]
+
+
+def _report_verdict(easyblock: Any, command: List[str], document: Any) -> None:
+    """Logs what the command says, as a warning if it has one. Raises an error if EasyBuild is set to fail on it."""
     result = _run(*command, check=False)
     verdict = f"nvcc-shim {command[0]}: {result.stdout}{result.stderr}"
-    if is_vendors:
-        advice = "If this is no vendor's binary, the build may clear its environment: set the nvcc setting."
-        print_warning("nvcc-shim: nothing was compiled under the shim. %s", advice, log=easyblock.log)
     if result.returncode != 0 and build_option("cuda_sanity_check_error_on_failed_checks", default=False):
         raise EasyBuildError("%s", verdict)
     findings = document.get("findings", [])
@@ -145,25 +140,73 @@ def _judge(easyblock: Any) -> None:
     else:
         easyblock.log.info("%s", verdict)
 
-    # EasyBuild's own check knows nothing of 90a for 9.0, of rules, of the PTX behind a device link, or of vendors.
-    refused = _refused(_json("audit", *command[2:]) if is_vendors else document)
-    accepted = {file["file"] for file in _json("inspect", installdir)["files"]} - refused
-    if is_vendors:
-        # Only a file that is older than the build cannot have been compiled behind the shim's back.
-        start = os.path.getmtime(journal) if journal != os.devnull else 0
-        accepted = {path for path in accepted if os.path.exists(path) and os.path.getmtime(path) < start}
-    if "cuda_sanity_ignore_files" in easyblock.cfg:
-        identities = {os.stat(path).st_ino for path in accepted if os.path.exists(path)}
-        names = [path for path in _names_in(installdir) if os.path.exists(path) and os.stat(path).st_ino in identities]
-        easyblock.cfg["cuda_sanity_ignore_files"] = ignored + [os.path.relpath(path, installdir) for path in names]
+
+def _files_with_device_code(installdir: str) -> Set[str]:
+    return {file["file"] for file in _json("inspect", installdir)["files"]}
+
+
+def _verify_compiled_files(easyblock: Any, installdir: str, journal: str) -> Set[str]:
+    """Verifies an installation that was compiled under the shim. Returns the files that pass."""
+    strictness = [option for name, option in VERIFY_OPTIONS.items() if build_option(name, default=False)]
+    files = [*_ignore_options(easyblock, installdir), installdir]
+    command = ["verify", *_options(easyblock), *strictness, "--journal=" + journal, *files]
+    document = _json(*command)
+    if not (document.get("files") or document["errors"]):
+        return set()
+    _report_verdict(easyblock, command, document)
+    return _files_with_device_code(installdir) - _refused(document)
+
+
+def _audit_vendor_files(easyblock: Any, installdir: str, journal: str) -> Set[str]:
+    """Audits an installation in which nothing was compiled. Returns the files that run on every capability."""
+    arguments = ["--gpu=" + ",".join(_capabilities(easyblock)), *_ignore_options(easyblock, installdir), installdir]
+    command = ["audit", "--depth=0", *arguments]
+    document = _json(*command)
+    if not (document.get("rows") or document["errors"]):
+        return set()
+    advice = "If this is no vendor's binary, the build may clear its environment: set the nvcc setting."
+    print_warning("nvcc-shim: nothing was compiled under the shim. %s", advice, log=easyblock.log)
+    _report_verdict(easyblock, command, document)
+    accepted = _files_with_device_code(installdir) - _refused(_json("audit", *arguments))
+    # A file that is newer than the start of the build may have been compiled without the shim.
+    start = os.path.getmtime(journal) if journal != os.devnull else 0
+    return {path for path in accepted if os.path.exists(path) and os.path.getmtime(path) < start}
+
+
+def _exempt_from_easybuilds_check(easyblock: Any, installdir: str, accepted: Set[str]) -> None:
+    """Adds the files to cuda_sanity_ignore_files, under each of their names.
+
+    EasyBuild's own check knows nothing of 90a for 9.0, of rules, of the PTX behind a device link, or of vendors' files.
+    """
+    if not accepted or "cuda_sanity_ignore_files" not in easyblock.cfg:
+        return
+    inodes = {os.stat(path).st_ino for path in accepted if os.path.exists(path)}
+    names = [path for path in _names_in(installdir) if os.path.exists(path) and os.stat(path).st_ino in inodes]
+    ignored = list(easyblock.cfg["cuda_sanity_ignore_files"] or [])
+    easyblock.cfg["cuda_sanity_ignore_files"] = ignored + [os.path.relpath(path, installdir) for path in names]
+
+
+def _check_installation(easyblock: Any) -> None:
+    """Checks the installed device code against the capabilities."""
+    installdir = os.path.realpath(easyblock.installdir)
+    journal = _kept_journal(easyblock)
+    if not os.path.exists(journal):
+        journal = os.devnull
+    if _json("report", journal)["compiles"]:
+        accepted = _verify_compiled_files(easyblock, installdir, journal)
+    else:
+        accepted = _audit_vendor_files(easyblock, installdir, journal)
+    _exempt_from_easybuilds_check(easyblock, installdir, accepted)
 
 
 class _Build:
     """One installation under the shim."""
 
     def __init__(self, easyblock: Any) -> None:
-        self.easyblock, self.options, given = easyblock, _options(easyblock), _given(easyblock)
-        self.has_mirror = given.get("nvcc", "any") != "any"
+        self.easyblock = easyblock
+        self.options = _options(easyblock)
+        # A shim for one toolkit has links to all of its files, and a build may keep the path of such a link.
+        self.has_mirror = _given(easyblock).get("nvcc", "any") != "any"
         scratch = tempfile.mkdtemp(prefix="nvcc-shim-")
         self.directory = _mirror(easyblock) if self.has_mirror else scratch
         self.journal = os.path.join(scratch, JOURNAL_NAME)
@@ -174,7 +217,10 @@ class _Build:
         installed = _run("install", *self.options, self.directory)
         if installed.stderr:
             print_warning("%s", installed.stderr.strip(), log=easyblock.log)
+        self.prefix = self._activation(installed.args[0])
 
+    def _activation(self, program: str) -> str:
+        """Returns the shell commands that put what follows them under the shim."""
         capabilities = _json("doctor", "--no-compile", *self.options)["settings"]["cuda-compute-capabilities"]["value"]
         variables = {"NVCC_SHIM_RUN_JOURNALS": self.journal, "NVCC_SHIM_CUDA_COMPUTE_CAPABILITIES": capabilities}
         exports = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
@@ -182,19 +228,20 @@ class _Build:
             # The mirror's libraries stay out of RPATHs, and the toolkit's own get there through this variable.
             libraries = os.path.dirname(os.path.realpath(os.path.join(self.directory, "lib", "libcudart_static.a")))
             exports.append(f'LIBRARY_PATH="${{LIBRARY_PATH:+$LIBRARY_PATH:}}"{shlex.quote(libraries)}')
-        activate = " ".join(map(shlex.quote, [installed.args[0], "env", self.directory]))
-        self.prefix = f'eval "$({activate})"; export {" ".join(exports)}; '
+        activate = " ".join(map(shlex.quote, [program, "env", self.directory]))
+        return f'eval "$({activate})"; export {" ".join(exports)}; '
 
     def launcher(self, name: str) -> str:
-        """A script of that name, which runs its arguments under the shim."""
+        """Writes a script of that name which runs its arguments under the shim, and returns its path."""
         path = os.path.join(tempfile.mkdtemp(dir=os.path.dirname(self.journal)), name)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o700), "wb") as script:
             script.write(os.fsencode(f'#!/bin/sh\n{self.prefix}exec "$@"\n'))
         return path
 
     def finish(self) -> None:
-        """Tells the summary, keeps the journal, and removes the shim unless an installed file names it."""
-        easyblock, self.prefix = self.easyblock, ""
+        """Logs the summary, keeps the journal, and removes the shim unless an installed file names it."""
+        easyblock = self.easyblock
+        self.prefix = ""
         easyblock.log.info("nvcc-shim report:\n%s", _run("report", self.journal).stdout)
         summary = _json("report", self.journal)["summary"]
         if summary:
@@ -202,12 +249,12 @@ class _Build:
         os.makedirs(os.path.dirname(_kept_journal(easyblock)), exist_ok=True)
         shutil.move(self.journal, _kept_journal(easyblock))
         grep = ["grep", "-rlF", "-e", self.directory, "-e", os.path.realpath(self.directory), easyblock.installdir]
-        keepers = subprocess.run(grep, capture_output=True).stdout if self.has_mirror else b""
-        if keepers:
+        files_that_name_it = subprocess.run(grep, capture_output=True).stdout if self.has_mirror else b""
+        if files_that_name_it:
             print_warning(
                 "nvcc-shim: keep %s, which these files name:\n%s",
                 self.directory,
-                os.fsdecode(keepers),
+                os.fsdecode(files_that_name_it),
                 log=easyblock.log,
             )
             return
@@ -236,7 +283,10 @@ def post_prepare_hook(self: Any, *args: Any, **kwargs: Any) -> None:
 
 
 def _calls_modules_tool(cmd: Command) -> bool:
-    """Lmod reports every variable that it finds changed, and EasyBuild takes those into its own environment."""
+    """Returns true for a call of Lmod or its like, which must not run under the shim.
+
+    Lmod reports every variable that it finds changed, and EasyBuild takes those into its own environment.
+    """
     words = cmd.split() if isinstance(cmd, str) else cmd
     return any(os.path.basename(word) in MODULES_TOOLS for word in words[:3])
 
@@ -252,10 +302,10 @@ def pre_run_shell_cmd_hook(cmd: Command, *args: Any, **kwargs: Any) -> Optional[
 
 
 def pre_sanitycheck_hook(self: Any, *args: Any, **kwargs: Any) -> None:
-    """Judges the installation before EasyBuild's own check, which may end the build."""
+    """Checks the installation before EasyBuild's own check, which may end the build."""
     _finish()
     if _is_wanted(self) or (_build and _build.easyblock is self):
-        _judge(self)
+        _check_installation(self)
 
 
 def pre_module_hook(self: Any, *args: Any, **kwargs: Any) -> None:

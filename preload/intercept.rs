@@ -8,15 +8,16 @@
 use core::{arch::asm, ffi::c_char, mem::MaybeUninit, ptr};
 
 const PATH_MAX: usize = 4096;
-/// `AT_FDCWD` and `PR_GET_NAME`.
-const HERE: usize = -100isize as usize;
-const GET_NAME: usize = 16;
-/// prctl, readlinkat, faccessat, execve, write.
+const AT_FDCWD: usize = -100isize as usize;
+const PR_GET_NAME: usize = 16;
+/// The numbers of the system calls prctl, readlinkat, faccessat, execve and write.
 const CALLS: [usize; 5] = if cfg!(target_arch = "x86_64") { [157, 267, 269, 59, 1] } else { [167, 78, 48, 221, 64] };
+/// The shim gets this, and the path of the program that it replaces, as its first argument.
 const PREFIX: [u8; 17] = *b"nvcc-intercepted=";
 const FAILED: &str =
     "nvcc-shim: warning: the shim is gone, so this nvcc does not get the policy. Run under it again.\n";
 
+/// `install` finds this text in the library, and overwrites it with the path of the shim.
 static SHIM: [[u8; 16]; 64] = [*b"<path of a shim>"; 64];
 
 #[used]
@@ -29,30 +30,30 @@ extern "C" fn __asan_default_options() -> *const c_char {
     c"verify_asan_link_order=0".as_ptr()
 }
 
+/// Runs before the program's `main`, and replaces the program with the shim if it is one of those named above.
+///
 /// # Safety
 /// glibc passes the lists on the first stack, where the slot of `argc` lies before `argv`.
 unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8) {
-    let [prctl, readlinkat, faccessat, execve, write] = CALLS;
+    let [prctl, _, faccessat, execve, write] = CALLS;
     let mut buffers = MaybeUninit::<[[u8; PATH_MAX]; 2]>::uninit();
     let (mut name, word) = ([0u8; 16], buffers.as_mut_ptr().cast::<u8>());
     let (program, profile) = (word.wrapping_add(PREFIX.len()), word.wrapping_add(PATH_MAX));
     // SAFETY: each buffer has room for what the kernel writes and for what is added, and every string ends in NUL.
     unsafe {
-        call(prctl, [GET_NAME, name.as_mut_ptr() as usize, 0, 0]);
+        call(prctl, [PR_GET_NAME, name.as_mut_ptr() as usize, 0, 0]);
         let is_linker = is_one_of(name.as_ptr(), [b"ld\0", b"ld.bfd\0", b"ld.gold\0", b"ld.lld\0"]);
         let links_with_ours = is_linker && names_our_directory(argv.cast());
         if !links_with_ours && !is_one_of(name.as_ptr(), [b"nvcc", b"ccache", b"sccache\0", b"__nvcc_device_q"]) {
             return;
         }
-        let read =
-            |path: *mut u8| call(readlinkat, [HERE, c"/proc/self/exe".as_ptr() as usize, path as usize, PATH_MAX - 32]);
-        let (length @ 1.., 1..) = (read(program), read(profile)) else { return };
+        let (length @ 1.., 1..) = (read_own_path(program), read_own_path(profile)) else { return };
         program.offset(length).write(0);
         // A script or a link has such a name too, but runs as another program.
         let start = (0..length).rfind(|&at| program.offset(at).read() == b'/').map_or(0, |slash| slash + 1);
         let file = program.offset(start);
         profile.offset(start).cast::<[u8; 13]>().write(*b"nvcc.profile\0");
-        let is_nvcc = starts_with(file, b"nvcc") && call(faccessat, [HERE, profile as usize, 0, 0]) == 0;
+        let is_nvcc = starts_with(file, b"nvcc") && call(faccessat, [AT_FDCWD, profile as usize, 0, 0]) == 0;
         let is_other =
             links_with_ours || is_one_of(file, [b"nvcc\0", b"ccache", b"sccache\0", b"__nvcc_device_query\0"]);
         if is_nvcc || (is_other && !is_let_through(envp)) {
@@ -67,6 +68,14 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
     }
 }
 
+/// Writes the path of the running program to `buffer`, and returns its length or a negative error number.
+unsafe fn read_own_path(buffer: *mut u8) -> isize {
+    let [_, readlinkat, ..] = CALLS;
+    // SAFETY: the caller passes room for this many bytes. The rest is for the prefix, or for another file name.
+    unsafe { call(readlinkat, [AT_FDCWD, c"/proc/self/exe".as_ptr() as usize, buffer as usize, PATH_MAX - 32]) }
+}
+
+/// Returns true if the shim itself has started this program.
 unsafe fn is_let_through(envp: *const *const u8) -> bool {
     // SAFETY: the caller passes a list of strings that ends in a null pointer.
     unsafe {
