@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 PYTHON ?= python3
 FUZZ_SECONDS ?= 600
-BENCHMARKS ?= overhead builds reader growth threads memory
+BENCHMARKS ?= overhead builds reader growth threads memory auto
 
 TOOLS := .tools
 VENV := $(TOOLS)/venv

@@ -4,17 +4,18 @@ Usage: growth.py NVCC_SHIM TOOLS_DIRECTORY
 """
 
 import json
+import math
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
 from measure import KERNELS, POLICY, seconds, verdict
 
-RUNS = 7
-MAX_RATIO = 10
+PAIRS = 9
 
 
 class Inputs:
@@ -57,6 +58,14 @@ class Inputs:
         return [self.program, "verify", *POLICY, f"--journal={self.journal(count, ['sm_80', 'compute_80'])}", str(path)]
 
 
+def most_growth(size: int) -> float:
+    """Returns what ten times the input costs at n log n, as each of these commands sorts what it reads.
+
+    Linear work costs exactly ten times as much, so a limit of ten would fail it in every other run.
+    """
+    return 10 * math.log(10 * size) / math.log(size)
+
+
 def main() -> int:
     misses = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -67,11 +76,16 @@ def main() -> int:
             ("verify --journal, units and exceptions", inputs.excused_units, 2000),
             ("verify, objects", inputs.objects, 1000),
         ]
-        print("| Command and input | Size | Time | Ten times the size | Ratio |\n|---|---|---|---|---|")
+        print("| Command and input | Size | Time | Ten times the size | Ratio | Limit |\n|---|---|---|---|---|---|")
         for name, command, size in cases:
-            small, large = seconds(command(size), RUNS), seconds(command(10 * size), RUNS)
-            print(f"| {name} | {size:,} | {small * 1000:.0f} ms | {large * 1000:.0f} ms | {large / small:.1f}x |")
-            misses += [f"{name}: over {MAX_RATIO}x"] if large / small > MAX_RATIO else []
+            small, large, limit = command(size), command(10 * size), most_growth(size)
+            # The machine's speed drifts, so each large run is compared with the small runs just before it.
+            pairs = [(median(seconds(small) for _ in range(5)), seconds(large)) for _ in range(PAIRS)]
+            ratio = median(slow / fast for fast, slow in pairs)
+            times = " | ".join(f"{median(column) * 1000:.0f} ms" for column in zip(*pairs))
+            print(f"| {name} | {size:,} | {times} | {ratio:.1f}x | {limit:.1f}x |")
+            if ratio > limit:
+                misses.append(f"{name}: over {limit:.1f}x")
     return verdict(misses)
 
 

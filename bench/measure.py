@@ -11,7 +11,7 @@ KERNELS = Path(__file__).resolve().parents[1] / "cuda-samples/kernels"
 
 
 def seconds(command: list[str], runs: int = 1) -> float:
-    """The shortest of some runs."""
+    """Returns the shortest time of that many runs."""
     times = []
     for _ in range(runs):
         start = time.perf_counter()
@@ -24,7 +24,7 @@ def seconds(command: list[str], runs: int = 1) -> float:
 
 
 def peak_heap_megabytes(command: list[str]) -> float:
-    """The highest anonymous memory seen while it runs, which leaves the mapped input out."""
+    """Returns the highest anonymous memory seen while it runs, which leaves the mapped input out."""
     peak = 0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
