@@ -35,7 +35,8 @@ fn under_run_there_is_nothing_to_fix() {
         .tool(&format!("run --quiet {POLICY} -- nvcc-shim doctor"))
         .env("CMAKE_PREFIX_PATH", &sandbox.toolkit.root)
         .quietly();
-    assert_eq!(ran.says(&["No problems", "installed in"]).stdout.matches("shim: SASS 8.0,9.0 and PTX 9.0").count(), 7);
+    let ran = ran.says(&["No problems", "installed in", "every build"]);
+    assert_eq!(ran.stdout.matches("shim: SASS 8.0,9.0 and PTX 9.0").count(), 1);
 }
 
 #[test]
