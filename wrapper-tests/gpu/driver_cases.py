@@ -1,8 +1,9 @@
-"""Builds one program for each way in which a driver picks an image. This needs no GPU.
+"""Builds a program for each way in which a driver picks an image, or nvcc packs one. This needs no GPU.
 
 Usage: driver_cases.py TOOLS_DIRECTORY OUTPUT_DIRECTORY
 """
 
+import itertools
 import subprocess
 import sys
 from pathlib import Path
@@ -23,11 +24,46 @@ CASES = {
     "sass-90-sass-90from80": ("13", [("90", "sm_90"), ("80", "sm_90")]),
 }
 
+# The options in the --help of nvcc and fatbinary that change how an image is stored.
+PACKINGS = [
+    "--no-compress",
+    "--compress-mode=none",
+    "--compress-mode=speed",
+    "--compress-mode=balance",
+    "--compress-mode=size",
+    "-Xfatbin=-compress-all",
+    "-Xfatbin=-compress-all --compress-mode=speed",
+    "-Xfatbin=-compress-all --compress-mode=balance",
+    "-Xfatbin=-no-asm",
+    "-G",
+    "-lineinfo",
+    "-rdc=true",
+    "-rdc=true --relocatable-ptx",
+]
+PACKINGS_OF_13 = ["--concat", "--concat --compress-mode=size", "--concat --compress-mode=speed", "--concat -rdc=true"]
+PACKED_IMAGES = {"sass": [("80", "sm_80"), ("90", "sm_90")], "ptx": [("80", "sm_80"), ("80", "compute_80")]}
+
+
+def packed_cases():
+    """Returns the toolkit, the images and the options of each packed program, by its name."""
+    packings = [*itertools.product(("12.9", "13"), PACKINGS), *itertools.product(("13",), PACKINGS_OF_13)]
+    return {
+        f"{kind}-{toolkit}{options.replace(' ', '')}": (toolkit, images, options.split())
+        for toolkit, options in packings
+        for kind, images in PACKED_IMAGES.items()
+    }
+
+
+def build(nvcc, images, options, program):
+    source = Path(__file__).parents[2] / "cuda-samples/kernels/report_arch.cu"
+    targets = [f"-gencode=arch=compute_{arch},code={code}" for arch, code in images]
+    subprocess.run([nvcc, *targets, *options, "-Wno-deprecated-gpu-targets", source, "-o", program], check=True)
+
+
 if __name__ == "__main__":
     tools, output = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
     output.mkdir(exist_ok=True)
-    source = Path(__file__).parents[2] / "cuda-samples/kernels/report_arch.cu"
     for name, (toolkit, images) in CASES.items():
-        targets = [f"-gencode=arch=compute_{arch},code={code}" for arch, code in images]
-        nvcc = tools / f"cuda-{toolkit}/bin/nvcc"
-        subprocess.run([nvcc, *targets, "-Wno-deprecated-gpu-targets", source, "-o", output / name], check=True)
+        build(tools / f"cuda-{toolkit}/bin/nvcc", images, [], output / name)
+    for name, (toolkit, images, options) in packed_cases().items():
+        build(tools / f"cuda-{toolkit}/bin/nvcc", images, options, output / name)

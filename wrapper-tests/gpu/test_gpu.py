@@ -14,7 +14,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from driver_cases import CASES
+from driver_cases import CASES, packed_cases
 
 PROGRAM, PROGRAMS = (str(Path(path).resolve()) for path in sys.argv[1:3])
 SAMPLES = Path(__file__).resolve().parents[2] / "cuda-samples"
@@ -258,6 +258,15 @@ class OnTheGpu(unittest.TestCase):
             with self.subTest(flags):
                 self.call("nvcc", "-rdc=true", *flags, *sources)
                 self.assertEqual(self.audit("a.out"), "jit" if self.call("./a.out", check=False) == "42" else "no")
+
+    @needs_hopper
+    def test_audit_agrees_with_the_driver_on_each_packing(self):
+        for name in packed_cases():
+            with self.subTest(name):
+                program = f"{PROGRAMS}/{name}"
+                observed, predicted = self.call(program, check=False), self.audit(program)
+                print(f"\n{name}: {observed} | {predicted}", end="")
+                self.assertEqual(predicted, {"900": "runs", "800": "jit"}.get(observed, "no"))
 
     def test_inspect_predicts_what_the_driver_does(self):
         for name in CASES:
