@@ -26,7 +26,25 @@ fn the_file_that_failed_comes_first_and_the_others_get_one_line() {
                     nvcc-shim report has remarks on 2 files that compiled.\n";
     assert_eq!(ran.stderr, expected);
     let failure = &sandbox.tool("report --json").ok().json()["failure"];
-    assert_eq!([&failure["file"], &failure["cause"]], [&sandbox.at("broken.cu").into(), &serde_json::Value::Null]);
+    assert_eq!(failure["files"], serde_json::json!([sandbox.at("broken.cu")]));
+    assert!(failure["cause"].is_null());
+}
+
+#[test]
+fn of_several_sources_in_one_call_the_summary_names_only_those_that_may_have_failed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broken.cu", "__global__ void k() { typo; }");
+    sandbox.write("includes.cu", "#include \"broken.cu\"");
+    sandbox.under_run("nvcc -c broken.cu plain.cu").fails().says(&["nvcc-shim: broken.cu failed"]);
+    sandbox.under_run("nvcc -c includes.cu plain.cu").fails().says(&["nvcc-shim: includes.cu or plain.cu failed"]);
+}
+
+#[test]
+fn a_call_that_cmake_means_to_fail_is_not_the_failure() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broken.cu", "__global__ void k() { typo; }");
+    sandbox.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.25)\nproject(k CUDA)\nadd_library(k broken.cu)");
+    sandbox.under_run("sh -c 'cmake -B b && cmake --build b'").fails().says(&["nvcc-shim: broken.cu failed"]);
 }
 
 #[test]

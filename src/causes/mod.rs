@@ -15,6 +15,7 @@ pub enum Cause {
     CLibrary,
     MissingLibrary,
     RemovedDeviceProperty,
+    RemovedApi,
     OldCppStandard,
     TemplateKernelAcrossFiles,
     TextureReferences,
@@ -55,6 +56,8 @@ enum Remedy {
 
 const ALWAYS: Version = Version(0, 0);
 const NO_MEMBER: &str = "\"cudaDeviceProp\" has no member";
+const NOT_IN_THRUST: &str = "namespace \"thrust\" has no member";
+const NOT_IN_CUB: &str = "namespace \"cub\" has no member";
 
 static TABLE: &[KnownCause] = &[
     KnownCause {
@@ -112,6 +115,23 @@ static TABLE: &[KnownCause] = &[
         ],
         since: Version(13, 0),
         explanation: "CUDA 13 removed that field of cudaDeviceProp",
+        remedy: Remedy::Cuda12OrFlag(None),
+    },
+    KnownCause {
+        cause: Cause::RemovedApi,
+        signs: &[
+            &[NOT_IN_THRUST, "\"unary_function\""],
+            &[NOT_IN_THRUST, "\"binary_function\""],
+            &[NOT_IN_THRUST, "\"identity\""],
+            &[NOT_IN_CUB, "\"Sum\""],
+            &[NOT_IN_CUB, "\"Max\""],
+            &[NOT_IN_CUB, "\"Min\""],
+            &[NOT_IN_CUB, "InputIterator\""],
+            // cudaMemAdvise and cudaMemPrefetchAsync took the number of a device.
+            &["convert from \"int\" to \"cudaMemLocation\""],
+        ],
+        since: Version(13, 0),
+        explanation: "CUDA 13 removed or changed that part of its API",
         remedy: Remedy::Cuda12OrFlag(None),
     },
     KnownCause {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Build, Event};
 use crate::arch::dotted;
 use crate::plan::{Remark, Topic};
-use crate::text::{counted, few_of, joined, shown};
+use crate::text::{counted, few_of, file_name, joined, shown};
 
 /// `run` promises at most ten lines, and adds two of its own.
 pub const MAX_LINES: usize = 8;
@@ -123,10 +123,6 @@ impl Build {
         topics.retain(|_, files| !files.is_empty());
         topics
     }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Returns what happened to the files of one topic, and what to do.

@@ -6,14 +6,15 @@ use super::{Build, Record};
 use crate::arch::{Release, Version};
 use crate::causes::{Cause, Situation};
 use crate::plan::Topic;
-use crate::text::shown;
+use crate::text::{file_name, joined, shown};
 
 /// The last CUDA 12, which builds the most GPUs.
 const CUDA_12: Version = Version(12, 9);
 
 #[derive(Debug, Serialize)]
 pub struct Failure {
-    pub file: String,
+    /// The file that failed. If a call has several and its error names none of them, these are all of them.
+    pub files: Vec<String>,
     /// nvcc's first error, or why the shim stopped the compile.
     pub error: Option<String>,
     pub cause: Option<Cause>,
@@ -28,22 +29,22 @@ impl Build {
             .failed_calls
             .iter()
             .find(|call| !call.configure || call.cause.is_some_and(Cause::breaks_every_compile))?;
-        let file = call.subjects().join(" ");
+        let files = failed_files(call);
         if let Some(stop) = call.remarks.iter().find(|remark| remark.topic == Topic::Stopped) {
             let error = Some(format!("it {}", stop.what));
-            return Some(Failure { file, error, cause: None, advice: Some(stop.remedy.clone()) });
+            return Some(Failure { files, error, cause: None, advice: Some(stop.remedy.clone()) });
         }
         let lacks_a_symbol = call.error.as_ref().is_some_and(|error| error.contains("undefined reference"));
         let foreseen = if lacks_a_symbol { self.foreseen_link_failure() } else { None };
         let cause = call.cause.or(foreseen.and_then(|foreseen| foreseen.cause));
-        Some(Failure { advice: advice(cause, call), file, error: call.error.clone(), cause })
+        Some(Failure { advice: advice(cause, call), files, error: call.error.clone(), cause })
     }
 
     /// Returns a file that compiled with a warning which means that it will not link. The shim may not see that link.
     pub fn foreseen_link_failure(&self) -> Option<Failure> {
         let call = self.calls.iter().find(|call| call.cause.is_some())?;
         Some(Failure {
-            file: call.subjects().join(" "),
+            files: call.subjects().to_vec(),
             error: None,
             cause: call.cause,
             advice: advice(call.cause, call),
@@ -54,7 +55,7 @@ impl Build {
 impl Failure {
     /// Returns a line for the file and its error, and one for the advice.
     pub fn lines(&self) -> Vec<String> {
-        let name = self.file.rsplit('/').next().unwrap_or(&self.file);
+        let name = joined(self.files.iter().map(|path| file_name(path)), " or ");
         let headline = match (&self.error, self.cause) {
             (Some(error), _) => format!("{name} failed: {error}"),
             (None, Some(Cause::TemplateKernelAcrossFiles)) => {
@@ -66,11 +67,20 @@ impl Failure {
     }
 }
 
+fn failed_files(call: &Record) -> Vec<String> {
+    // An error starts with its place, as in `src/k.cu(3)` or `src/k.cu:3:1`.
+    let place = call.error.as_deref().and_then(|error| error.split(['(', ':']).next()).map(file_name);
+    match call.subjects().iter().find(|path| Some(file_name(path)) == place) {
+        Some(path) => vec![path.clone()],
+        None => call.subjects().to_vec(),
+    }
+}
+
 fn advice(cause: Option<Cause>, call: &Record) -> Option<String> {
     let cuda_12 = Release::new(CUDA_12, Vec::new());
-    let path = call.subjects().first().map_or("", String::as_str);
+    let files = failed_files(call);
     cause?.advice(Situation {
-        file: path.rsplit('/').next().unwrap_or(path),
+        file: files.first().map_or("", |path| file_name(path)),
         cuda_12_builds_policy: call.policy.iter().all(|image| cuda_12.builds(image.target)),
     })
 }

@@ -169,7 +169,14 @@ impl Invocation {
 
     /// Returns true if the call belongs to a configure step, so that its output is thrown away.
     pub fn configures(&self) -> bool {
-        self.is_probe() || self.identifies_compiler()
+        self.is_probe() || self.identifies_compiler() || self.has_nothing_to_build()
+    }
+
+    /// Returns true for a call that is meant to fail, for the sake of what nvcc prints first. CMake makes one with
+    /// `nvcc -v __cmake_determine_cuda`. nvcc takes only inputs that have an extension.
+    fn has_nothing_to_build(&self) -> bool {
+        let has_input = !self.sources.is_empty() || self.inputs().any(|input| file_name(input).contains(&b'.'));
+        self.phase.makes_code() && !has_input && self.libraries.is_empty()
     }
 
     /// Returns true if a configure step is testing whether something compiles.

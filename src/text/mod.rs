@@ -52,3 +52,8 @@ pub fn few_of<T: Display>(items: impl IntoIterator<Item = T>) -> String {
         rest => format!("{named} and {rest} more"),
     }
 }
+
+/// Returns the last part of a path that is held as text.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

@@ -18,6 +18,30 @@ fn cuda_12_gets_past_a_field_that_cuda_13_removed() {
 }
 
 #[test]
+fn cuda_12_gets_past_the_api_that_cuda_13_removed() {
+    let sandbox = Sandbox::new();
+    let headers = "#include <thrust/functional.h>\n#include <cub/thread/thread_operators.cuh>\n\
+                   #if CUB_MAJOR_VERSION < 3\n#include <cub/iterator/counting_input_iterator.cuh>\n#endif\n";
+    let uses = [
+        "struct Unary : thrust::unary_function<int, int> {};",
+        "struct Binary : thrust::binary_function<int, int, int> {};",
+        "thrust::identity<int> same;",
+        "cub::Sum sum;",
+        "cub::Max larger;",
+        "cub::Min smaller;",
+        "cub::CountingInputIterator<int> numbers(0);",
+        "void prefetch(void *data) { cudaMemPrefetchAsync(data, 4, 0); }",
+    ];
+    let remedy = "--nvcc=auto --cuda-version=12";
+    for line in uses {
+        sandbox.write("k.cu", format!("{headers}{line}"));
+        sandbox.under_run("nvcc -c k.cu").fails().says(&["k.cu failed", "CUDA 13 removed or changed", remedy]);
+    }
+    sandbox.write("k.cu", format!("{headers}{}", uses.join("\n")));
+    with_12_9_installed(&sandbox, &format!("run {POLICY} {remedy} -- nvcc -c k.cu")).ok();
+}
+
+#[test]
 fn a_target_that_the_toolkit_lacks_names_auto_which_builds_it() {
     let sandbox = Sandbox::new();
     let volta = "run --cuda-compute-capabilities=7.0";

@@ -12,7 +12,7 @@ use super::sentence::sentence;
 use crate::arch::Images;
 use crate::cli::output::some_of;
 use crate::cli::scan::Unread;
-use crate::text::{counted, few_of, joined};
+use crate::text::{counted, few_of, file_name, joined};
 use crate::verdict::{Cell, Machine, Support};
 
 /// Up to this many rows are all listed.
@@ -140,7 +140,7 @@ impl Table {
                 files.sort();
                 let is_all_partial = files.iter().all(|(outcome, ..)| *outcome == Support::Partly);
                 let caveat = if is_all_partial { "none if the program never launches those here; else " } else { "" };
-                let file_names = files.iter().filter_map(|(_, name, _)| name.rsplit('/').next());
+                let file_names = files.iter().map(|(_, name, _)| file_name(name));
                 let subject =
                     if has_many && index > 0 { format!(" for {}", few_of(file_names)) } else { String::new() };
                 if !has_many {
