@@ -1,5 +1,5 @@
-//! Loaded into every process by `LD_PRELOAD`. Inside a real nvcc, a compiler cache, the toolkit's device query, or a
-//! linker that is given a path of ours, it execs the shim. Anywhere else it does nothing.
+//! Loaded into every process by `LD_PRELOAD`. Inside a real nvcc, a compiler cache, the toolkit's device query, GCC's
+//! compiler proper, or a linker that is given a path of ours, it execs the shim. Anywhere else it does nothing.
 //! It needs no libc and wraps no function.
 //! `build.rs` compiles it, and `install` writes the shim's path into it.
 
@@ -44,7 +44,9 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
         call(prctl, [PR_GET_NAME, name.as_mut_ptr() as usize, 0, 0]);
         let is_linker = is_one_of(name.as_ptr(), [b"ld\0", b"ld.bfd\0", b"ld.gold\0", b"ld.lld\0"]);
         let links_with_ours = is_linker && names_our_directory(argv.cast());
-        if !links_with_ours && !is_one_of(name.as_ptr(), [b"nvcc", b"ccache", b"sccache\0", b"__nvcc_device_q"]) {
+        let is_helper =
+            links_with_ours || starts_with(name.as_ptr(), b"cc1\0") || starts_with(name.as_ptr(), b"cc1plus\0");
+        if !is_helper && !is_one_of(name.as_ptr(), [b"nvcc", b"ccache", b"sccache\0", b"__nvcc_device_q"]) {
             return;
         }
         let (length @ 1.., 1..) = (read_own_path(program), read_own_path(profile)) else { return };
@@ -54,8 +56,7 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
         let file = program.offset(start);
         profile.offset(start).cast::<[u8; 13]>().write(*b"nvcc.profile\0");
         let is_nvcc = starts_with(file, b"nvcc") && call(faccessat, [AT_FDCWD, profile as usize, 0, 0]) == 0;
-        let is_other =
-            links_with_ours || is_one_of(file, [b"nvcc\0", b"ccache", b"sccache\0", b"__nvcc_device_query\0"]);
+        let is_other = is_helper || is_one_of(file, [b"nvcc\0", b"ccache", b"sccache\0", b"__nvcc_device_query\0"]);
         if is_nvcc || (is_other && !is_let_through(envp)) {
             word.cast::<[u8; PREFIX.len()]>().write(PREFIX);
             let count = argv.sub(1).replace(word as usize);

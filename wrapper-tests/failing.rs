@@ -48,6 +48,28 @@ fn a_call_that_cmake_means_to_fail_is_not_the_failure() {
 }
 
 #[test]
+fn a_file_that_the_host_compiler_fails_on_is_named_if_cuda_13_is_the_cause() {
+    let sandbox = Sandbox::new();
+    let reads_rate = "#include <cuda_runtime.h>\nint rate(struct cudaDeviceProp *gpu) { return gpu->clockRate; }";
+    let makes_context = "#include <cuda.h>\nvoid start(CUcontext *context) { cuCtxCreate(context, 0, 0); }";
+    for (compiler, file, text) in [
+        ("gcc", "rate.c", reads_rate),
+        ("g++ -pipe", "rate.cpp", reads_rate),
+        ("g++", "context.cpp", makes_context),
+        ("nvcc", "rate.cpp", reads_rate),
+    ] {
+        sandbox.write(file, text);
+        let ran = sandbox.under_run("sh -c").arg(format!("{compiler} -c {file} -I$CUDA_HOME/include")).exits(1);
+        let ran = ran.says(&[&format!("nvcc-shim: {file} failed"), "CUDA 13 removed", "--cuda-version=12"]);
+        assert_eq!(ran.stderr.matches("error:").count(), 2, "once from the compiler, and once in the summary");
+    }
+    sandbox.write("typo.cpp", "int main() { typo; }");
+    sandbox.under_run("g++ -c typo.cpp").exits(1).says(&["typo"]).never_says("nvcc-shim");
+    sandbox.write("conftest.c", reads_rate);
+    sandbox.under_run("sh -c 'gcc -c conftest.c -I$CUDA_HOME/include'").exits(1).never_says("nvcc-shim:");
+}
+
+#[test]
 fn a_stop_is_in_the_summary_even_if_the_build_hides_it() {
     let sandbox = Sandbox::new();
     let compile = "nvcc -c guarded.cu '-DGUARD=__CUDA_ARCH__<900' -arch=sm_80 2>/dev/null";

@@ -55,7 +55,8 @@ enum Remedy {
 }
 
 const ALWAYS: Version = Version(0, 0);
-const NO_MEMBER: &str = "\"cudaDeviceProp\" has no member";
+const DEVICE_PROP: &str = "cudaDeviceProp\"";
+const NO_MEMBER: &str = "has no member";
 const NOT_IN_THRUST: &str = "namespace \"thrust\" has no member";
 const NOT_IN_CUB: &str = "namespace \"cub\" has no member";
 
@@ -105,13 +106,13 @@ static TABLE: &[KnownCause] = &[
     KnownCause {
         cause: Cause::RemovedDeviceProperty,
         signs: &[
-            &[NO_MEMBER, "lockRate\""],
-            &[NO_MEMBER, "\"computeMode\""],
-            &[NO_MEMBER, "\"deviceOverlap\""],
-            &[NO_MEMBER, "\"kernelExecTimeoutEnabled\""],
-            &[NO_MEMBER, "\"maxTexture1DLinear\""],
-            &[NO_MEMBER, "\"singleToDoublePrecisionPerfRatio\""],
-            &[NO_MEMBER, "\"cooperativeMultiDeviceLaunch\""],
+            &[DEVICE_PROP, NO_MEMBER, "lockRate\""],
+            &[DEVICE_PROP, NO_MEMBER, "\"computeMode\""],
+            &[DEVICE_PROP, NO_MEMBER, "\"deviceOverlap\""],
+            &[DEVICE_PROP, NO_MEMBER, "\"kernelExecTimeoutEnabled\""],
+            &[DEVICE_PROP, NO_MEMBER, "\"maxTexture1DLinear\""],
+            &[DEVICE_PROP, NO_MEMBER, "\"singleToDoublePrecisionPerfRatio\""],
+            &[DEVICE_PROP, NO_MEMBER, "\"cooperativeMultiDeviceLaunch\""],
         ],
         since: Version(13, 0),
         explanation: "CUDA 13 removed that field of cudaDeviceProp",
@@ -129,6 +130,7 @@ static TABLE: &[KnownCause] = &[
             &[NOT_IN_CUB, "InputIterator\""],
             // cudaMemAdvise and cudaMemPrefetchAsync took the number of a device.
             &["convert from \"int\" to \"cudaMemLocation\""],
+            &["too few arguments", "cuCtxCreate_v4"],
         ],
         since: Version(13, 0),
         explanation: "CUDA 13 removed or changed that part of its API",
@@ -198,6 +200,8 @@ impl Cause {
         if LIBRARIES.iter().any(|library| library.is_missing_in(error)) {
             return Some(Self::MissingLibrary);
         }
+        // GCC quotes in other ways than nvcc, and may suggest a name that the source does not have.
+        let error = error.split("; did you mean").next()?.replace(['\'', '‘', '’'], "\"");
         let mut rows = TABLE.iter().filter(|row| row.since <= toolkit);
         let row = rows.find(|row| row.signs.iter().any(|texts| texts.iter().all(|text| error.contains(text))))?;
         Some(row.cause)
@@ -237,6 +241,7 @@ mod tests {
     fn an_error_that_only_resembles_a_cause_has_none() {
         for (error, toolkit) in [
             ("k.cu(3): error: class \"cudaDeviceProp\" has no member \"colour\"", Version(13, 0)),
+            ("error: 'struct cudaDeviceProp' has no member named 'rate'; did you mean 'clockRate'?", Version(13, 0)),
             ("#error Thrust requires at least C++14", Version(12, 9)),
             ("k.cu:1:10: fatal error: cublas_helpers.h: No such file or directory", Version(13, 0)),
             ("k.o: relocation truncated to fit: R_X86_64_PC32 against `.bss'", Version(13, 0)),

@@ -53,6 +53,7 @@ impl Build {
             Line::Call(record) => build.add_call(record),
             Line::Notice(Notice::ShownGpu(gpu)) => build.shown_gpu = Some(gpu),
             Line::Notice(Notice::Event(event)) => drop(build.events.insert(event)),
+            Line::Notice(Notice::HostFailure(failure)) => build.failed_calls.push(failure.into()),
             Line::Notice(Notice::Run(command)) => build.run = Some(command),
         })?;
         // Going backwards, the first call to make a file is the one that counts.

@@ -1,4 +1,4 @@
-//! Why a build failed, as far as its calls of nvcc show.
+//! Why a build failed, as far as its journal shows.
 
 use serde::Serialize;
 
@@ -69,9 +69,11 @@ impl Failure {
 
 fn failed_files(call: &Record) -> Vec<String> {
     // An error starts with its place, as in `src/k.cu(3)` or `src/k.cu:3:1`.
-    let place = call.error.as_deref().and_then(|error| error.split(['(', ':']).next()).map(file_name);
-    match call.subjects().iter().find(|path| Some(file_name(path)) == place) {
+    let place = call.error.as_deref().and_then(|error| error.split(['(', ':']).next()).unwrap_or("nvcc");
+    match call.subjects().iter().find(|path| file_name(path) == file_name(place)) {
         Some(path) => vec![path.clone()],
+        // The journal does not list the sources of a call that has only host code.
+        None if call.subjects().is_empty() => vec![place.trim().into()],
         None => call.subjects().to_vec(),
     }
 }

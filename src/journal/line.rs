@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Record;
-use crate::arch::Image;
+use crate::arch::{Image, Images};
+use crate::causes::Cause;
 
 #[expect(clippy::large_enum_variant, reason = "nearly every line is a call")]
 pub enum Line {
@@ -17,8 +18,24 @@ pub enum Notice {
     /// The build asked a stand-in such as `nvidia-smi` for one GPU, and the policy has several.
     ShownGpu(Image),
     Event(Event),
+    HostFailure(HostFailure),
     /// `run` ends its own journal with its command and its directory.
     Run(String),
+}
+
+/// The host compiler failed for a known cause, on a file that did not go through nvcc.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct HostFailure {
+    pub source: String,
+    pub error: String,
+    pub cause: Cause,
+    pub policy: Images,
+}
+
+impl From<HostFailure> for Record {
+    fn from(HostFailure { source, error, cause, policy }: HostFailure) -> Self {
+        Self { sources: vec![source], failed: true, error: Some(error), cause: Some(cause), policy, ..Self::default() }
+    }
 }
 
 /// What a run sees of other programs than nvcc.

@@ -18,5 +18,5 @@ pub use closing::MAX_LINES;
 pub use costs::Costs;
 pub use failure::Failure;
 pub use file::{IfMissing, JournalError, append, create, read};
-pub use line::{Event, Line, Notice};
+pub use line::{Event, HostFailure, Line, Notice};
 pub use record::{CheckResult, Cost, LostCode, Record};

@@ -54,7 +54,8 @@ fn file_name(path: &[u8]) -> &[u8] {
     path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
 }
 
-fn is_probe_file(path: &[u8]) -> bool {
+/// Returns true if a configure step has written this source, to see whether it compiles.
+pub fn is_probe_file(path: &[u8]) -> bool {
     let name = file_name(path);
     path == b"/dev/null"
         || name.starts_with(b"conftest.")

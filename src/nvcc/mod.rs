@@ -13,7 +13,7 @@ mod request;
 pub mod tokens;
 
 pub use arguments::Edits;
-pub use invocation::Invocation;
+pub use invocation::{Invocation, is_probe_file};
 pub use lto::Lto;
 pub use origin::{APPEND_FLAGS, Origin, PREPEND_FLAGS};
 pub use phase::Phase;

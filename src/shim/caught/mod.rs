@@ -1,5 +1,6 @@
-//! The programs other than nvcc that the preloaded library catches. Each is run as it was called, with a small change.
+//! The programs other than nvcc that the preloaded library catches. Each is run as it was called, or with a small change.
 
+mod host_compiler;
 mod linker;
 mod sccache;
 
@@ -16,6 +17,9 @@ pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimErr
     let mut command = Command { program: os_word(program), argv, environment };
     command.environment.set(variables::LET_THROUGH, "1");
     let called = as_path(command.argv[0].to_bytes()).file_name().unwrap_or_default().as_encoded_bytes();
+    if called == b"cc1" || called == b"cc1plus" {
+        return host_compiler::watch(&command);
+    }
     if called == b"ld" || called.starts_with(b"ld.") {
         for_link(&mut command.argv, &command.environment);
     } else if program.ends_with("sccache") {

@@ -7,4 +7,4 @@ mod record;
 
 pub use conclusion::Conclusion;
 pub use plan_remarks::{CMAKE_ARCHITECTURES, warnings};
-pub use record::{append, append_to_runs, planned_record};
+pub use record::{append, append_host_failure, append_to_runs, planned_record};

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::plan_remarks;
 use crate::arch::Image;
-use crate::journal::{self, IfMissing, Line, Notice, Record};
+use crate::journal::{self, HostFailure, IfMissing, Line, Notice, Record};
 use crate::os::{self, Environment};
 use crate::plan::Plan;
 use crate::shim::request::{Asks, Call, Route, run_journals};
@@ -54,6 +54,12 @@ pub fn append(call: &Call, record: Record) {
 
 pub fn append_to_runs(environment: &Environment, notice: Notice) {
     append_to(run_journals(environment), &Line::Notice(notice));
+}
+
+/// Only the run's own journal, which is the last, gets it. One that spans several runs would never learn that the file has
+/// compiled since.
+pub fn append_host_failure(environment: &Environment, failure: HostFailure) {
+    append_to(run_journals(environment).last(), &Line::Notice(Notice::HostFailure(failure)));
 }
 
 fn append_to(journals: impl IntoIterator<Item = (PathBuf, IfMissing)>, line: &Line) {
