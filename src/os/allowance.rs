@@ -8,6 +8,9 @@ use super::Environment;
 /// A heavy file needs about this much memory for each target that is compiled at once.
 pub const MEMORY_PER_THREAD: u64 = 2 << 30;
 
+/// The kernel and other programs need some of a machine's memory. What a cgroup or a job is given is the build's alone.
+const PERCENT_OF_MACHINE: u64 = 90;
+
 /// The tightest limit on memory.
 pub struct Memory {
     pub bytes: u64,
@@ -49,7 +52,7 @@ fn slurm_number(name: &str, environment: &Environment) -> Option<u64> {
 }
 
 fn machines_memory() -> Option<u64> {
-    nix::sys::sysinfo::sysinfo().ok().map(|machine| machine.ram_total())
+    nix::sys::sysinfo::sysinfo().ok().map(|machine| machine.ram_total() / 100 * PERCENT_OF_MACHINE)
 }
 
 /// Returns the memory limits of this process's cgroup and of each one above it, for cgroup version 2 or 1.

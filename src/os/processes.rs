@@ -10,8 +10,7 @@ use nix::unistd::{SysconfVar, sysconf};
 /// Returns this process's parent, that one's parent, and so on.
 pub fn ancestors() -> impl Iterator<Item = i32> {
     let parent = nix::unistd::getppid().as_raw();
-    std::iter::successors(Some(parent), |&process| Some(ProcessStat::of(process)?.parent))
-        .take_while(|&process| process > 0)
+    std::iter::successors(Some(parent), |&process| parent_of(process)).take_while(|&process| process > 0)
 }
 
 /// Returns a variable from the environment of the nearest ancestor that has it. Only the user's own processes can be read.
@@ -26,36 +25,35 @@ pub fn ancestors_variable(name: &str) -> Option<OsString> {
     None
 }
 
-/// Returns the resident memory of the descendants of each of these processes, in bytes.
+/// Returns the memory of the descendants of each of these processes, in bytes.
 pub fn memory_below(roots: &[i32]) -> Vec<u64> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let all: HashMap<i32, ProcessStat> =
-        numbers.filter_map(|process| Some((process, ProcessStat::of(process)?))).collect();
+    let parents: HashMap<i32, i32> = numbers.filter_map(|process| Some((process, parent_of(process)?))).collect();
     let page = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().map_or(4096, i64::unsigned_abs);
     let mut totals = vec![0; roots.len()];
-    for status in all.values() {
-        let ancestors = std::iter::successors(Some(status.parent), |process| Some(all.get(process)?.parent));
+    for (&process, &parent) in &parents {
+        let ancestors = std::iter::successors(Some(parent), |process| parents.get(process).copied());
         // The limit guards against a loop, which a number that was reused between two reads could make.
-        if let Some(index) =
-            ancestors.take(all.len()).find_map(|process| roots.iter().position(|&root| root == process))
-        {
-            totals[index] += status.resident_pages * page;
+        let mut ancestors = ancestors.take(parents.len());
+        if let Some(index) = ancestors.find_map(|ancestor| roots.iter().position(|&root| root == ancestor)) {
+            totals[index] += private_pages(process).unwrap_or(0) * page;
         }
     }
     totals
 }
 
-struct ProcessStat {
-    parent: i32,
-    resident_pages: u64,
+/// In `stat`, the name in parentheses may hold anything. The parent is the second field after it.
+fn parent_of(process: i32) -> Option<i32> {
+    let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
+    let fields = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
+    fields.split_whitespace().nth(1)?.parse().ok()
 }
 
-impl ProcessStat {
-    /// In `stat`, the name in parentheses may hold anything. The parent is the 2nd field after it, and the pages the 22nd.
-    fn of(process: i32) -> Option<Self> {
-        let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
-        let mut fields = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?.split_whitespace();
-        Some(Self { parent: fields.nth(1)?.parse().ok()?, resident_pages: fields.nth(19)?.parse().ok()? })
-    }
+/// Returns the resident pages without those of files. The compiler's own code is among those, and all compiles share it.
+fn private_pages(process: i32) -> Option<u64> {
+    let statm = fs::read_to_string(format!("/proc/{process}/statm")).ok()?;
+    let numbers: Vec<u64> = statm.split_whitespace().filter_map(|field| field.parse().ok()).collect();
+    let [_size, resident, of_files, ..] = numbers[..] else { return None };
+    Some(resident.saturating_sub(of_files))
 }

@@ -15,8 +15,6 @@ use crate::os::allowance::{self, MEMORY_PER_THREAD};
 use crate::os::supervise::Supervisor;
 use crate::os::{Environment, processes, runtime, variables};
 
-/// The build tool and the host compiles need some memory too.
-const USABLE_PERCENT: u64 = 90;
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// A build that has shown no peak for this long is taken to be over.
@@ -64,7 +62,7 @@ impl Ledger {
             None => nix::unistd::getsid(None).map_or(0, |session| session.as_raw().unsigned_abs().into()),
         };
         let peaks_file = directory.join(format!("peaks-{build:x}"));
-        Some(Self { directory, peaks_file, usable: limit.bytes / 100 * USABLE_PERCENT })
+        Some(Self { directory, peaks_file, usable: limit.bytes })
     }
 
     /// Waits for room. Returns `None` if a signal ends the wait, or the directory cannot be written.
