@@ -12,12 +12,13 @@ COMMIT_released-0.2 := ed8407c
 RELEASES := $(TOOLS)/released.done $(TOOLS)/released-0.2.done
 OLDER_TOOLKITS := $(TOOLS)/cuda-12.9.done $(TOOLS)/cuda-12.0.done
 OLDER_CMAKES := $(TOOLS)/cmake-3.18.4.post1.done $(TOOLS)/cmake-3.22.6.done $(TOOLS)/cmake-3.25.2.done
+PYTORCHES := $(TOOLS)/torch-2.8.0.done $(TOOLS)/torch-2.11.0.done
 OLDER_EASYBUILDS := $(TOOLS)/easybuild-4.9.4.done $(TOOLS)/easybuild-5.2.0.done
 
 # Either would replace the flags in .cargo/config.toml, and silently give a dynamic binary.
 unexport RUSTFLAGS CARGO_ENCODED_RUSTFLAGS
 
-.PHONY: build install wheel demo test test-system test-all test-release gpu-programs test-gpu test-arm differential promise fuzz bench lint
+.PHONY: build install wheel demo test test-system test-all test-release test-large gpu-programs test-gpu test-arm differential promise fuzz bench lint
 
 build:
 	cargo build --release --locked
@@ -48,7 +49,11 @@ test-all: test test-system
 
 # The two routes of cargo install, each of which compiles everything again.
 test-release: $(TOOLS)/python.done
-	cargo test --locked --test system -- --ignored
+	cargo test --locked --test system -- --ignored packages::
+
+# The cases of --nvcc=auto that fetch gigabytes.
+test-large: $(TOOLS)/python.done $(PYTORCHES)
+	cargo test --locked --test system -- --ignored large::
 
 gpu-programs: $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
 	$(PYTHON) wrapper-tests/gpu/driver_cases.py $(TOOLS) $(TOOLS)/gpu-programs
@@ -107,6 +112,11 @@ $(TOOLS)/vendor.done: tools/vendor-wheels.txt $(TOOLS)/python.done
 $(OLDER_EASYBUILDS): $(TOOLS)/easybuild-%.done:
 	$(PYTHON) -m venv $(TOOLS)/easybuild-$*
 	$(TOOLS)/easybuild-$*/bin/pip install --quiet easybuild-framework==$* easybuild-easyblocks==$*
+	touch $@
+
+$(PYTORCHES): $(TOOLS)/torch-%.done:
+	$(PYTHON) -m venv $(TOOLS)/torch-$*
+	$(TOOLS)/torch-$*/bin/pip install --quiet --no-compile torch==$* setuptools==80.9.0 ninja==1.13.0
 	touch $@
 
 $(OLDER_CMAKES): $(TOOLS)/cmake-%.done: $(TOOLS)/python.done

@@ -6,7 +6,7 @@ use crate::support::{Run, Sandbox, tool};
 const NETWORK_VARIABLES: [&str; 6] = ["PIP_", "CONDA_", "MAMBA_", "SSL_", "_PROXY", "_CA_BUNDLE"];
 
 /// A shell with g++, make and `client`, but no nvcc.
-fn bare_machine(sandbox: &Sandbox, client: &str, script: &str) -> Run {
+pub fn bare_machine(sandbox: &Sandbox, client: &str, script: &str) -> Run {
     let directory = sandbox.path(format!("with-{client}"));
     if !directory.exists() {
         sandbox

@@ -8,6 +8,7 @@ mod easybuild;
 mod failing;
 mod harmless;
 mod images;
+mod large;
 mod module_files;
 mod other_tools;
 mod packages;
