@@ -16,7 +16,7 @@ pub enum Extensions {
 pub fn for_gpus(gpus: &[Target], extensions: Extensions) -> Vec<(&'static str, String)> {
     let Some(lowest) = gpus.first() else { return Vec::new() };
     let mut variables = vec![
-        // GivenSetting a list, tiny-cuda-nn builds an extension for each, and the higher ones refuse the lower targets.
+        // Given a list, tiny-cuda-nn builds an extension for each, and the higher ones refuse the lower targets.
         ("TCNN_CUDA_ARCHITECTURES", lowest.to_string()),
         ("QUDA_GPU_ARCH", format!("sm_{lowest}")),
     ];

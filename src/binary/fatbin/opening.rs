@@ -1,4 +1,4 @@
-//! UnitOpener the images of one container. Decompressing is slow, so it opens only those that a command needs.
+//! Opens the images of one container. Decompressing is slow, so it opens only those that a command needs.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
