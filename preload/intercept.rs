@@ -85,6 +85,7 @@ unsafe fn is_let_through(envp: *const *const u8) -> bool {
     }
 }
 
+/// Returns true if any word of `argv` names a path below a directory of nvcc-shim.
 unsafe fn names_our_directory(argv: *const *const u8) -> bool {
     // SAFETY: the caller passes a list of strings that ends in a null pointer, and each is read up to its NUL.
     unsafe {
@@ -108,6 +109,7 @@ unsafe fn starts_with(text: *const u8, start: &[u8]) -> bool {
     start.iter().enumerate().all(|(index, &byte)| unsafe { text.add(index).read_volatile() } == byte)
 }
 
+/// Makes the system call `number`, without the C library.
 unsafe fn call(number: usize, [a, b, c, d]: [usize; 4]) -> isize {
     let result;
     // SAFETY: this is the kernel's calling convention. The caller answers for the arguments.

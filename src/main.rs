@@ -14,6 +14,7 @@ use nvcc_shim::{cli, shim};
 #[global_allocator]
 static ALLOCATOR: ExitingAllocator = ExitingAllocator;
 
+/// Picks a role from the name that the program was called by: nvcc, a stand-in, or the `nvcc-shim` command.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn main(_count: c_int, argv: *const *const c_char, envp: *const *const c_char) -> c_int {
     // SAFETY: the C runtime passes two null-terminated lists of strings, and nothing in this program changes them.

@@ -20,6 +20,7 @@ pub struct Gpu {
     names: &'static str,
 }
 
+/// Starts a row of the table, for a GPU that every toolkit from `first_toolkit` on supports.
 const fn gpu(number: u16, generation: &'static str, family: u16, first_toolkit: Version) -> Gpu {
     let capability = Target::plain(number);
     Gpu {

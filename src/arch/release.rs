@@ -31,7 +31,8 @@ pub fn needed_toolkit(target: Target) -> String {
 }
 
 impl Release {
-    /// If `numbers` is empty, they come from the table of GPUs. Old toolkits cannot list their architectures.
+    /// Describes a toolkit that builds the architectures `numbers`. Old toolkits cannot list theirs, so if `numbers` is
+    /// empty, they come from the table of GPUs.
     pub fn new(version: Version, mut numbers: Vec<u16>) -> Self {
         if numbers.is_empty() {
             let current = Gpu::capabilities(|gpu| gpu.first_toolkit <= version && !gpu.is_dropped_by(version));

@@ -17,6 +17,7 @@ pub(super) fn target(item: &str) -> Result<Target, String> {
     }
 }
 
+/// Reads one target, such as `8.6`, `86`, `sm_86` or `9.0a`. The error completes a sentence that starts with the item.
 fn one_target(item: &str) -> Result<Target, String> {
     let name = ["sm_", "cc"].into_iter().find_map(|prefix| item.strip_prefix(prefix)).unwrap_or(item);
     let digits = name.strip_suffix(['a', 'f']).unwrap_or(name);
@@ -59,6 +60,7 @@ fn number(text: &str) -> Option<u16> {
     if text.bytes().all(|byte| byte.is_ascii_digit()) { text.parse().ok() } else { None }
 }
 
+/// Says what is wrong with an item that is no compute capability, and what to write in its place.
 fn not_a_number(item: &str) -> String {
     let generation = Gpu::capabilities(|gpu| !gpu.generation.is_empty() && item.starts_with(gpu.generation));
     match generation.first() {

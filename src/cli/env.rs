@@ -16,6 +16,7 @@ pub struct Env {
 }
 
 impl Env {
+    /// Prints the script that activates an installed shim directory.
     pub fn execute(self, environment: &Environment) -> Status {
         let (installed, pytorch) = (Installed::open(&self.directory)?, PyTorch::find(None, environment));
         let usage = Usage {

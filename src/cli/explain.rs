@@ -54,6 +54,7 @@ impl Explain {
 }
 
 impl Explanation {
+    /// Plans a call as the shim would, and describes the plan without running it.
     fn of(context: &Context, arguments: Vec<Word>) -> Result<Self, ShimError> {
         if context.passes_through(&arguments) {
             return Ok(Self { stands: true, ..Self::running(context, &arguments, &context.direct(arguments.clone())) });
@@ -72,6 +73,7 @@ impl Explanation {
         })
     }
 
+    /// Starts an explanation with the command that would run.
     fn running(context: &Context, arguments: &[Word], command: &Command) -> Self {
         let is_text = arguments.iter().all(|word| word.to_str().is_ok());
         Self {

@@ -32,6 +32,7 @@ struct FetchedPart {
 }
 
 impl FetchedCommand {
+    /// Removes what the user named, and then lists what is left, with its size.
     pub fn execute(self, environment: &Environment) -> Status {
         let store = Store::open(environment)?;
         if !self.remove.is_empty() {
@@ -46,6 +47,7 @@ impl FetchedCommand {
         Ok(0)
     }
 
+    /// Removes the named parts. If any name is unknown, it removes nothing.
     fn remove_from(&self, store: &Store) -> Result<(), Box<dyn std::error::Error>> {
         let lock = store.lock()?;
         let parts = store.parts();

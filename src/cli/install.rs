@@ -17,6 +17,7 @@ pub struct Install {
 }
 
 impl Install {
+    /// Makes a shim directory with the settings sealed in, and says how to activate it.
     pub fn execute(self, environment: &Environment) -> Status {
         let in_force = self.settings.for_install(environment)?;
         let nvcc = compiler_to_install(&in_force, BuildCommand::default(), environment)?;

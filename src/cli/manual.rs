@@ -25,6 +25,7 @@ impl Manual {
         Ok(0)
     }
 
+    /// Writes the man pages and the shells' completions.
     fn write(&self, mut tool: clap::Command) -> std::io::Result<()> {
         clap_mangen::generate_to(tool.clone(), self.make_directory("share/man/man1")?)?;
         for (shell, place, name) in COMPLETIONS {

@@ -71,6 +71,7 @@ enum ToolCommand {
     Manual(manual::Manual),
 }
 
+/// Runs the subcommand that `arguments` name, and returns the exit status. An error is printed, and gives 2.
 pub fn main(arguments: &[Word], environment: Environment) -> i32 {
     let cli = Cli::parse_from([c"nvcc-shim"].iter().chain(arguments).map(|word| as_path(word.to_bytes())));
     os::log::start(&environment);

@@ -15,6 +15,7 @@ pub fn print(bytes: impl AsRef<[u8]>) -> io::Result<()> {
     to_stdout(|stdout| stdout.write_all(bytes.as_ref()))
 }
 
+/// Prints a value on stdout, as JSON or as text.
 pub fn show(value: &(impl Display + Serialize), json: bool) -> io::Result<()> {
     to_stdout(|stdout| {
         if json {

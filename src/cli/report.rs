@@ -68,6 +68,8 @@ fn adds_to_exceptions(remark: &Remark) -> bool {
     !matches!(remark.topic, Topic::OtherTargets | Topic::Extra) || remark.what.contains(FALLBACK_REASON)
 }
 
+/// Writes the head of the report: how many calls there were, which targets they lost and gained, and how their checks
+/// ended.
 fn write_counts(build: &Build, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
     let counts = &build.counts;
     if let Some(run) = &build.run {
@@ -88,6 +90,7 @@ fn write_counts(build: &Build, formatter: &mut fmt::Formatter<'_>) -> fmt::Resul
     Ok(())
 }
 
+/// Writes the check's share of the CPU time, and the files where it took longest.
 fn write_costs(costs: &Costs, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
     /// A check that took less is not worth a line.
     const NOTABLE_MILLISECONDS: u64 = 100;
@@ -103,6 +106,7 @@ fn write_costs(costs: &Costs, formatter: &mut fmt::Formatter<'_>) -> fmt::Result
     Ok(())
 }
 
+/// Writes the files that needed the most memory.
 fn write_peaks(costs: &Costs, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
     const LARGEST_FILES: usize = 20;
     let mut files: Vec<_> = costs.files.iter().collect();
@@ -128,6 +132,7 @@ fn tally(counts: &BTreeMap<Image, usize>) -> String {
     joined(counts.iter().map(|(image, count)| format!("{image} ({count})")), ", ")
 }
 
+/// Warns if the files were built for several lists of targets, and names some files of each.
 fn write_arch_lists(build: &Build, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
     let groups = build.arch_lists();
     if groups.len() < 2 {

@@ -79,6 +79,7 @@ pub enum NoCompiler {
     Toolchain(#[from] ToolchainError),
 }
 
+/// Declares the option for one setting. `-h` shows the first paragraph of `help`, and `--help` all of it.
 fn option(name: &'static str, value_name: &'static str, help: &'static str) -> Arg {
     Arg::new(name)
         .long(name)

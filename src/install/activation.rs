@@ -44,6 +44,7 @@ pub struct Usage<'a> {
 }
 
 impl Activation {
+    /// Works out the variables that send a build's nvcc calls to an installed shim.
     pub fn of(installed: &Installed, usage: &Usage, environment: &Environment) -> Self {
         let mut outside = environment.clone();
         deactivate(&mut outside);
@@ -102,6 +103,7 @@ impl Activation {
         }
     }
 
+    /// Adds the variables that preload the library, which catches an nvcc that is called by its full path.
     fn intercept(&mut self, installed: &Installed, outside: &Environment) {
         self.items.push((preload::VARIABLE, installed.directory.join(LIBRARY).into()));
         // The library sets this as a default too, but a program may have its own defaults, which hide the library's.
@@ -133,6 +135,7 @@ impl Activation {
         self.variables.extend(all.map(|(name, value)| (name, value.into())));
     }
 
+    /// Sets the variables in `environment`, in place of those of any other shim directory.
     pub fn apply(&self, environment: &mut Environment) {
         deactivate(environment);
         for (name, item) in &self.items {

@@ -83,6 +83,7 @@ impl Identity {
         now.size == self.size && (has_same_time || Self::of(path).is_ok_and(|now| now.digest == self.digest))
     }
 
+    /// Reads the size, modification time and optional digest of a file, as `Display` wrote them.
     pub(super) fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split(' ');
         Some(Self {

@@ -89,6 +89,7 @@ impl SealedProgram {
     }
 }
 
+/// Checks that an nvcc suits the settings, and returns what the seal stores of it.
 fn checked(nvcc: &Nvcc, settings: &Settings, environment: &Environment) -> Result<SealedCompiler, InstallError> {
     let release = nvcc.release(environment)?.clone();
     policy::check_version(settings, &nvcc.path, release.version)?.into_iter().for_each(os::warn);
@@ -103,6 +104,7 @@ fn checked(nvcc: &Nvcc, settings: &Settings, environment: &Environment) -> Resul
     })
 }
 
+/// Links the toolkit's files and the stand-in programs into a shim directory, so that it can serve as `CUDA_HOME`.
 pub(super) fn update_mirror(
     writer: &Writer,
     settings: &Settings,

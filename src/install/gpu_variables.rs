@@ -12,7 +12,8 @@ pub enum Extensions {
     Cannot,
 }
 
-/// `gpus` is in ascending order.
+/// Returns the variables by which some projects are told the GPUs, where they would otherwise ask the driver. `gpus` is
+/// in ascending order.
 pub fn for_gpus(gpus: &[Target], extensions: Extensions) -> Vec<(&'static str, String)> {
     let Some(lowest) = gpus.first() else { return Vec::new() };
     let mut variables = vec![

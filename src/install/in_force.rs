@@ -123,6 +123,7 @@ impl InForce {
         Ok(in_force)
     }
 
+    /// Takes the settings of an installed shim. If the environment asks for other targets, it adds a warning.
     fn from_seal(Seal { mut settings, compiler }: Seal, directory: Option<PathBuf>, environment: &Environment) -> Self {
         settings.nvcc = compiler.as_ref().map(|compiler| compiler.path.clone().into()).or(settings.nvcc);
         let sealed = Sealed { compiler, directory };
@@ -196,6 +197,8 @@ fn policy_text(choice: &Choice) -> Option<String> {
     choice.policy().map(|policy| policy.to_string())
 }
 
+/// Returns the targets that the environment asks for.
+///
 /// If the policy file cannot be read, this uses the two list variables alone. A relative path to the file stops working
 /// when the build changes directory, and that is no conflict.
 fn choice_of_variables(environment: &Environment) -> Result<Choice, SettingError> {

@@ -19,6 +19,7 @@ pub struct Installed {
 }
 
 impl Installed {
+    /// Opens a directory that `install` made, and reads the settings that are sealed in its shim.
     pub fn open(directory: &Path) -> Result<Self, InstallError> {
         let directory: PathBuf =
             std::path::absolute(directory).map_err(failed("find", directory))?.components().collect();

@@ -19,6 +19,7 @@ pub enum ScriptFormat {
 }
 
 impl Activation {
+    /// Returns the text that sets these variables in a shell or a module file.
     pub fn script(&self, format: ScriptFormat, environment: &Environment) -> Vec<u8> {
         let (prepend, set): (Statement, Statement) = match format {
             ScriptFormat::Sh => (sh_prepend, sh_set),

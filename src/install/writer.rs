@@ -48,6 +48,7 @@ pub(super) struct Writer {
 }
 
 impl Writer {
+    /// Makes the parts of a shim directory, and waits until no other process is writing there.
     pub fn lock(directory: &Path, access: Access) -> Result<Self, InstallError> {
         for part in ["bin", "include", "lib", PRIVATE] {
             access.make_directory(&directory.join(part))?;
@@ -77,6 +78,7 @@ impl Writer {
         self.write_and_rename(&path, bytes, content).map_err(failed("write", &path))
     }
 
+    /// Replaces the file at `path` in one step, so that a reader sees either the old contents or the new.
     fn write_and_rename(&self, path: &Path, bytes: &[u8], content: Content) -> io::Result<()> {
         let mode = match content {
             Content::Data => self.access.mode() & 0o666,

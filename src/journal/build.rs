@@ -47,6 +47,7 @@ impl Build {
         Self::read_from(file::open(path)?, path)
     }
 
+    /// Reads a journal, and keeps the last call that made each file. `path` is only for error messages.
     pub(super) fn read_from(reader: impl BufRead, path: &Path) -> Result<Self, JournalError> {
         let mut build = Self::default();
         build.counts.damaged_lines = file::read_from(reader, path, |line| match line {
@@ -64,6 +65,8 @@ impl Build {
         Ok(build)
     }
 
+    /// Counts a call, and keeps it if it failed or made a part of the build. A success cancels an earlier failure of
+    /// its file.
     fn add_call(&mut self, mut record: Record) {
         self.shown_gpu = record.shown_gpu.or(self.shown_gpu);
         self.count(&record);
@@ -84,6 +87,7 @@ impl Build {
         is_bypassed || self.calls.iter().any(Record::fails_strict)
     }
 
+    /// Adds a call to the totals, with the targets that it lost and gained.
     fn count(&mut self, record: &Record) {
         let counts = &mut self.counts;
         counts.calls += 1;

@@ -11,6 +11,7 @@ use crate::text::{counted, few_of, file_name, joined, shown};
 pub const MAX_LINES: usize = 8;
 const OTHER_FILES_NAMED: usize = 3;
 
+/// Returns the heading under which the summary lists the remarks of a topic.
 fn heading(topic: Topic) -> &'static str {
     match topic {
         Topic::Stopped => "Stopped",
@@ -53,6 +54,7 @@ impl Build {
         self.calls.iter().filter(|call| call.remarks.iter().any(|remark| remark.topic != Topic::Extra)).count()
     }
 
+    /// Returns the summary's line about files that sccache compiled without the shim, if there are any.
     fn bypassed_line(&self) -> Option<String> {
         let files = self.events.iter().filter_map(|event| match event {
             Event::BypassedBySccache(file) => Some(file_name(file)),
@@ -65,6 +67,7 @@ impl Build {
         Some(format!("sccache bypassed the policy for {files}. Put it behind the shim, with --launcher=sccache."))
     }
 
+    /// Returns the summary's line about fetched libraries that the result needs, if there are any.
     fn fetched_libraries_line(&self) -> Option<String> {
         let libraries = self.events.iter().filter_map(|event| match event {
             Event::LinksFetchedLibrary(name) => Some(name),

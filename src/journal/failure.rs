@@ -67,6 +67,7 @@ impl Failure {
     }
 }
 
+/// Returns the source that a call's error names, or all of the call's files if it names none of them.
 fn failed_files(call: &Record) -> Vec<String> {
     // An error starts with its place, as in `src/k.cu(3)` or `src/k.cu:3:1`.
     let place = call.error.as_deref().and_then(|error| error.split(['(', ':']).next()).unwrap_or("nvcc");
@@ -78,6 +79,7 @@ fn failed_files(call: &Record) -> Vec<String> {
     }
 }
 
+/// Returns the remedy for the cause of a failed call, if it has one.
 fn advice(cause: Option<Cause>, call: &Record) -> Option<String> {
     let cuda_12 = Release::new(CUDA_12, Vec::new());
     let files = failed_files(call);

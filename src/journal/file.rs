@@ -67,6 +67,8 @@ pub(super) fn open(path: &Path) -> Result<impl BufRead, JournalError> {
     Ok(BufReader::with_capacity(64 << 10, file))
 }
 
+/// Hands each line of a journal to `take`, and returns the numbers of the damaged ones. `path` is only for error
+/// messages.
 pub(super) fn read_from(
     mut reader: impl BufRead,
     path: &Path,

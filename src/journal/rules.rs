@@ -50,6 +50,7 @@ pub(super) fn proposed(build: &Build) -> String {
     rules.join("\n")
 }
 
+/// Returns, for each file of the build, the settings of the rule that it needs.
 fn needs_of_files(build: &Build) -> HashMap<&str, Need> {
     // A rule covers every call on a file, so the call that makes its object decides.
     let mut calls: Vec<_> = build.calls.iter().collect();
@@ -66,6 +67,7 @@ struct PathNeed<'a> {
     files: usize,
 }
 
+/// Returns, for each file and each directory above one, what all the files there need.
 fn places<'a>(files: &'a HashMap<&str, Need>) -> HashMap<&'a str, PathNeed<'a>> {
     let mut places = HashMap::new();
     for (file, need) in files {

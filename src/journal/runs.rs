@@ -57,6 +57,7 @@ pub fn mark_gap(journal: &Path, cause: &io::Error) {
 }
 
 impl RunJournal {
+    /// Makes a new run's own journal, and removes the oldest of those whose runs have ended.
     pub fn start(environment: &Environment) -> io::Result<Self> {
         let directory = directory(environment).ok_or(io::ErrorKind::NotFound)?;
         fs::create_dir_all(&directory)?;

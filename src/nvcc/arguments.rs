@@ -96,6 +96,8 @@ impl Arguments {
         self.take_over(|mark| matches!(mark, Mark::HostCompiler));
     }
 
+    /// Marks the options that `is_taken` picks as the shim's own, so that nvcc does not get them. It descends into
+    /// options files.
     fn take_over(&mut self, is_taken: fn(&Mark) -> bool) {
         for (_, mark) in &mut self.marks {
             if let Mark::Files(files) = mark {
@@ -125,6 +127,8 @@ impl Arguments {
         }
     }
 
+    /// Appends the words to `output`, with `edits` made. An options file is unfolded only if something in it changes.
+    ///
     /// `open_options` gets the position in `output` after each [`Mark::OpenOption`].
     fn render_marking(&self, edits: Edits, output: &mut Vec<Word>, open_options: &mut Vec<usize>) {
         let mut copied = 0;
@@ -156,6 +160,7 @@ impl Arguments {
 }
 
 impl Mark {
+    /// Returns true if `edits` drop or change the words that have this mark.
     fn is_edited(&self, edits: Edits) -> bool {
         match self {
             Self::Target => edits.drop_targets,

@@ -18,6 +18,7 @@ pub fn prerequisites(rule: &[u8]) -> Vec<PathBuf> {
     paths
 }
 
+/// Removes the backslash before each space, which a Make rule needs.
 fn unescaped(path: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
     for (index, &byte) in path.iter().enumerate() {

@@ -227,7 +227,7 @@ pub fn lookup(word: &[u8]) -> Option<(&'static NvccOption, Option<&[u8]>)> {
     }
 }
 
-/// `rest` is the word without its dash.
+/// Finds an option by its short name, and returns it with any attached value. `rest` is the word without its dash.
 fn lookup_short(rest: &[u8]) -> Option<(&'static NvccOption, Option<&[u8]>)> {
     let (name, value) = split_at_equals(rest);
     if let Some(row) = by_short_name(name) {

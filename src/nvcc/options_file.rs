@@ -26,6 +26,7 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Reads one options file, and counts it against the call's limits on files and bytes.
     pub fn read(&mut self, path: &Path) -> io::Result<OptionsText> {
         self.files += 1;
         if self.files > MAX_FILES {

@@ -77,7 +77,8 @@ pub fn read(
     }
 }
 
-/// `argv` is where the command line's arguments lie, between those of the two variables.
+/// Returns where the word at `index` came from. `argv` is the range of the command line's words, which lie between
+/// those of the two variables.
 fn origin_at(index: usize, argv: &Range<usize>) -> Origin {
     if index < argv.start {
         Origin::PrependFlags
@@ -132,6 +133,7 @@ impl CallReader<'_> {
         Ok(tokens.into_iter().map(word).collect())
     }
 
+    /// Reads the words of a command line or an options file as nvcc does, and marks those that the shim may edit.
     fn read_line(&mut self, words: Vec<Word>, origin_of: &dyn Fn(usize) -> Origin) -> Result<Arguments, ReadError> {
         let mut marks = Vec::new();
         let mut next = 0;
@@ -252,6 +254,7 @@ impl CallReader<'_> {
         items.into_iter().map(|item| self.read_file(item, origin)).collect::<Result<_, _>>().map(Mark::Files)
     }
 
+    /// Reads the options file that `item` names. It refuses a file that includes itself, or lies too deep.
     fn read_file(&mut self, item: Vec<u8>, origin: Origin) -> Result<Included, ReadError> {
         let path = word(without_quotes(&item));
         if self.open_files.contains(&path) {
@@ -270,6 +273,8 @@ impl CallReader<'_> {
         Ok(Included { item, consumed: contents.consumed, arguments: line })
     }
 
+    /// Completes the call once all its options are read: its targets, its use of LTO, and which inputs are CUDA
+    /// sources.
     fn finish(self, line: Arguments) -> Invocation {
         let mut call = Invocation { arguments: line, request: Request::new(&self.targets), ..self.call };
         call.lto = match call.lto {
@@ -294,6 +299,7 @@ impl CallReader<'_> {
     }
 }
 
+/// Returns the mark for an option that the shim may have to edit, or `None` if it always passes as it is.
 fn mark_for(role: OptionRole) -> Option<Mark> {
     match role {
         OptionRole::Arch | OptionRole::Code | OptionRole::Gencode => Some(Mark::Target),
@@ -332,6 +338,7 @@ fn check_target_value(option: &[u8], value: &[u8], separate: Option<&[u8]>, orig
     Ok(())
 }
 
+/// Returns true if `value` could be meant as the value of `-arch`, `-code` or `-gencode`.
 fn looks_like_a_target(value: &[u8]) -> bool {
     let text = String::from_utf8_lossy(value).to_ascii_lowercase();
     let names_architecture = Kind::ALL.iter().any(|kind| text.contains(kind.prefix())) && !text.contains(['.', '/']);

@@ -64,6 +64,7 @@ pub(super) struct TargetOptions {
 }
 
 impl Request {
+    /// Works out the images that a call's `-arch`, `-code` and `-gencode` options ask for.
     pub(super) fn new(options: &TargetOptions) -> Self {
         let mut request = Self { lists_codes: !options.gencodes.is_empty(), ..Self::default() };
         let mut codes_given = false;
@@ -108,6 +109,8 @@ impl Request {
         self.images.is_empty()
     }
 
+    /// Adds what `-arch=value` asks for when there is no `-code`. For example, `sm_90a` implies `compute_90a` and
+    /// `compute_90`.
     fn add_arch(&mut self, value: Bytes, origin: Origin) {
         let Some(image) = Image::parse(value) else {
             match Symbolic::parse(value) {
@@ -129,6 +132,8 @@ impl Request {
         }
     }
 
+    /// Adds an image for each of `codes`, compiled from `arch`. If nvcc would refuse one, the option's `value` is noted
+    /// as rejected.
     fn add_codes<'a>(&mut self, arch: &[u8], codes: impl Iterator<Item = &'a [u8]>, value: Bytes, origin: Origin) {
         let from = Image::parse(arch).filter(|arch| arch.kind != Kind::Sass).map(|arch| arch.target);
         let mut accepted = true;

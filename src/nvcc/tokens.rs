@@ -112,6 +112,7 @@ impl Splitter {
         Self { separators, brackets, quoted: false, open_brackets: 0, token: Vec::new(), tokens: Vec::new() }
     }
 
+    /// Takes the next byte of the text. A separator ends the token, unless it is in quotes or brackets.
     fn feed(&mut self, byte: u8) {
         match byte {
             b'"' => {
@@ -134,6 +135,7 @@ impl Splitter {
         self.token.clear();
     }
 
+    /// Returns the tokens, or the quote or bracket that was left open.
     fn finish(mut self) -> Tokens {
         self.end_token();
         if self.quoted {

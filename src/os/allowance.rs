@@ -28,6 +28,7 @@ pub fn threads(environment: &Environment) -> usize {
     cores(environment).min(memory(environment).bytes / MEMORY_PER_THREAD).max(1) as usize
 }
 
+/// Returns the lowest of the memory limits of the machine, this process's cgroups and its Slurm job.
 pub fn memory(environment: &Environment) -> Memory {
     let mut limits = vec![Memory { bytes: machines_memory().unwrap_or(u64::MAX), scope: "machine".into() }];
     for (group, bytes) in cgroup_limits() {

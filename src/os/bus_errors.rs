@@ -15,6 +15,7 @@ use super::signals::{Disposition, set_disposition};
 static FAULTS: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; 32];
 static COUNT: AtomicUsize = AtomicUsize::new(0);
 
+/// Handles SIGBUS from a mapped file that has shrunk: it notes the address, and maps a page of zeros there.
 extern "C" fn put_zeros(_signal: c_int, info: *mut siginfo_t, _context: *mut c_void) {
     // SAFETY: the kernel passes a valid `info`. The page that is replaced has lost its contents, and no call here
     // takes a lock or allocates.
@@ -31,6 +32,7 @@ extern "C" fn put_zeros(_signal: c_int, info: *mut siginfo_t, _context: *mut c_v
     }
 }
 
+/// Keeps a file that shrinks while it is mapped from killing this process.
 pub fn install_handler() {
     static INSTALLED: Once = Once::new();
     let action = SigAction::new(SigHandler::SigAction(put_zeros), SaFlags::empty(), SigSet::empty());

@@ -18,6 +18,7 @@ impl ExecError {
         Self { program: shown(program.to_bytes()), cause }
     }
 
+    /// Returns what the user can do about a program that could not be started.
     fn remedy(&self) -> &'static str {
         match self.cause {
             Errno::E2BIG => {

@@ -24,7 +24,8 @@ pub struct GroupSignalProbe {
 }
 
 impl GroupSignalProbe {
-    /// The signals must be blocked, and the process must have one thread.
+    /// Forks a child that answers whether it too has been sent a signal. The signals must be blocked, and this process
+    /// must have one thread.
     pub fn start() -> io::Result<Self> {
         // The copies have descriptors above 2, so they cannot take the place of a closed standard stream.
         let (socket, mut theirs) =

@@ -71,6 +71,8 @@ pub struct Held {
 }
 
 impl Held {
+    /// Runs a command to its end, and holds back what it prints. If stdout and stderr go to one place, their order is
+    /// kept.
     pub fn run(supervisor: &Supervisor, command: &Command) -> io::Result<(Exit, Self)> {
         let stderr = Channel::like(io::stderr().as_fd())?;
         let stdout_identity = identity(io::stdout().as_fd());

@@ -17,7 +17,8 @@ pub struct Janitor {
 }
 
 impl Janitor {
-    /// This process must have one thread.
+    /// Forks a child that runs `clean_up` if this process dies before it has dismissed the child. This process must
+    /// have one thread.
     pub fn start(clean_up: impl FnOnce()) -> io::Result<Self> {
         // The copies have descriptors above 2, so they cannot take the place of a closed standard stream.
         let (mut reader, pipe) =

@@ -16,6 +16,7 @@ pub fn room_for_threads() -> usize {
 
 pub struct ExitingAllocator;
 
+/// Passes on the result of an allocation, or exits with a message if it failed.
 fn checked(memory: *mut u8) -> *mut u8 {
     if memory.is_null() {
         // SAFETY: the message is valid for the write, and neither call allocates.

@@ -71,6 +71,7 @@ impl Supervisor {
         self.wait(self.spawn(command, streams)?)
     }
 
+    /// Starts a command with the signal settings that this process began with. It is killed if this process dies.
     pub fn spawn(&self, command: &Command, streams: Streams) -> io::Result<Pid> {
         tracing::debug!("running {command}");
         // SAFETY: no other thread runs at this time, and the child never returns.
@@ -86,6 +87,7 @@ impl Supervisor {
         unsafe { libc::_exit(CANNOT_RUN) }
     }
 
+    /// Waits for the child to end. Meanwhile it passes signals on to the child, and stops when the child stops.
     pub fn wait(&self, child: Pid) -> io::Result<Exit> {
         let mut was_interrupted = false;
         loop {

@@ -12,6 +12,8 @@ pub struct Asked<'a> {
 }
 
 impl<'a> Asked<'a> {
+    /// Works out the images that plain nvcc would build for a request, with `all` and the default target spelled out.
+    ///
     /// `users_list` is what the user had in `TORCH_CUDA_ARCH_LIST`, if the call requests only what `run` put there.
     pub fn new(request: &Request, users_list: Option<&Images>, release: &'a Release) -> Self {
         let symbolic = request.symbolic.map(|(symbolic, _)| symbolic);

@@ -6,6 +6,7 @@ use crate::arch::{Image, Images, Kind, Target};
 use crate::policy::Mode;
 
 impl Planner<'_> {
+    /// Chooses a call's images from the policy, the mode and the build's own targets, or leaves the call unchanged.
     pub(super) fn choose(&mut self) -> Result<Decision<Images>, Stop> {
         let request = &self.call.request;
         let mut mode = self.policy.mode;

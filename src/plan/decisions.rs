@@ -43,6 +43,7 @@ impl TargetDecision {
     }
 }
 
+/// Returns what became of each target that the build or the policy names, and why.
 pub fn target_decisions(call: &Invocation, plan: &Plan) -> Vec<TargetDecision> {
     let request = &call.request;
     let images: Images = request.all().chain(plan.built.known().iter().copied()).chain(plan.wanted.iter()).collect();
@@ -63,6 +64,7 @@ pub fn target_decisions(call: &Invocation, plan: &Plan) -> Vec<TargetDecision> {
     decisions
 }
 
+/// Says whether one image was kept, added, withheld or dropped, who asked for it, and why.
 fn about_image(image: Image, call: &Invocation, plan: &Plan) -> TargetDecision {
     let origin =
         call.request.images.iter().find(|requested| requested.image == image).map(|requested| requested.origin);

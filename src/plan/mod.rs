@@ -77,6 +77,7 @@ pub fn plan(call: &Invocation, policy: Option<&Policy>, facts: Facts) -> Result<
     Ok(Plan { wanted: planner.wanted, reasons: planner.reasons, ..plan })
 }
 
+/// Returns the plan that leaves the build's own targets as they are.
 fn unchanged(call: &Invocation, facts: Facts) -> Plan {
     Plan {
         arguments: arguments(call, Vec::new(), facts, Edits::default()),

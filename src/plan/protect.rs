@@ -6,6 +6,7 @@ use crate::arch::{Image, Images, Kind, Target, ascending};
 use crate::policy::Mode;
 
 impl Planner<'_> {
+    /// Adjusts the chosen `images` if the build asks for targets that end in `a` or `f`, since its code may need them.
     pub(super) fn protect(&mut self, images: Images) -> Result<Decision<Images>, Stop> {
         let (plain, mut special): (Images, Images) =
             self.call.request.named().map(normalised).partition(|image| image.target.is_plain());

@@ -42,6 +42,7 @@ impl Reason {
         main
     }
 
+    /// Returns what the user can do about a file that got other targets for this reason.
     pub(super) fn remedy(&self) -> &'static str {
         match self {
             Self::Specialised | Self::SpecialisedElsewhere | Self::Guarded { .. } | Self::GuardedPtx { .. } => {

@@ -11,6 +11,8 @@ impl Planner<'_> {
         self.call.makes_device_code() || !self.facts.link_inputs.is_empty()
     }
 
+    /// Returns true if the call makes other device code than the policy's. An inherited virtual architecture does not
+    /// count.
     pub(super) fn is_exception(&self, built: &Built) -> bool {
         if self.reasons.iter().all(|reason| matches!(reason, Reason::Inherited { .. })) || !self.makes_device_code() {
             return false;
@@ -27,6 +29,7 @@ impl Planner<'_> {
         images.iter().filter(|image| image.is_sass() || (image.kind == Kind::Ptx && makes_ptx)).collect()
     }
 
+    /// Returns what the user should be told about the targets that the call gets.
     pub(super) fn remarks(&self, built: &Built) -> Vec<Remark> {
         let mut remarks = Vec::new();
         if self.is_exception(built) {
@@ -52,6 +55,7 @@ impl Planner<'_> {
         Some(Remark::new(Topic::Extra, format!("also got {extra}"), "The build asks for that."))
     }
 
+    /// Returns the remark that says what a file gets in place of the policy, and why.
     fn other_targets(&self, built: &Built) -> Option<Remark> {
         if let Some(remark) = self.extra_targets(built.known()) {
             return Some(remark);
@@ -98,6 +102,7 @@ impl Planner<'_> {
         None
     }
 
+    /// Returns a remark if the file is built for an older GPU than any that its build names.
     fn below_lowest(&self, built: &[Image]) -> Option<Remark> {
         let floor = self.call.request.floor()?;
         let lowest =

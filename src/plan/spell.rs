@@ -57,6 +57,7 @@ pub(super) fn as_requested(call: &Invocation) -> Built {
 }
 
 impl Planner<'_> {
+    /// Writes the chosen images as nvcc options. If the call can take only one target, it picks that one.
     pub(super) fn spell(&mut self, mut images: Images) -> Result<Decision<Spelled>, Stop> {
         let limit = self.classify();
         if let Some(lowest) = self.lowest_of_several_for_prebuilt_input() {
@@ -76,6 +77,7 @@ impl Planner<'_> {
         self.single(&images, limit)
     }
 
+    /// Returns what limits the number of targets that this call can build.
     fn classify(&self) -> TargetLimit {
         let call = self.call;
         if call.phase.is_single_target() {
@@ -106,6 +108,7 @@ impl Planner<'_> {
         }
     }
 
+    /// Writes a `-gencode` option for each image, and adds LTO IR if the build asks for LTO.
     fn fatbin(&self, mut images: Images) -> Spelled {
         let call = self.call;
         let compiles = !call.sources.is_empty();
@@ -145,6 +148,7 @@ impl Planner<'_> {
         })
     }
 
+    /// Returns true if a call that can take only one target should keep the one that the build names.
     fn keeps_its_own_target(&self, chosen: &Images, limit: TargetLimit) -> Result<bool, Stop> {
         if self.policy.mode == Mode::Force {
             return Ok(false);
@@ -183,6 +187,7 @@ impl Planner<'_> {
         Some(Image::ptx(if is_requested { target } else { target.gpu() }))
     }
 
+    /// Writes the option for a call that takes only one target. Some such calls need `-arch` in place of `-gencode`.
     fn spell_single(&self, image: Image, limit: TargetLimit) -> Spelled {
         let (call, target) = (self.call, image.target);
         let output = if self.needs_arch_option(limit) { Image::new(image.kind, target) } else { image };

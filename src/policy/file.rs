@@ -95,6 +95,7 @@ impl PolicyFile<'_> {
         })
     }
 
+    /// Reads an `[[easyconfig]]` table: the names that it is for, and its settings.
     fn easyconfig(&self, value: &Spanned<DeValue>) -> Result<Section, SettingError> {
         let table = value.get_ref().as_table().ok_or_else(|| self.no_names(value))?;
         let mut section = self.section(table, NAMES)?;
@@ -166,6 +167,7 @@ impl PolicyFile<'_> {
         }
     }
 
+    /// Reads a `[[rule]]` table: the files that it is for, and their targets or mode.
     fn rule(&self, table: &Spanned<DeValue>) -> Result<Rule, SettingError> {
         let mut rule = Rule::default();
         for (name, value) in table.get_ref().as_table().into_iter().flatten() {

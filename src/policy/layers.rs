@@ -28,6 +28,7 @@ pub struct Layers {
 }
 
 impl Layers {
+    /// Collects the settings of the policy file, the variables and the options, in that order. A later one wins.
     pub fn gather(options: &Options, environment: &Environment) -> Result<Self, SettingError> {
         let (Section { mut given, mut rules, .. }, easyconfigs) =
             match (&options.config, environment.get(variables::CONFIG)) {

@@ -28,6 +28,8 @@ impl PyTorch {
         self.cuda.is_some_and(|own| own.0 != toolkit.0)
     }
 
+    /// Reads the version of the PyTorch in a `site-packages` directory, and which CUDA it was built for, without
+    /// running Python.
     fn at(packages: &Path) -> Option<Self> {
         let release = python::entries(packages).into_iter().find_map(|entry| {
             let name = entry.file_name()?.to_str()?.strip_prefix("torch-")?;

@@ -20,6 +20,7 @@ impl Value<'_> {
         self.filled()?.to_string_lossy().trim().parse().map_err(|error: T::Err| error.to_string())
     }
 
+    /// Reads the value as one of `known`, in any letter case. The error suggests the nearest name.
     pub fn one_of<T: Copy + ToString>(self, known: &[T]) -> Result<T, String> {
         let (text, names): (String, Vec<_>) = (self.parse()?, known.iter().map(T::to_string).collect());
         match names.iter().position(|name| name.eq_ignore_ascii_case(&text)) {

@@ -41,6 +41,7 @@ pub fn main(caught: Option<&Path>, argv: Vec<Word>, environment: Environment) ->
     1
 }
 
+/// Does the work of one nvcc call: reads it, plans it, and runs the real nvcc. It returns only on failure.
 fn become_nvcc(
     caught: Option<&Path>,
     mut arguments: Vec<Word>,
@@ -88,6 +89,7 @@ fn is_real_nvcc(program: &Path) -> bool {
     name.starts_with(b"nvcc") && toolkit::has_profile(program)
 }
 
+/// Replaces this process with the real nvcc, and leaves the arguments as they are.
 fn pass_through(context: &Context, arguments: Vec<Word>) -> ShimError {
     tracing::debug!("no settings, so the call passes through");
     let mut command = context.direct(arguments);
@@ -98,6 +100,7 @@ fn pass_through(context: &Context, arguments: Vec<Word>) -> ShimError {
     command.exec().into()
 }
 
+/// Replaces this process with nvcc, for a call whose result the shim need not see.
 fn exec(call: &Call, plan: Plan) -> Result<Infallible, ShimError> {
     warnings(call, &plan).into_iter().for_each(os::warn);
     if call.has_journal() {

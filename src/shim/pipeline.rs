@@ -43,6 +43,7 @@ impl Progress {
     }
 }
 
+/// Runs nvcc as a child, checks and repairs its work, delivers the output, and exits with the resulting status.
 pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, ShimError> {
     let start = Instant::now();
     let supervisor = Supervisor::start()?;
@@ -126,6 +127,7 @@ struct Pipeline<'a> {
 }
 
 impl Pipeline<'_> {
+    /// Compiles, examines the result, and compiles again for as long as the decision is to retry.
     fn settle(self, first: Plan) -> Result<Progress, ShimError> {
         let attempt = self.compiler.attempt(Step::default(), first, 0)?;
         let first_error = match &attempt.ending {
@@ -185,6 +187,7 @@ impl Pipeline<'_> {
     }
 }
 
+/// Starts the process that removes unchecked outputs if the shim is killed.
 fn start_janitor(call: &Call, outputs: &Outputs) -> Result<Janitor, ShimError> {
     let janitor = Janitor::start(|| outputs.remove())?;
     // A launcher may leave a server behind, which would keep the janitor waiting. So may the program of `-run`.
@@ -200,6 +203,7 @@ fn deliver(attempt: &mut Attempt, status: ExitStatus) -> std::io::Result<()> {
     if status.success() { printed.and_then(|()| attempt.files.put_back()) } else { Ok(()) }
 }
 
+/// Tells the user how the call ended, and writes its record to the journals.
 fn conclude(call: &Call, handling: Handling, progress: &Progress, status: ExitStatus, start: Instant) {
     let cpu_time = usage::cpu_time();
     let cost = Cost {

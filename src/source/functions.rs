@@ -77,6 +77,7 @@ fn is_function_head(head: &[Token]) -> bool {
     !after.any(|&token| is_one_of(token, "> >> ="))
 }
 
+/// Returns the name of the function that `head` declares, or `None` for an operator or anything else.
 fn name_in<'a>(head: &[Token<'a>]) -> Option<Token<'a>> {
     let mut open_angles = 0;
     for pair in head.windows(2) {

@@ -29,6 +29,7 @@ pub(super) struct Hunk<'a> {
     pub functions: Vec<Function<'a>>,
 }
 
+/// Returns each place where two preprocessed texts differ, with the functions that it lies in.
 pub(super) fn hunks<'a>(before: &'a Preprocessed, after: &'a Preprocessed) -> Vec<Hunk<'a>> {
     let mut hunks = Vec::new();
     for (path, old, new) in before.compared_files(after) {
@@ -47,6 +48,7 @@ pub(super) fn hunks<'a>(before: &'a Preprocessed, after: &'a Preprocessed) -> Ve
     hunks
 }
 
+/// Returns the runs of lines that differ between two versions of one file, each with its old and its new side.
 fn differences<'a>(
     mut old: &'a [CodeLine],
     mut new: &'a [CodeLine],

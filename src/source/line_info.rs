@@ -11,6 +11,8 @@ use super::tokens::{integer, tokens};
 pub struct UsedLines(HashMap<PathBuf, BTreeSet<u32>>);
 
 impl UsedLines {
+    /// Collects the source lines that the `.loc` directives of a PTX text name.
+    ///
     /// `project_file` gives the one name of a file that the PTX names, or `None` if it is not the project's.
     pub fn in_ptx(ptx: &[u8], mut project_file: impl FnMut(&Path) -> Option<PathBuf>) -> Self {
         let mut lines: HashMap<u64, BTreeSet<u32>> = HashMap::new();

@@ -84,6 +84,8 @@ impl<'a> LostLines<'a> {
         if hunk.is_tuning() { Effect::Nothing } else { self.effect(&hunk.changed_statements().0) }
     }
 
+    /// Returns true if a hunk excludes code, and what newer GPUs get in its place does less. `oldest` is the text for
+    /// the oldest GPU, which shows what is only a fallback.
     fn loses_code(&self, hunk: &Hunk, oldest: &Preprocessed) -> bool {
         let lost = self.lost_effect(hunk);
         if lost == Effect::Nothing {
@@ -111,7 +113,8 @@ impl<'a> LostLines<'a> {
         leaves_at_once || self.turns_off_an_if(hunk)
     }
 
-    /// `if (__CUDA_ARCH__ < 900) work();` has no `else` to take over.
+    /// Returns true if a condition stops being true, and its branch does work that no `else` takes over, as in `if
+    /// (__CUDA_ARCH__ < 900) work();`.
     fn turns_off_an_if(&self, hunk: &Hunk) -> bool {
         if hunk.kind != HunkKind::Expansion || count_true_conditions(hunk.after) >= count_true_conditions(hunk.before) {
             return false;

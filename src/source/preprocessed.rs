@@ -63,6 +63,9 @@ struct Marker<'a> {
 }
 
 impl Preprocessed {
+    /// Sorts the lines of a preprocessor's output by the file that each came from, and keeps those of the project's
+    /// files.
+    ///
     /// `project_file` gives the one name of a file that the text names, or `None` if it is not the project's.
     pub fn parse(text: &[u8], mut project_file: impl FnMut(&Path) -> Option<PathBuf>) -> Self {
         let mut parsed = Self::default();
@@ -164,6 +167,7 @@ impl File {
         }
     }
 
+    /// Adds a line of code. If its number is below that of the last, the file has been included once more.
     fn add_code(&mut self, number: u32, text: &[u8]) {
         let inclusion = match self.lines.last_mut() {
             // The expansion of a system header's macro splits a line into pieces, with markers between them.

@@ -55,7 +55,7 @@ fn changes_a_value(hunk: &Hunk) -> bool {
     hunk.is_tuning() || hunk.functions.iter().all(|function| function.is_constexpr)
 }
 
-/// A data member that comes or goes changes the layout of its class.
+/// Returns true if the hunk adds or removes data members, which changes the layout of their class.
 fn is_in_a_class(hunk: &Hunk) -> bool {
     let start = hunk.span().0;
     let earlier = hunk.file.lines.iter().take_while(|line| line.position < start);

@@ -33,6 +33,7 @@ pub(super) struct Statement<'a> {
 /// The names of the project's own functions that do nothing but trap.
 pub(super) type Traps<'a> = HashSet<Token<'a>>;
 
+/// Splits lines into statements, at each `;`, `{` and `}` outside parentheses.
 pub(super) fn statements<'a>(lines: impl IntoIterator<Item = &'a CodeLine>) -> Vec<Statement<'a>> {
     let mut statements: Vec<Statement> = Vec::new();
     let mut current = Statement { tokens: Vec::new(), follows_a_block: false };
@@ -61,6 +62,8 @@ pub(super) fn effect_of(statements: &[Statement], traps: &Traps) -> Effect {
 }
 
 impl<'a> Statement<'a> {
+    /// Returns whether the statement does work, only synchronises, or does nothing. A trap or a message counts as
+    /// nothing.
     fn effect(&self, traps: &Traps) -> Effect {
         match self.tokens.as_slice() {
             // The head of a function, a loop or a branch. Its body has its own statements.

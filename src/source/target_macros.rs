@@ -56,6 +56,8 @@ impl<'a> TargetMacros<'a> {
         projects.all(|(_, text)| !macros.is_any_in(&Vec::from_iter(tokens(text))))
     }
 
+    /// Adds the macros of a file whose value may depend on the target, through their bodies or through an `#if` around
+    /// them.
     fn add_those_of(&mut self, file: &[Directive<'a>]) {
         // For each `#if` that is open: whether it, or one around it, may choose another branch.
         let mut open: Vec<bool> = Vec::new();
@@ -82,6 +84,7 @@ impl<'a> TargetMacros<'a> {
         (0..tokens.len()).any(|index| is_identifier(tokens[index]) && self.may_differ(tokens, index))
     }
 
+    /// Returns true if the token at `index` may have another value for one target than for the other.
     fn may_differ(&self, tokens: &[Token], index: usize) -> bool {
         let name = tokens[index];
         if name == ARCH {
@@ -116,6 +119,7 @@ impl<'a> TargetMacros<'a> {
     }
 }
 
+/// Returns the conditionals and macro definitions in a source's text.
 fn directives(text: &[u8]) -> Vec<Directive<'_>> {
     let mut directives = Vec::new();
     let mut stream = tokens(text);

@@ -58,6 +58,7 @@ pub fn stands_alone(before: Option<Token>, after: Option<Token>) -> bool {
         && after.is_none_or(|token| token == LINE_END || is_one_of(token, ") && || , ; ?"))
 }
 
+/// Skips spaces, comments and continued lines, but not the end of a line.
 fn skip_blanks(mut text: &[u8]) -> &[u8] {
     loop {
         text = match text {
@@ -70,6 +71,7 @@ fn skip_blanks(mut text: &[u8]) -> &[u8] {
     }
 }
 
+/// Returns the length of the C++ token at the start of `text`.
 fn token_length(text: &[u8]) -> usize {
     match text {
         [b'R', b'"', ..] => raw_string_length(text).unwrap_or(1),
@@ -85,7 +87,8 @@ fn run_length(text: &[u8], belongs: impl Fn(u8) -> bool) -> usize {
     text.iter().position(|&byte| !belongs(byte)).unwrap_or(text.len())
 }
 
-/// A literal that is not closed, such as the apostrophe in `#error don't`, ends with its line.
+/// Returns the length of a string or character literal. One that is not closed, such as the apostrophe in `#error
+/// don't`, ends with its line.
 fn quoted_length(text: &[u8]) -> usize {
     let mut index = 1;
     while let Some(&byte) = text.get(index) {

@@ -33,6 +33,8 @@ pub fn may_be_new_traps(before: &Preprocessed, after: &Preprocessed, kernels: &[
     cause.is_some()
 }
 
+/// Returns true if a difference could be why a kernel traps: it adds a trap, or changes a value that may lead to one.
+///
 /// The hunk leads back from the text with the trap, so its `before` is the new side.
 fn may_cause_a_trap(hunk: &Hunk, traps: &Traps) -> bool {
     let (new, old) = hunk.changed_statements();

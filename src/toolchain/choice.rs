@@ -24,6 +24,7 @@ pub enum Demand {
 pub struct Demands(pub Vec<Demand>);
 
 impl Demand {
+    /// Returns true if the toolkit `release` meets this demand.
     fn is_met_by(self, release: &Release) -> bool {
         match self {
             Self::Builds(target) => release.builds(target),
@@ -62,6 +63,8 @@ impl Demands {
         if versions.is_empty() { Err(ToolchainError::NoneFits(self.conflict())) } else { Ok(versions) }
     }
 
+    /// Says why no toolkit meets all the demands.
+    ///
     /// Each demand admits a range of versions. If all have none in common, then one admits none, or two do not overlap.
     fn conflict(&self) -> String {
         if let Some(impossible) = self.0.iter().find(|&&demand| versions_that_meet(&[demand]).is_empty()) {

@@ -133,6 +133,7 @@ fn run_showing_output(mut command: Command, stdin: File) -> io::Result<Option<St
 }
 
 impl Order {
+    /// Returns the conda packages that fill this order, with their versions.
     fn conda_packages(&self) -> Vec<String> {
         match self {
             Self::Compiler(versions) => {

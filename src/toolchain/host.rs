@@ -39,6 +39,8 @@ pub fn host_compilers(environment: &Environment) -> Vec<PathBuf> {
     compilers
 }
 
+/// Finds a host compiler and headers with which `nvcc` builds a small program, and fetches a GCC if it refuses all that
+/// are here. The answer is kept for later runs.
 pub fn supplements(
     nvcc: &Nvcc,
     settings: &Settings,
@@ -115,6 +117,7 @@ impl Trial<'_> {
         Ok(TrialResult::Works(supplements))
     }
 
+    /// Builds the small program with `supplements`. Returns nvcc's first error, or `None` if it builds.
     fn first_error(&self, supplements: &Supplements) -> Result<Option<String>, ToolchainError> {
         let directory = tempfile::tempdir().map_err(ToolchainError::writing(std::env::temp_dir()))?;
         let source = directory.path().join("trial.cu");
@@ -140,6 +143,7 @@ fn header_directory(environment: &Environment) -> Result<PathBuf, ToolchainError
     Ok(directory)
 }
 
+/// Returns the newest GCC that `nvcc` accepts, and fetches it if no earlier run has.
 fn fetched_gcc(nvcc: &Nvcc, store: &Store, environment: &Environment) -> Result<PathBuf, ToolchainError> {
     let Some(major) = newest_gcc(nvcc, environment) else {
         return Err(ToolchainError::Trial {

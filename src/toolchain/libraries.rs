@@ -74,6 +74,7 @@ fn fetched_for(version: Version, store: &Store) -> Vec<PathBuf> {
     store.parts().into_iter().filter(|part| part.name.ends_with(&ending)).map(|part| part.root).collect()
 }
 
+/// Fetches those of the `wanted` libraries that no earlier run has fetched for this CUDA version.
 fn fetch(
     wanted: &[&'static Library],
     version: Version,
@@ -135,6 +136,7 @@ fn missing_library_error(journal: &Path) -> Option<String> {
     journal::Build::read(journal).ok()?.failure()?.error
 }
 
+/// Returns the CUDA libraries that the sources and build files under `places` mention.
 fn mentioned_under(places: &[PathBuf]) -> BTreeSet<String> {
     let mut finders = Vec::new();
     for library in LIBRARIES {

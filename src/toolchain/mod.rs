@@ -36,6 +36,7 @@ pub fn choose(settings: &Settings, build: BuildCommand, environment: &Environmen
     Ok(nvcc)
 }
 
+/// Collects what a toolkit must meet: the policy's targets, the settings, PyTorch's CUDA and this machine's driver.
 fn demands(settings: &Settings, pytorch: Option<&PyTorch>) -> Demands {
     let targets = settings.targets();
     let mut demands: Vec<_> = targets.iter().copied().map(Demand::Builds).collect();
@@ -68,6 +69,7 @@ fn best_of(mut compilers: Vec<Nvcc>, demands: &Demands, environment: &Environmen
     compilers.into_iter().min_by_key(|nvcc| nvcc.version(environment).ok() != demands.preferred_version())
 }
 
+/// Fetches a toolkit that meets the demands. It tries the preferred version first, and then any that fits.
 fn fetch(demands: &Demands, store: &Store, environment: &Environment) -> Result<Nvcc, ToolchainError> {
     let versions = demands.fetchable_versions()?;
     let lock = store.lock()?;

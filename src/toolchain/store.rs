@@ -61,6 +61,7 @@ impl Store {
         toolkits.map(|part| Nvcc::new(part.root.join("bin/nvcc"), false)).collect()
     }
 
+    /// Waits until no other run is fetching, and then removes what an interrupted fetch left behind.
     pub fn lock(&self) -> Result<Lock<'_>, ToolchainError> {
         let (parts, path) = (self.directory.join(PARTS), self.directory.join(".lock"));
         DirBuilder::new().recursive(true).mode(0o755).create(&parts).map_err(ToolchainError::writing(&parts))?;
@@ -113,6 +114,7 @@ impl<'a> Lock<'a> {
         Ok(())
     }
 
+    /// Has one client fetch an order into a new directory. No run uses that directory until it is published.
     fn fetch_with(
         &self,
         client: &Client,
@@ -128,6 +130,7 @@ impl<'a> Lock<'a> {
         Ok(Fetched { store: self.store, directory, root })
     }
 
+    /// Removes the directories that belong to no published part.
     fn remove_unlinked(&self) {
         let parts = self.store.parts();
         for directory in python::entries(&self.store.directory.join(PARTS)).iter().flat_map(fs::canonicalize) {

@@ -101,6 +101,8 @@ fn usual_places(environment: &Environment) -> impl Iterator<Item = PathBuf> {
     on_path.chain(roots.map(|root| Path::new(root).join("bin/nvcc")))
 }
 
+/// Returns the real nvcc at `candidate`, or why it cannot be used. A shim, a cache or a wrapper that led here would
+/// loop.
 fn examine(candidate: &Path, environment: &Environment) -> Result<Nvcc, Unusable> {
     let metadata = fs::metadata(candidate).map_err(|_| Unusable::Missing)?;
     if !metadata.is_file() || metadata.permissions().mode() & 0o111 == 0 {

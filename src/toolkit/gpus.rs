@@ -14,6 +14,7 @@ pub const DEVICE_QUERY: &str = "__nvcc_device_query";
 #[error("native was asked for, but no GPU is visible{0}; run on a machine with one, or list the GPUs, such as 8.0,9.0")]
 pub struct NoGpu(String);
 
+/// Returns the compute capabilities of this machine's GPUs, from the toolkit's device query or else from `nvidia-smi`.
 pub fn visible_gpus(nvcc: Option<&Path>) -> Result<Vec<Target>, NoGpu> {
     let visible = std::env::var_os("CUDA_VISIBLE_DEVICES").map(|list| list.to_string_lossy().into_owned());
     let mut gpus = nvcc.map(from_device_query).unwrap_or_default();
@@ -64,7 +65,8 @@ fn select(table: &str, visible: Option<&str>) -> Vec<Target> {
     }
 }
 
-/// `item` is an index or the start of a UUID. Each GPU comes with its line of the table, which starts with its UUID.
+/// Returns the GPU that an item of `CUDA_VISIBLE_DEVICES` names, by its index or the start of its UUID. Each of `gpus`
+/// comes with its line of the table, which starts with its UUID.
 fn named_gpu(item: &str, gpus: &[(&str, Target)]) -> Option<Target> {
     let found = if item.starts_with("GPU-") {
         gpus.iter().find(|(line, _)| line.starts_with(item))

@@ -53,6 +53,7 @@ impl Headers {
 }
 
 impl Directory {
+    /// Works out whether the directory at `path` holds the toolkit's headers, other files, or both.
     fn look_at(path: &Path) -> Self {
         let canonical = path.join(".").canonicalize().unwrap_or_else(|_| path.into());
         let holds = if canonical.ancestors().any(is_toolkit_directory) {

@@ -79,6 +79,8 @@ impl Links {
         }
     }
 
+    /// Adds links to the files of the toolkit whose programs are in `bin`. From a prefix that it shares, such as
+    /// `/usr`, only CUDA's own are taken.
     fn add_toolkit(&mut self, bin: &Path) {
         let root = bin.parent().unwrap_or(bin);
         let [top_level, programs, headers, libraries] =
@@ -99,6 +101,8 @@ impl Links {
         }
     }
 
+    /// Returns each place in the mirror with the file that it links to, including the usual names that the toolkit
+    /// lacks.
     fn finish(self) -> BTreeMap<PathBuf, PathBuf> {
         let mut links = self.0;
         // The mirror has real directories in these places, and its own nvcc. Meson refuses an `include` that is a link.

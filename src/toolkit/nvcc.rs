@@ -64,6 +64,7 @@ impl Nvcc {
         self.path.to_string_lossy().replace(':', "%3A").into()
     }
 
+    /// Returns the CUDA version that `nvcc --version` names. nvcc is asked only once.
     pub fn version(&self, environment: &Environment) -> Result<Version, AskError> {
         if let Some(&version) = self.version.get() {
             return Ok(version);
@@ -78,6 +79,7 @@ impl Nvcc {
         Ok(*self.version.get_or_init(|| version))
     }
 
+    /// Returns nvcc's version and the architectures that it builds. nvcc is asked only once.
     pub fn release(&self, environment: &Environment) -> Result<&Release, AskError> {
         if let Some(release) = self.release.get() {
             return Ok(release);

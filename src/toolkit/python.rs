@@ -37,6 +37,7 @@ fn prefix_of_command(program: &Path) -> Option<PathBuf> {
     if is_python && program.with_file_name("python3").exists() { Some(prefix.into()) } else { None }
 }
 
+/// Returns the prefix of the active virtual environment, or else of the first Python on `PATH`.
 fn active_prefix(environment: &Environment) -> Option<PathBuf> {
     if let Some(prefix) = environment.get("VIRTUAL_ENV") {
         return Some(prefix.into());

@@ -98,6 +98,7 @@ enum FileKind {
 }
 
 impl FileKind {
+    /// Classifies a file by how the best of its units loads on a GPU.
     fn of(loadings: &[Loading]) -> Self {
         match loadings.iter().map(Loading::outcome).max() {
             Some(LoadOutcome::Runs) if picks_its_kernels(loadings) => Self::PicksItsKernels,

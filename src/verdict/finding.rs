@@ -27,6 +27,7 @@ pub struct Place {
 }
 
 impl Place {
+    /// Returns the place of a unit in a binary, and of one of its kernels if that is given.
     pub fn of(binary: &Binary, unit: &Unit, kernel: Option<&str>) -> Self {
         Self {
             member: unit.member.clone(),

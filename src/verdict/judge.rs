@@ -82,6 +82,7 @@ fn merged(binary: &Binary) -> Vec<Cow<'_, Unit>> {
     units
 }
 
+/// Returns the ways in which a unit, or one of the policy's GPUs, needs a newer driver than `driver`.
 fn too_new_for(driver: Driver, unit: &Unit, gpus: &[Target]) -> Vec<Problem> {
     let mut problems = Vec::new();
     if let Some(needed) = driver.misses(unit.sass_driver()) {

@@ -14,6 +14,7 @@ use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES};
 const EXTENSIONS: [&str; 4] = ["cmake", "pc", "mk", "la"];
 const MAX_SIZE: u64 = 1 << 20;
 
+/// Finds installed build files, such as CMake's exports, that name a directory which `run` made.
 pub fn in_build_files(paths: &[PathBuf], is_ignored: impl Fn(&Path) -> bool) -> Vec<Finding> {
     let mut findings = Vec::new();
     for path in paths {
@@ -39,6 +40,7 @@ fn is_build_file(entry: &DirEntry) -> bool {
         && entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_SIZE)
 }
 
+/// Returns the first directory of `run`'s that a text names, from the root.
 fn named_directory(text: &[u8]) -> Option<String> {
     let (at, ours) = [RUN_DIRECTORIES, MIRRORS]
         .iter()

@@ -70,6 +70,7 @@ impl<'a> OnGpu<'a> {
     }
 }
 
+/// Returns whether a kernel works. One that only prints or idles is empty if another image has a body for it.
 fn state_of(kernel: &Kernel, working_somewhere: &HashSet<&str>) -> State {
     match kernel.body {
         Body::Works => State::Working,

@@ -99,6 +99,7 @@ impl Problem {
         matches!(self, Self::StandIn(_))
     }
 
+    /// Turns the problem into what `verify` reports: its severity, message, remedy and places.
     pub fn finding(self, places: Vec<Place>, strictness: Strictness) -> Finding {
         let (severity, (kind, remedy)) = (self.severity(strictness), self.kind_and_remedy());
         Finding {
@@ -112,6 +113,7 @@ impl Problem {
         }
     }
 
+    /// Returns whether the problem fails the verification, is a warning or is a note, under the given options.
     fn severity(&self, strictness: Strictness) -> Severity {
         use Severity::{Fail, Note, Warn};
         let (fails, otherwise) = match self {
@@ -138,6 +140,7 @@ impl Problem {
         if fails { Fail } else { otherwise }
     }
 
+    /// Returns the problem's name in JSON, and its remedy.
     fn kind_and_remedy(&self) -> (&'static str, Option<&'static str>) {
         match self {
             Self::MissingSass { .. } => ("missing-sass", Some(REBUILD)),
@@ -171,6 +174,7 @@ impl Problem {
         }
     }
 
+    /// Returns the targets that the problem is about.
     fn targets(&self) -> Images {
         match self {
             Self::MissingSass { missing: images, .. }

@@ -41,6 +41,7 @@ impl Provenance {
         Some(BuiltWith { major, minor: unit.toolkit_minor.or(isa.and_then(Version::toolkit).map(|toolkit| toolkit.1)) })
     }
 
+    /// Says which build of this software would support `target`, going by the toolkit that made this one.
     pub fn what_to_get(self, target: Target) -> String {
         let name = target.dotted();
         let (gpu, toolkit) = (Gpu::of(target), self.toolkit);

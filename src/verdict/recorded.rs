@@ -55,6 +55,8 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// Takes the next record of the journal. One without digests is kept only if it has an exception, and only until
+    /// its file is made again.
     pub fn add(&mut self, record: Record) {
         if !record.lasts() {
             return;
@@ -69,6 +71,7 @@ impl Recording {
         }
     }
 
+    /// Indexes the records that have no digests by file name and by targets, so that a unit can be matched to them.
     pub fn finish(self) -> Recorded {
         let (mut recorded, mut records) = (self.recorded, Vec::from_iter(self.current));
         records.sort_unstable_by_key(|&(product, _)| product);
@@ -98,6 +101,7 @@ impl Recording {
 }
 
 impl RecordedCall {
+    /// Keeps the parts of a journal's record that `verify` needs.
     fn of(record: Record) -> Self {
         let (is_fallback, losses) = (record.is_fallback(), record.losses());
         let excuse = record.exception.or(record.rule.map(|number| format!("rule {number} applied")));
@@ -232,6 +236,7 @@ fn stem(path: &Path) -> Option<OsString> {
     Some(path.file_prefix()?.into())
 }
 
+/// Returns the architecture numbers of the images of one kind. LTO IR counts as SASS.
 fn gpus(images: &[Image], kind: Kind) -> BTreeSet<u16> {
     images
         .iter()

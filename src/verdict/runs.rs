@@ -89,6 +89,7 @@ impl Machine {
         loaded.chain(lost)
     }
 
+    /// Works out which image of a unit the driver would load on this machine, and what would keep it from running.
     fn load_unit<'a>(self, binary: &'a Binary, unit: &'a Unit, provenance: Provenance) -> Loading<'a> {
         let kernels = OnGpu::of(unit, self.gpu);
         let picked = match &kernels {
@@ -112,6 +113,7 @@ impl Machine {
         Loading { unit, provenance, image: picked.map(|stored| stored.image), kernels, inputs_kernels, obstacle }
     }
 
+    /// Returns why the driver is too old for this GPU or for the picked image, if it is.
     pub(super) fn driver_obstacle(self, unit: &Unit, picked: &StoredImage) -> Option<Obstacle> {
         let driver = self.driver?;
         let for_image = match picked.image.kind {
@@ -160,6 +162,7 @@ impl Machine {
         }
     }
 
+    /// Words what happens when a unit is loaded: the image that runs, or CUDA's error and its remedy.
     pub fn predict(self, loading: &Loading) -> Prediction {
         let image = loading.image;
         let lost = loading.kernels.iter().chain(&loading.inputs_kernels).flat_map(OnGpu::lost);
@@ -192,6 +195,7 @@ impl Machine {
         prediction
     }
 
+    /// Says how an image comes to run, as in `the driver compiles compute_80, as __CUDA_ARCH__ 800`.
     fn how_it_runs(self, unit: &Unit, image: Image, empty_kernels: usize) -> String {
         let how = match image.kind {
             Kind::Sass => "from",
@@ -210,6 +214,7 @@ impl Machine {
     }
 }
 
+/// Returns why a unit does nothing on a GPU although its image loads, or `None` if its kernels may work.
 fn kernel_obstacle(unit: &Unit, kernels: &OnGpu) -> Option<Obstacle> {
     if unit.role == Role::DeviceLink && kernels.image.lacks_kernels() {
         Some(Obstacle::LostInLink)
@@ -223,6 +228,7 @@ fn kernel_obstacle(unit: &Unit, kernels: &OnGpu) -> Option<Obstacle> {
 }
 
 impl Loading<'_> {
+    /// Returns whether the unit runs as it is, runs once the driver has compiled it, may run, or fails.
     pub fn outcome(&self) -> LoadOutcome {
         match (self.obstacle, self.image) {
             (Some(Obstacle::Doubtful), _) => LoadOutcome::NotGuaranteed,

@@ -15,6 +15,7 @@ struct TargetComparison {
     inherits: bool,
 }
 
+/// Returns the ways in which a unit's images differ from the policy.
 pub(super) fn problems(unit: &Unit, binary: &Binary, policy: &Policy, driver: Option<Driver>) -> Vec<Problem> {
     let held = TargetComparison::new(unit, policy);
     let missing_sass = held.missing_sass();
@@ -68,6 +69,7 @@ fn can_compile(machine: Machine, unit: &Unit) -> bool {
 }
 
 impl TargetComparison {
+    /// Pairs the targets that a unit holds with those that the policy wants of it.
     fn new(unit: &Unit, policy: &Policy) -> Self {
         let (sass, ptx) = (unit.targets(&[Kind::Sass, Kind::Lto]), unit.targets(&[Kind::Ptx]));
         let wanted_sass = if policy.sass == Sass::TheBuilds { sass.clone() } else { policy.sass_targets().to_vec() };

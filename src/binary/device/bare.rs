@@ -20,6 +20,7 @@ fn unit(image: Image, data: &[u8], isa: Option<Version>, code: Code) -> Unit {
     Unit { stored: vec![stored], digest: Some(xxh3_64(data)), ..Unit::default() }
 }
 
+/// Reads a cubin that lies in no fatbin, as a unit with one image.
 pub fn cubin(data: &[u8]) -> Result<Unit, Fault> {
     let cubin = cubin::read(Payload::plain(data))?;
     let image = built_from(Image::sass(cubin.target), cubin.virtual_number);
@@ -63,6 +64,7 @@ fn search_cubins(data: &[u8], units: &mut Vec<Unit>) {
     search_ptx(&data[end..], units);
 }
 
+/// Adds a unit for each PTX text that is embedded in `data`.
 fn search_ptx(data: &[u8], units: &mut Vec<Unit>) {
     let mut end = 0;
     for mark in memmem::find_iter(data, PTX_MARK) {

@@ -61,6 +61,7 @@ pub fn built_from(image: Image, virtual_number: Option<u16>) -> Image {
     Image { from: other.map_or(image.target, Target::plain), ..image }
 }
 
+/// Reads a cubin's target, the toolkit that made it, and its kernels.
 pub fn read(payload: Payload) -> Result<Cubin, Fault> {
     let mut image = payload.open()?;
     let header_bytes = image.piece(0, size_of::<FileHeader64<LE>>() as u64)?;
@@ -110,6 +111,7 @@ fn note_field(note: Option<&[u8]>, offset: u64) -> Option<u16> {
     record(note?, DESCRIPTOR + offset).ok().map(U16::get)
 }
 
+/// Reads the first `count` headers of the section table.
 fn section_headers(
     image: &mut Opened,
     header: &FileHeader64<LE>,
@@ -152,6 +154,7 @@ struct Sections<'a> {
 }
 
 impl<'a> Sections<'a> {
+    /// Reads the section table and the sections' names.
     fn read(mut image: Opened<'a>, header: &FileHeader64<LE>) -> Result<Self, Fault> {
         // With 65,280 sections or more, the count and the index of the names move into the first header.
         let count = match header.e_shnum(LE) {
@@ -192,6 +195,7 @@ impl<'a> Sections<'a> {
         Ok(Symbols { names: self.contents(self.headers[table].sh_link(LE) as usize)?, table: self.contents(table)? })
     }
 
+    /// Lists the kernels, functions and variables of a cubin for `sm_<number>`, and what each kernel's body does.
     fn code(&mut self, symbols: &Symbols, number: u16) -> Result<Code, Fault> {
         let table = pod::slice_from_all_bytes::<Sym64<LE>>(&symbols.table);
         let mut names = SymbolNames::new(&symbols.names);

@@ -23,6 +23,7 @@ pub struct Ptx {
     pub isa: Version,
 }
 
+/// Reads a PTX text's target, its ISA version and its kernels, a line at a time.
 pub fn read(payload: Payload) -> Result<Ptx, Fault> {
     let mut reader = BufReader::with_capacity(64 << 10, payload.reader()?);
     let (mut parser, mut line) = (Parser::default(), Vec::new());
@@ -100,6 +101,7 @@ impl Parser {
         }
     }
 
+    /// Takes note of a statement that starts with a dot, such as `.target sm_80` or `.entry k`.
     fn directive(&mut self, text: &[u8]) {
         let mut words = words(text);
         let directive = words.find(|word| !matches!(*word, b".visible" | b".weak" | b".common"));
@@ -123,6 +125,7 @@ impl Parser {
         }
     }
 
+    /// Counts a `}`. If it ends a kernel, that kernel is added to the code.
     fn close_brace(&mut self) {
         self.open_braces -= 1;
         if self.open_braces <= 0
@@ -182,6 +185,7 @@ impl KernelScan {
         self.is_mid_statement = false;
     }
 
+    /// Returns what the kernel does, going by the instructions that were seen in it.
     fn body(&self) -> Body {
         let body = if self.writes {
             Body::Works

@@ -98,6 +98,7 @@ fn depth_for_link_inputs<'a>(units: impl Iterator<Item = &'a Unit>, depth: Depth
     if serves_all { None } else { Some(Depth::Headers) }
 }
 
+/// Describes one fatbin container, and opens as many of its images as `depth` asks for.
 fn unit(found: &Container, has_runtime: bool, depth: Depth) -> Result<Unit, Fault> {
     let Container { entries, role, .. } = found;
     let identifier = entries.iter().map(|entry| entry.identifier.as_slice()).find(|identifier| !identifier.is_empty());

@@ -174,7 +174,8 @@ pub fn container<'a>(data: &'a [u8], peek: Peek) -> Result<(Vec<Entry<'a>>, usiz
 }
 
 impl EntryHeader {
-    /// `start` holds the first bytes of `stored`, already read.
+    /// Pairs an image's stored bytes with the compression that this header names. `start` holds the first bytes of
+    /// `stored`, already read.
     fn payload<'a>(&self, stored: &'a [u8], start: &[u8]) -> Result<Payload<'a>, Fault> {
         let compression = match self.flags.get() & (SCRAMBLED | UNKNOWN_COMPRESSION | LZ4 | ZSTD) {
             // Only LTO IR is scrambled, and it is never opened.
@@ -187,7 +188,8 @@ impl EntryHeader {
         Payload::compressed(compressed, start, compression, self.unpacked_size.get())
     }
 
-    /// `own` is the header's own bytes, and `bytes` what the image takes in the file.
+    /// Describes the image that this header stands before. `own` is the header's own bytes, and `bytes` is what the
+    /// image takes in the file.
     fn entry<'a>(&self, own: &[u8], payload: Payload<'a>, bytes: u64) -> Result<Entry<'a>, Fault> {
         let kind = match self.kind.get() {
             PTX | INPUTS_PTX | TILE_IR => Kind::Ptx,

@@ -67,6 +67,7 @@ impl<'a> UnitOpener<'a> {
         picked.filter(|&index| self.entries[index].shows_kernels()).collect()
     }
 
+    /// Opens images until one has a kernel that may work: first the SASS, last to first, and then the PTX.
     fn open_until_one_works(&mut self) -> Result<(), Fault> {
         for index in self.unopened(Kind::Sass).into_iter().rev().chain(self.unopened(Kind::Ptx)) {
             if !self.unit.opened().any(Code::may_work) {
@@ -142,6 +143,7 @@ impl<'a> UnitOpener<'a> {
         Ok(())
     }
 
+    /// Unpacks and parses one image. A kernel's name is stored once, however many images have it.
     fn read(&self, index: usize) -> Result<OpenedImage, Fault> {
         let entry = &self.entries[index];
         let mut contents = if entry.is_ptx() {
@@ -170,6 +172,7 @@ impl<'a> UnitOpener<'a> {
         Ok(contents)
     }
 
+    /// Stores an opened image in the unit, with what it shows of the unit's role and toolkit.
     fn keep(&mut self, index: usize, contents: OpenedImage) {
         if self.unit.role == Role::Relocatable && contents.code.has_runtime_kernels {
             self.unit.role = Role::Runtime;

@@ -67,6 +67,7 @@ fn names_an_archive(thin: &[u8]) -> bool {
 }
 
 impl Reading<'_> {
+    /// Reads the device code in a file's contents. Returns `None` if the file is not a binary.
     fn bytes(self, data: &[u8], name: &Path) -> Result<Option<Binary>, Fault> {
         let FileFormat::Binary(layout) = FileFormat::of(&data[..data.len().min(HEAD)], name) else { return Ok(None) };
         // If every image is opened, all its pages are touched anyway, and peeking saves nothing.
@@ -94,6 +95,7 @@ impl Reading<'_> {
         Ok(Some(Binary { form, units, ..Binary::default() }))
     }
 
+    /// Reads every member of a static library. Each unit is marked with the member that it came from.
     fn archive(self, data: &[u8], path: &Path) -> Result<Binary, Fault> {
         if self.nesting == MAX_NESTING {
             return Err(too_deep());

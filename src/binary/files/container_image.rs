@@ -62,7 +62,8 @@ impl<T> PackageReader<'_, T> {
         layer
     }
 
-    /// The layer's files are named as if they lay in a directory with the image's name.
+    /// Reads each entry of a layer's tar into `layer`. The files are named as if they lay in a directory with the
+    /// image's name.
     fn read_layer_entries(&self, input: &mut dyn Read, layer: &mut Layer<T>) -> io::Result<()> {
         let root = self.location.as_path();
         for entry in tar::Archive::new(&mut *input).entries()? {

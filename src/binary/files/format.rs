@@ -57,6 +57,7 @@ pub fn has_extension(name: &Path, known: &[&str]) -> bool {
 }
 
 impl FileFormat {
+    /// Tells a file's format from its first bytes, and from its extension where those do not settle it.
     pub fn of(head: &[u8], name: &Path) -> Self {
         match head {
             [b'P', b'K', ..] if has_extension(name, &["whl", "conda"]) => Self::Package,

@@ -65,6 +65,7 @@ impl<T> PackageReader<'_, T> {
         reader.found.into_iter().map(|found| found.value).collect()
     }
 
+    /// Reads every binary in the file or the OCI layout at `path`.
     fn path(&mut self, path: &Path, reached: Reached) -> Result<(), Fault> {
         let metadata = path.metadata()?;
         if !metadata.is_file() {
@@ -97,6 +98,7 @@ impl<T> PackageReader<'_, T> {
         self.found.extend((self.keep)(result).map(Found::outside_images));
     }
 
+    /// Runs `read` one level deeper in archives, or refuses if that is past the limit.
     fn nested(&mut self, read: impl FnOnce(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
         if self.nesting == MAX_NESTING {
             return Err(too_deep());
@@ -107,6 +109,7 @@ impl<T> PackageReader<'_, T> {
         result
     }
 
+    /// Reads a format that needs random access: a binary, a Debian package or a zip file.
     fn file(&mut self, file: File, name: &Path, format: FileFormat) -> Result<(), Fault> {
         match format {
             FileFormat::Binary(layout) => {
@@ -120,6 +123,7 @@ impl<T> PackageReader<'_, T> {
         }
     }
 
+    /// Reads a file that comes as a stream. If its format needs random access, it is first copied to a temporary file.
     fn stream(&mut self, input: &mut dyn Read, name: &Path, reached: Reached) -> Result<(), Fault> {
         let mut head = Vec::new();
         input.take(HEAD as u64).read_to_end(&mut head).map_err(unpacking)?;
@@ -159,6 +163,7 @@ impl<T> PackageReader<'_, T> {
         self.location.members.pop();
     }
 
+    /// Decompresses a stream, up to the limit on its size, and reads what is in it.
     fn compressed(&mut self, input: &mut dyn Read, codec: Codec, name: &Path, reached: Reached) -> Result<(), Fault> {
         let mut decoder = Bounded::new(decoder(input, codec)?, limit_for(self.packed));
         let result = self.nested(|this| this.stream(&mut decoder, &name.with_extension(""), reached));
@@ -170,6 +175,7 @@ impl<T> PackageReader<'_, T> {
         }
     }
 
+    /// Reads the members of a tar, and any container images that they make up.
     fn tar(&mut self, input: &mut dyn Read) -> Result<(), Fault> {
         let mut archive = tar::Archive::new(input);
         // An image's parts may lie at the top, or in a directory that someone has packed.
@@ -194,6 +200,7 @@ impl<T> PackageReader<'_, T> {
         images.into_iter().try_for_each(|(directory, parts)| self.finish_image(parts, &directory))
     }
 
+    /// Reads the members of a zip file or a wheel. Of a conda package, it reads only the inner archive with the files.
     fn zip(&mut self, file: File, name: &Path) -> Result<(), Fault> {
         let mut archive = ZipArchive::new(BufReader::new(file)).map_err(corrupt)?;
         let is_conda = has_extension(name, &["conda"]);
@@ -211,6 +218,7 @@ impl<T> PackageReader<'_, T> {
         Ok(())
     }
 
+    /// Reads the files that a Debian package installs.
     fn deb(&mut self, data: &[u8]) -> Result<(), Fault> {
         for member in ArchiveFile::parse(data)?.members() {
             let member = member?;

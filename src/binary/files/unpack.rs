@@ -14,6 +14,7 @@ const ALWAYS_UNPACKED: u64 = 64 << 20;
 const LONGEST_ZSTD_WINDOW: u32 = 31;
 const MAX_DICTIONARY: u64 = 256 << 20;
 
+/// Returns a reader that decompresses `input`, within the limits on its window.
 pub fn decoder<'a>(input: &'a mut dyn Read, codec: Codec) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match codec {
         Codec::Gzip => Box::new(flate2::read::MultiGzDecoder::new(input)),

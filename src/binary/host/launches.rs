@@ -38,7 +38,9 @@ pub fn mark_unlaunched(units: &mut [Unit], constants: &[&[u8]]) {
     }
 }
 
-/// It leaves out C names. The linker may store one as the end of another string, where the search would miss it.
+/// Returns the C++ kernels that are in some of a unit's opened images, but not in all.
+///
+/// It leaves out C names. The linker may store one as the end of another string, where a search for it would miss it.
 fn kernels_that_some_image_lacks(unit: &Unit) -> HashSet<Arc<str>> {
     let mut counts: HashMap<&Arc<str>, usize> = HashMap::new();
     for kernel in unit.opened().flat_map(|code| &code.kernels) {

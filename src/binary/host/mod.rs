@@ -24,6 +24,7 @@ pub const HIDDEN_BY_LTO: &str =
     "the host compiler's -flto hides its device code until the link; name the linked program or library instead";
 const DATA_SECTIONS: [&[u8]; 5] = [b".rodata", b".data", b".lrodata", b".ldata", b".rdata"];
 
+/// Reads the device code in a host object, library or program, and which CUDA runtime it uses.
 pub fn read(data: &[u8], depth: Depth, peek: Peek) -> Result<Binary, Fault> {
     let file = File::parse(data)?;
     let mut binary = Binary {
@@ -105,6 +106,7 @@ fn without_sections<'a>(file: &File<'a>, data: &'a [u8]) -> Result<Vec<Container
     container::search(data)
 }
 
+/// Notes the libraries that an ELF file needs, its soname and its RUNPATH.
 fn read_dynamic<Elf: FileHeader>(file: &ElfFile<Elf>, binary: &mut Binary) -> Result<(), Fault> {
     let table = file.elf_dynamic_table()?;
     for entry in table.iter() {

@@ -35,6 +35,7 @@ pub struct Payload<'a> {
 }
 
 impl<'a> Payload<'a> {
+    /// Describes an image that is stored without compression.
     pub fn plain(stored: &'a [u8]) -> Self {
         Self {
             stored,
@@ -45,6 +46,7 @@ impl<'a> Payload<'a> {
         }
     }
 
+    /// Describes a compressed image, if it can unpack to the `size` that its header claims. `start` is its first bytes.
     pub fn compressed(stored: &'a [u8], start: &[u8], compression: Compression, size: u64) -> Result<Self, Fault> {
         if size > MAX_IMAGE {
             return Err(Fault::Limit(format!("an image claims to unpack to {size} bytes, over the limit of 1 GiB")));
@@ -77,6 +79,7 @@ impl<'a> Payload<'a> {
         self.compression == Compression::Zstd || (self.compression == Compression::Lz4 && self.unpacked > MAX_WHOLE)
     }
 
+    /// Returns a reader of the unpacked image, from its start.
     pub fn reader(&self) -> Result<Box<dyn Read + 'a>, Fault> {
         let mut decoder: Box<dyn Read> = match self.compression {
             _ if !self.is_streamed() => return Ok(Box::new(Cursor::new(self.whole()?))),
@@ -87,6 +90,8 @@ impl<'a> Payload<'a> {
         Ok(Box::new(decoder.take(self.size)))
     }
 
+    /// Prepares the image for reading in pieces. Of an image that is unpacked as a stream, only the start is kept in
+    /// memory.
     pub fn open(self) -> Result<Opened<'a>, Fault> {
         if !self.is_streamed() {
             return Ok(Opened { payload: self, start: self.whole()?, stream: None, restarts: 0 });
@@ -96,6 +101,7 @@ impl<'a> Payload<'a> {
         Ok(Opened { payload: self, stream: Some((reader, start.len() as u64)), start: start.into(), restarts: 0 })
     }
 
+    /// Returns the whole image, which is either uncompressed or small LZ4.
     fn whole(&self) -> Result<Cow<'a, [u8]>, Fault> {
         if self.compression == Compression::None {
             return slice(self.stored, self.start, self.size).map(Cow::from);
@@ -124,6 +130,7 @@ impl Opened<'_> {
         self.payload.size
     }
 
+    /// Returns `length` bytes of the unpacked image. To go backwards in a stream, it must unpack from the start again.
     pub fn piece(&mut self, offset: u64, length: u64) -> Result<Vec<u8>, Fault> {
         if offset.checked_add(length).is_none_or(|end| end > self.size()) {
             return Err(corrupt("a cubin points past its own end"));

@@ -23,6 +23,7 @@ pub struct FileSummary {
 }
 
 impl FileSummary {
+    /// Judges a binary on each machine. Returns `None` if it has no kernels, and neither needs nor is a CUDA library.
     pub fn of(binary: Binary, machines: &[Machine]) -> Option<Self> {
         let linkage = Linkage::of(&binary);
         let cells: Option<Vec<_>> = machines.iter().map(|&machine| Cell::of(&binary, machine)).collect();

@@ -83,6 +83,7 @@ fn cuda_libraries_under(root: &Path) -> HashSet<String> {
     libraries.map(|entry| entry.file_name().to_string_lossy().into()).collect()
 }
 
+/// Returns true if this machine's loader would find the library `name` for `file`.
 fn loader_finds(name: &str, file: &Path, linkage: &Linkage, environment: &Environment) -> bool {
     let origin = file.with_file_name("").to_string_lossy().into_owned();
     let runpaths =

@@ -37,6 +37,8 @@ pub struct Audit {
 }
 
 impl Audit {
+    /// Prints whether the files run on each GPU. With no GPU named or present, it shows the typical ones and fails
+    /// nothing.
     pub fn execute(self, environment: &Environment) -> Status {
         let asked = self.gpu.as_ref().unwrap_or(&Gpus::Native).machines(self.driver, environment);
         let is_survey = asked.is_err() && self.gpu.is_none();

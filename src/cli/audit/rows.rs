@@ -90,6 +90,7 @@ fn are_alike(one: &Row, other: &Row) -> bool {
     one_directory.is_some() && one_directory == other_directory && have_same_outcomes
 }
 
+/// Combines rows into one. If they are in a Python environment, it is named after their packages.
 fn merged(rows: &[&Row]) -> Row {
     let mut row = rows[0].clone();
     for other in &rows[1..] {
@@ -111,6 +112,7 @@ fn python_package(path: &str) -> Option<(&str, &str)> {
     Some((&path[..start - 1], path[start..].split(['/', '.']).next()?))
 }
 
+/// Returns the best result that any of a file's `builds` has on the GPU of `column`.
 fn best(builds: &[Audited], column: usize) -> Option<RowCell> {
     let file = builds.iter().max_by_key(|file| file.cells[column].outcome)?;
     let cell = file.cells[column].clone();
@@ -130,6 +132,7 @@ impl RowCell {
 }
 
 impl Grouping<'_> {
+    /// Returns the path of the row that a file belongs to: its own, or that of a directory above it.
     fn row_of(self, location: &Location) -> PathBuf {
         let path = &location.path;
         let Self::Directories { depth, roots } = self else { return path.clone() };

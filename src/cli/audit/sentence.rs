@@ -4,6 +4,7 @@ use super::rows::{Row, RowCell};
 use crate::arch::{Gpu, Images, Kind, dotted};
 use crate::verdict::{Machine, Obstacle, Support};
 
+/// Words the verdict on one file and one GPU as a sentence.
 pub fn sentence(row: &Row, Machine { gpu, driver }: Machine) -> String {
     let RowCell { cell, files, .. } = &row.cells[0];
     let example = Gpu::of(gpu).and_then(|gpu| gpu.products().next()).map(|name| format!(" (such as {name})"));

@@ -30,6 +30,7 @@ pub struct Table {
     pub lists_all: bool,
 }
 
+/// Returns how the table shows an outcome.
 fn word_and_style(outcome: Support) -> (&'static str, Style) {
     match outcome {
         Support::No => ("no", Style::new().red().bold()),
@@ -41,6 +42,7 @@ fn word_and_style(outcome: Support) -> (&'static str, Style) {
     }
 }
 
+/// Returns a cell's coloured text, such as `runs` or `partly (2 of 9)`.
 fn cell_text(cell: &Cell) -> String {
     let (word, style) = word_and_style(cell.outcome);
     let text = match cell.outcome {
@@ -56,6 +58,7 @@ impl Table {
         !self.lists_all && self.rows.len() > FEW_ROWS
     }
 
+    /// Writes the table. A condensed one has only the rows with a problem, and counts the rest.
     fn write_rows(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let with_problem = self.rows.iter().filter(|row| row.worst() <= Support::Partly);
         let (listed, rest) = if self.is_condensed() {
@@ -72,6 +75,7 @@ impl Table {
         }
     }
 
+    /// Writes `rows` in aligned columns, one for each GPU, under a heading.
     fn write_grid(&self, rows: &[Row], out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines: Vec<(Vec<String>, &str)> =
             vec![(self.machines.iter().map(|machine| machine.gpu.dotted()).collect(), "")];
@@ -97,6 +101,7 @@ impl Table {
         format!("GPU {}{}", gpu.dotted(), driver.map(|driver| format!(" with driver {driver}")).unwrap_or_default())
     }
 
+    /// Writes one line for each GPU, which says that everything runs.
     fn write_all_is_well(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let unread = match self.rest.unread.len() {
             0 => String::new(),
@@ -108,6 +113,7 @@ impl Table {
         Ok(())
     }
 
+    /// Counts the rows of one GPU by outcome, as in `3 jit, 40 runs`.
     fn totals(&self, column: usize) -> String {
         let mut totals = Vec::new();
         for outcome in ALL_OUTCOMES {

@@ -60,6 +60,7 @@ impl fmt::Display for Diagnosis {
 }
 
 impl Doctor {
+    /// Checks the settings, the toolkit and each way to reach nvcc. The status is 1 if there is a problem.
     pub fn execute(self, environment: &Environment) -> Status {
         let mut problems = Vec::new();
         let given = Layers::gather(&self.settings.0, environment).and_then(|layers| Ok((layers.settings()?, layers)));
@@ -98,6 +99,7 @@ fn noting<T>(result: Result<T, impl fmt::Display>, problems: &mut Vec<String>) -
     result.inspect_err(|error| problems.push(error.to_string())).ok()
 }
 
+/// Finds the nvcc that a build would get. If there is none, it adds why to `problems`, unless any nvcc will do.
 fn find_compiler(in_force: InForce, environment: &Environment, problems: &mut Vec<String>) -> Option<Context> {
     if in_force.settings.chooses_nvcc_itself()
         && let Some(nvcc) =
@@ -112,6 +114,7 @@ fn find_compiler(in_force: InForce, environment: &Environment, problems: &mut Ve
     }
 }
 
+/// Returns each setting that has a value, with where the value came from.
 fn listed(settings: &Settings, origin: impl Fn(Key) -> String) -> BTreeMap<&'static str, Setting> {
     let mut listed = BTreeMap::new();
     for &key in Key::ALL {
@@ -122,6 +125,7 @@ fn listed(settings: &Settings, origin: impl Fn(Key) -> String) -> BTreeMap<&'sta
     listed
 }
 
+/// Lays out every setting and rule in force, with its origin.
 fn settings_table(in_force: &InForce) -> String {
     let settings = &in_force.settings;
     let mut rows = Vec::new();
@@ -142,6 +146,8 @@ fn settings_table(in_force: &InForce) -> String {
     output::table(rows)
 }
 
+/// Adds to `problems` whatever does not fit among the settings, the toolkit and PyTorch. Returns the text about the
+/// compiler.
 fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
     let (settings, nvcc) = (&context.settings, &context.nvcc);
     if !settings.names_targets() {
@@ -180,6 +186,7 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
     format!("{heading} (CUDA {})\n", release.version)
 }
 
+/// Builds a small kernel, and adds a failure to `problems`. Returns the line that tells the result.
 fn try_to_build(context: &Context, problems: &mut Vec<String>) -> &'static str {
     let (settings, nvcc) = (&context.settings, &context.nvcc);
     let release = nvcc.release(&context.environment);

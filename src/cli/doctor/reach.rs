@@ -62,6 +62,7 @@ enum Reach {
 }
 
 impl Reach {
+    /// Works out whether a call of `nvcc` would reach the shim, and by which way.
     fn of(nvcc: &Path, environment: &Environment) -> Self {
         let reach = if toolkit::is_shim(nvcc) {
             Installed::behind(nvcc)
@@ -95,6 +96,7 @@ pub fn compilers(real: Option<&Path>, environment: &Environment) -> Vec<FoundNvc
     paths.iter().map(|path| described(path, environment)).collect()
 }
 
+/// Returns the row for one nvcc: whether a call of it gets the policy, and why.
 fn described(nvcc: &Path, environment: &Environment) -> FoundNvcc {
     let (gets_policy, how) = match Reach::of(nvcc, environment) {
         Reach::Installed(_) => (true, "an installed shim"),

@@ -56,6 +56,7 @@ pub struct UnitReport {
 }
 
 impl FileReport {
+    /// Lists a binary's units and images. Given a machine, it adds what the driver would do with each unit.
     pub fn of(binary: &Binary, machine: Option<Machine>, driver: Option<Driver>) -> Self {
         // These are keyed by a unit's address, because two units may be equal in everything else.
         let mut predictions = HashMap::new();

@@ -27,6 +27,7 @@ pub struct Inspect {
 }
 
 impl Inspect {
+    /// Prints the device code in each file. The status is 2 if one could not be read.
     pub fn execute(self, environment: &Environment) -> Status {
         let machines = self.gpu.as_ref().map(|gpus| gpus.machines(self.driver, environment)).transpose()?;
         let machine = match machines.as_deref() {

@@ -37,6 +37,7 @@ pub struct Run {
 }
 
 impl Run {
+    /// Runs the build with the shim in place, prints the summary, and ends as the build ended.
     pub fn execute(self, mut environment: Environment) -> Status {
         let name = &self.command[0];
         let program_outside = which::which_in(name, environment.get("PATH"), ".").ok();
@@ -151,6 +152,7 @@ fn announce_targets(settings: &Settings, environment: &mut Environment) {
     }
 }
 
+/// Has every call of the build write to the journal that the user named, beside the run's own.
 fn add_users_journal(path: &Path, environment: &mut Environment) -> Result<(), String> {
     let path = std::path::absolute(path).map_err(|cause| unusable_journal(path, cause))?;
     if os::path_bytes(&path).contains(&b':') {

@@ -63,6 +63,7 @@ impl Summary<'_> {
         }
     }
 
+    /// Returns the summary of the build's nvcc calls. If all went well, it returns one only for a terminal.
     fn about_calls(&self) -> Option<String> {
         let counts = &self.build.counts;
         let calls = format!("{} under {}", counted(counts.code_calls, "nvcc call"), self.settings.general);

@@ -41,6 +41,7 @@ pub struct Verify {
 }
 
 impl Verify {
+    /// Judges the files against the policy and the journal, and prints the verdict.
     pub fn execute(self, environment: &Environment) -> Status {
         let settings = self.settings(environment)?;
         let policy = settings.general.policy().ok_or(NO_POLICY)?;

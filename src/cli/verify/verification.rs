@@ -58,6 +58,7 @@ fn fails(finding: &Finding) -> bool {
 }
 
 impl Verification {
+    /// Combines the findings of all files into one verdict. An unreadable file, or no device code at all, is an error.
     pub fn new(policy: &Policy, results: Vec<(Judged, Vec<Finding>)>, others: Vec<Finding>, rest: Unread) -> Self {
         let (mut files, findings): (Vec<_>, Vec<_>) = results.into_iter().unzip();
         files.retain(|file| file.units > 0);
@@ -84,6 +85,7 @@ impl Verification {
         }
     }
 
+    /// Writes the first line, PASS, FAIL or COULD NOT JUDGE, and any files that could not be read.
     fn write_verdict(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (files, policy) = (counted(self.files.len(), "file"), &self.policy_text);
         let missed = self.files.iter().filter(|file| !file.passes).count();
@@ -104,6 +106,7 @@ impl Verification {
         out.write_str(&some_of(self.rest.errors.iter().map(|error| &error.file), "    "))
     }
 
+    /// Writes the findings. If there are many, it writes only the most common one of each kind.
     fn write_findings(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.findings.len() <= LISTED_IN_FULL {
             for finding in &self.findings {
@@ -126,6 +129,7 @@ impl Verification {
     }
 }
 
+/// Returns the first line of a finding, such as `fail: lacks sm_90 (3 places)`.
 fn headline(finding: &Finding) -> String {
     let severity = match finding.severity {
         Severity::Fail => "fail",

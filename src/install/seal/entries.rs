@@ -28,6 +28,7 @@ pub const COMPILER_ENTRIES: [&str; 8] =
 
 pub type SealEntry<'a> = (&'a str, Vec<u8>);
 
+/// Turns what is known of the real nvcc into named entries of a seal.
 pub fn compiler_entries(compiler: &SealedCompiler) -> Vec<SealEntry<'static>> {
     let release = format!("{} {}", compiler.release.version, joined(&compiler.release.numbers, " "));
     let mut entries = vec![
@@ -77,6 +78,7 @@ pub fn read_setting(settings: &mut Settings, name: &str, value: &OsStr) -> Resul
     read.ok_or_else(|| SealError::TooNew(format!("the setting {}", name.escape_debug())))
 }
 
+/// Reads back what [`compiler_entries`] wrote. Returns `None` if an entry is missing or damaged.
 pub fn read_compiler(entries: &[SealEntry]) -> Option<SealedCompiler> {
     let mut release = str::from_utf8(value_of(RELEASE, entries)?).ok()?.split_whitespace();
     let version = Version::parse(release.next()?)?;

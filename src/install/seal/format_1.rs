@@ -84,6 +84,7 @@ pub fn entries(payload: &[u8]) -> postcard::Result<Vec<SealEntry<'static>>> {
 }
 
 impl StoredChoice {
+    /// Translates the targets and mode of format 1 into the entries of today's format.
     fn add_to(self, entries: &mut Vec<SealEntry>) {
         if let Some((sass, ptx, native)) = self.capabilities {
             let native = if native { "native" } else { "" };
@@ -111,6 +112,7 @@ fn listed(targets: &[StoredTarget], ending: &str) -> String {
 }
 
 impl StoredTarget {
+    /// Returns the target as a user writes it, such as `9.0a`.
     fn dotted(&self) -> String {
         let Self(number, suffix) = self;
         let letter = match suffix {

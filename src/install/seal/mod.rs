@@ -55,6 +55,7 @@ impl Seal {
         section::unframe(bytes)?.map(|(format, payload)| Self::from_payload(format, &payload)).transpose()
     }
 
+    /// Reads a seal of any format up to today's.
     pub fn from_payload(format: u32, payload: &[u8]) -> Result<Self, SealError> {
         let entries = match format {
             1 => format_1::entries(payload),
@@ -70,6 +71,7 @@ impl Seal {
         section::frame(FORMAT, &postcard::to_allocvec(&entries).map_err(|_| SealError::Damaged)?)
     }
 
+    /// Builds a seal from its named entries. It must name a compiler, unless its settings take any nvcc.
     fn from_entries(entries: &[SealEntry]) -> Result<Self, SealError> {
         let mut settings = Settings::default();
         for (name, value) in entries {

@@ -51,6 +51,8 @@ pub fn range_in(program: &[u8]) -> Result<Range<usize>, SealError> {
     if range.end <= program.len() { Ok(range) } else { Err(SealError::Damaged) }
 }
 
+/// Puts a mark, a checksum, the format and a length before `payload`, which is compressed if it would not fit
+/// otherwise.
 pub fn frame(format: u32, payload: &[u8]) -> Result<Vec<u8>, SealError> {
     let mut stored = Cow::from(payload);
     if HEADER + payload.len() > CAPACITY {
@@ -78,6 +80,7 @@ pub fn unframe(section: &[u8]) -> Result<Option<Framed<'_>>, SealError> {
     Ok(Some((format, zstd::bulk::decompress(stored, MAX_UNPACKED).map_err(|_| SealError::Damaged)?.into())))
 }
 
+/// Returns the format and the payload of a section, if its checksum is right.
 fn checked_payload(section: &[u8]) -> Option<(u32, &[u8])> {
     let (checksum, checked) = section.strip_prefix(&SEALED)?.split_first_chunk()?;
     let (format, rest) = checked.split_first_chunk()?;

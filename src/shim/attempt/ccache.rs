@@ -96,6 +96,8 @@ pub fn set_reuse(call: &Call, reuse: Reuse) {
     }
 }
 
+/// Returns the path of the file that marks `source` as not to be taken from ccache.
+///
 /// The mark is named after the source's contents, as ccache may also reuse an object for another checkout.
 fn mark_of(source: &[u8], environment: &Environment) -> Option<PathBuf> {
     let path = as_path(source);

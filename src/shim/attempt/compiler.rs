@@ -50,7 +50,8 @@ impl<'a> Compiler<'a> {
         Self { call, supervisor, outputs, handling, cores }
     }
 
-    /// `number` counts the earlier attempts that have been kept.
+    /// Runs nvcc once with `plan`. If the output may be discarded, it is moved to a hidden name. `number` counts the
+    /// earlier attempts that have been kept.
     pub fn attempt(&self, step: Step, plan: Plan, number: usize) -> Result<Attempt, ShimError> {
         let cpu_time_before = usage::cpu_time();
         let own_list = self.own_dependency_file();
@@ -80,6 +81,8 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
+    /// Runs nvcc, and holds its messages back if the shim may need to read or discard them. With `own_list`, nvcc also
+    /// lists the files that it reads there.
     fn compile(&self, plan: &Plan, own_list: Option<&NamedTempFile>) -> Result<(Exit, Held), ShimError> {
         let mut command = self.call.command(plan.arguments.clone())?;
         let _key = ccache::add_key(self.call, plan, self.supervisor, &mut command);
@@ -116,6 +119,7 @@ impl<'a> Compiler<'a> {
         self.handling.compares && self.call.has_lasting_output() && has_one_file
     }
 
+    /// Returns the source and headers that the compile read, from the shim's own dependency file or else the build's.
     fn files_read(&self, own_list: Option<&NamedTempFile>, files: &SetAside) -> Option<Vec<PathBuf>> {
         let invocation = &self.call.invocation;
         if !self.can_use_a_list() || invocation.omits_system_dependencies {

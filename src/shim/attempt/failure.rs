@@ -44,6 +44,8 @@ pub enum Ending {
     Trouble,
 }
 
+/// Tells from nvcc's status and messages whether it compiled, found an error in the code, or ran into the machine's
+/// limits.
 pub fn ending(exit: Exit, output: &[u8]) -> Ending {
     if exit.status.success() {
         return Ending::Compiled;
@@ -82,6 +84,7 @@ pub fn ran_out_of_memory(exit: Exit, output: &[u8]) -> bool {
         && (says_so || exit.status.code() == Some(128 + 9) || exit.status.signal() == Some(9))
 }
 
+/// Tells a compiler's error from a linker's and from trouble with the machine, and picks the first error.
 fn ending_from_messages(output: &str) -> Ending {
     // Indented lines quote the source, which may hold any word.
     let lines: Vec<_> = output.lines().filter(|line| !line.starts_with([' ', '\t']) && !line.is_empty()).collect();

@@ -93,6 +93,8 @@ impl Ledger {
         let _ = file.and_then(|mut file| file.write_all(format!("{bytes}\n").as_bytes()));
     }
 
+    /// Returns true if this compile may start now. Each running one counts with what it claimed or uses, whichever is
+    /// more.
     fn has_room(&self, company: Company) -> bool {
         let (processes, claimed): (Vec<_>, Vec<_>) = self.running().into_iter().unzip();
         if company == Company::Alone {

@@ -27,6 +27,7 @@ struct Moved {
 const TURNS: usize = 2;
 
 impl Outputs {
+    /// Lists the files that a call may write, with the state of each before the call.
     pub fn of(call: &Invocation) -> Self {
         let mut paths = call.outputs();
         paths.extend(call.output.map(|path| as_path(path).into()));

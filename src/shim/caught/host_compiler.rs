@@ -52,6 +52,7 @@ fn has_source_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| SOURCE_EXTENSIONS.iter().any(|known| extension == *known))
 }
 
+/// Runs a failed host compile again to read its first error. Returns that only if CUDA 13 is its cause.
 fn known_failure(command: &Command, source: &Path) -> Option<HostFailure> {
     let mut in_english = command.clone();
     in_english.environment.set("LC_ALL", "C");

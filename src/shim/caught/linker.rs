@@ -36,6 +36,7 @@ fn names_a_mirror(text: &[u8]) -> bool {
     [RUN_DIRECTORIES, MIRRORS].iter().any(|directory| memmem::find(text, directory.as_bytes()).is_some())
 }
 
+/// Returns a linker's argument with each path into the toolkit's mirror replaced by the toolkit's real directories.
 fn with_real_directories(argument: &[u8]) -> Vec<u8> {
     let mut rewritten = Vec::new();
     for part in argument.split_inclusive(|byte| SEPARATORS.contains(byte)) {
@@ -58,6 +59,7 @@ fn real_directories(mirrored: &Path) -> BTreeSet<PathBuf> {
     libraries.filter_map(|library| Some(library.canonicalize().ok()?.parent()?.into())).collect()
 }
 
+/// Returns the shared libraries that a link takes from what `--nvcc=auto` fetched.
 fn fetched_libraries(arguments: &[Word], environment: &Environment) -> BTreeSet<String> {
     let arguments: Vec<_> = arguments.iter().map(|argument| argument.to_bytes()).collect();
     let is_a_probe = arguments.iter().any(|argument| memmem::find(argument, b"cmTC_").is_some());

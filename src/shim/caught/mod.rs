@@ -13,6 +13,8 @@ use super::request::ShimError;
 use crate::os::supervise::Command;
 use crate::os::{Environment, Word, as_path, os_word, variables};
 
+/// Runs a program other than nvcc that the preloaded library caught: a host compiler, a linker or a cache. It returns
+/// only on failure.
 pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimError {
     let mut command = Command { program: os_word(program), argv, environment };
     command.environment.set(variables::LET_THROUGH, "1");

@@ -26,6 +26,7 @@ pub struct Conclusion<'a> {
 }
 
 impl Conclusion<'_> {
+    /// Returns the journal's record of the call: its plan, its cost, its error, and what the check found and repaired.
     pub fn record(&self) -> Record {
         let mut record = record::planned_record(self.call, &self.attempt.plan);
         record.failed = self.has_failed;
@@ -76,6 +77,7 @@ impl Conclusion<'_> {
         }
     }
 
+    /// Prints why the shim stopped the compile, or why it could not repair nvcc's error.
     fn tell_failure(&self, record: &Record) {
         for remark in record.remarks.iter().filter(|remark| remark.topic == Topic::Stopped) {
             os::say(format_args!("error: {}", plan_remarks::line_for(self.call, remark)));
@@ -86,6 +88,7 @@ impl Conclusion<'_> {
         }
     }
 
+    /// Adds to the record which virtual architecture each repaired GPU got, and why.
     fn record_repairs(&self, record: &mut Record) {
         let repairs = &self.attempt.step.repairs;
         record.repairs = repairs.iter().map(|repair| (Image::sass(repair.gpu), Image::ptx(repair.from))).collect();
@@ -97,6 +100,7 @@ impl Conclusion<'_> {
         record.remarks.extend(self.remarks_by_source(&Vec::from_iter(self.repaired), loss_remarks::repaired));
     }
 
+    /// Adds to the record what the check found: the code that is lost, what it could not look at, and its result.
     fn record_check(&self, record: &mut Record) {
         if let Some(digests) = &self.evidence.digests {
             record.set_digests(digests.iter().copied());
@@ -142,6 +146,7 @@ impl Conclusion<'_> {
     }
 }
 
+/// Turns a loss into the form that the journal stores.
 fn lost_code(finding: &GpuLoss) -> LostCode {
     let (count, kernel, line) = match &finding.loss {
         Loss::Kernels(names) => (names.len(), names.first().cloned(), None),

@@ -12,6 +12,7 @@ use crate::text::{counted, joined, shortened, shown, shown_path};
 
 const INHERIT: &str = "--on-conflict=inherit";
 
+/// Words the remark for a source that was repaired: what it got, and what it would have lost.
 pub(super) fn repaired(findings: &[&GpuLoss]) -> Remark {
     let mut gpus_from: BTreeMap<String, Vec<Target>> = BTreeMap::new();
     let mut dropped = None;
@@ -32,6 +33,7 @@ pub(super) fn repaired(findings: &[&GpuLoss]) -> Remark {
     Remark::new(Topic::Repaired, what, "nvcc-shim report has a rule that saves the second compile.")
 }
 
+/// Words the remark for a source that was built although it loses code, with the remedy that fits the case.
 pub(super) fn lost(findings: &[&GpuLoss]) -> Remark {
     let GpuLoss { gpu, standing, loss, works_for, repair_option, .. } = example(findings);
     let target = works_for.dotted();
@@ -69,6 +71,7 @@ pub(super) fn lost(findings: &[&GpuLoss]) -> Remark {
     Remark::new(topic, format!("has {}", described(findings)), remedy)
 }
 
+/// Words the error for a source whose compile the shim stops: what it would lose, and what would mend it.
 pub(super) fn stopped(findings: &[&GpuLoss]) -> Remark {
     let finding = example(findings);
     let what = match finding.loss {
@@ -115,6 +118,7 @@ pub(super) fn place(line: &SourceLine) -> String {
     format!("{}:{}", shown_path(line.file.strip_prefix(directory).unwrap_or(&line.file)), line.number)
 }
 
+/// Says what kept the shim from repairing a loss, and what the user can do.
 fn why_not_repaired(finding: &GpuLoss, obstacle: &RepairObstacle) -> String {
     let works_for = finding.works_for;
     match obstacle {

@@ -16,6 +16,8 @@ pub fn warnings(call: &Call, plan: &Plan) -> Vec<String> {
     call.warnings.iter().cloned().chain(told.map(|remark| line_for(call, remark))).collect()
 }
 
+/// Returns the plan's remarks, adjusted for the rule and the variables in force, and those about the toolkit and
+/// macros.
 pub(super) fn remarks(call: &Call, plan: &Plan) -> Vec<Remark> {
     let mut remarks = plan.remarks.clone();
     // If a rule leaves its files to the build, the user expects other targets.
@@ -57,6 +59,7 @@ fn variable_behind_special_targets(call: &Call, plan: &Plan) -> Option<&'static 
     })
 }
 
+/// Returns a remark if the build calls its own nvcc, and that lacks some of the policy's targets.
 fn toolkit_remark(call: &Call) -> Option<Remark> {
     if !call.invocation.makes_device_code() {
         return None;

@@ -29,6 +29,7 @@ impl<'a> Examiner<'a> {
         Self { call, questions, handling, sources: sources.collect() }
     }
 
+    /// Collects the evidence on one attempt: what its output lost, or which new target its error comes from.
     pub fn examine(&self, attempt: &Attempt) -> Evidence {
         match attempt.ending {
             Ending::Compiled if self.call.has_lasting_output() => self.examine_output(attempt),
@@ -47,6 +48,8 @@ impl<'a> Examiner<'a> {
         }
     }
 
+    /// Reads what a successful call made, notes the digests of its units, and looks for code that its sources or links
+    /// lost.
     fn examine_output(&self, attempt: &Attempt) -> Evidence {
         let mut evidence = Evidence::default();
         let checks = self.handling.on_loss != OnLoss::Ignore;
@@ -78,6 +81,8 @@ impl<'a> Examiner<'a> {
         evidence
     }
 
+    /// Adds to `evidence` what each source loses on each GPU, against what the build's own targets would have given
+    /// that GPU.
     fn compare_sources(&self, attempt: &Attempt, units: &[Unit], evidence: &mut Evidence) {
         if attempt.plan.unchanged || self.sources.is_empty() {
             return;
@@ -111,6 +116,9 @@ impl<'a> Examiner<'a> {
         }
     }
 
+    /// Finds the GPUs whose new target makes a source fail to compile, and whether an architecture of the build's would
+    /// work.
+    ///
     /// nvcc does not say for which target it failed, so each is compiled alone.
     fn examine_error(&self, attempt: &Attempt) -> Evidence {
         let mut evidence = Evidence::default();
@@ -140,6 +148,7 @@ impl<'a> Examiner<'a> {
         evidence
     }
 
+    /// Describes what `source` loses on one GPU, and works out whether a repair is open.
     fn finding(
         &self,
         attempt: &Attempt,
@@ -156,6 +165,7 @@ impl<'a> Examiner<'a> {
         GpuLoss { source: Some(source.name), unit: None, gpu, standing, loss, works_for, repair_option }
     }
 
+    /// Returns the kernels that a device link left empty for a GPU, although one of its inputs had a body for them.
     fn losses_in_link(&self, attempt: &Attempt, link: &Unit, compiled: &[Unit]) -> Vec<GpuLoss> {
         if link.opened().all(|code| idle_kernels(code).next().is_none()) {
             return Vec::new();
@@ -185,6 +195,7 @@ fn unrepaired_gpus(attempt: &Attempt) -> impl Iterator<Item = (Target, Image)> {
     gpus.filter_map(|gpu| Some((gpu, attempt.plan.built.picked(gpu)?)))
 }
 
+/// Returns what a source loses when `gpu` gets the virtual architecture `own`, and an architecture that has that code.
 fn loss_on(asked: &Asked, source: &Source, gpu: Target, own: Target) -> Result<Option<Lost>, Unchecked> {
     if let Some(baseline) = asked.baseline(gpu, own) {
         let is_inherited = asked.inherited(gpu) == Some(baseline);
@@ -208,7 +219,7 @@ fn compiling_architecture(asked: &Asked, source: &Source, gpu: Target, own: Targ
     candidates.into_iter().find(|&from| from != own && source.compiles_for(from))
 }
 
-/// The build has named these GPUs, and the policy leaves them to its PTX.
+/// Returns the kernels that are empty on GPUs which the build names, and which the policy leaves to its PTX.
 fn losses_on_later_gpus(attempt: &Attempt, asked: &Asked, source: &Source) -> Vec<GpuLoss> {
     let policys_gpus = attempt.plan.wanted.meant_gpus();
     let mut findings = Vec::new();

@@ -74,6 +74,7 @@ impl<'a> Questions<'a> {
         self.compile(source, sass, &[c"-cubin"]).err()
     }
 
+    /// Compiles a source for one image in a temporary directory. Returns the output, or nvcc's error.
     fn compile(&self, source: Bytes, image: Image, options: &[Word]) -> Result<Vec<u8>, String> {
         let directory = tempfile::tempdir().map_err(|cause| self.give_up(&cause))?;
         let output = directory.path().join("answer");

@@ -34,6 +34,8 @@ impl Case<'_> {
         repair_option.unwrap_or_else(|unchecked| RepairOption::Blocked(RepairObstacle::Unknown(unchecked)))
     }
 
+    /// Works out whether the GPU can get `builds`, the architecture that the build gave it, or the nearest that the
+    /// toolkit has.
     fn repair_with_the_builds(&self, builds: Target) -> Result<RepairOption, Unchecked> {
         if let Some(loss) = self.loss_from_repair(self.source, builds)? {
             return Ok(RepairOption::LosesToo(loss));
@@ -83,7 +85,10 @@ impl Case<'_> {
         loss == Ok(None) && self.source.compiles_for(from)
     }
 
-    /// A guess must have a body for every kernel that has one for the GPU's own architecture, or for one of the build's.
+    /// Returns what the GPU would lose with the architecture `guess`.
+    ///
+    /// A guess must have a body for every kernel that has one for the GPU's own architecture, or for one of the
+    /// build's.
     fn loss_of_a_guess(&self, guess: Target) -> Result<Option<Loss>, Unchecked> {
         for source in self.sources {
             if let Some(loss) = self.loss_from_repair(source, guess)? {
@@ -105,6 +110,7 @@ impl Case<'_> {
         }
     }
 
+    /// Returns what keeps this file alone from giving the GPU the architecture `from`, or `None` if nothing does.
     fn obstacle_to(&self, from: Target) -> Result<Option<RepairObstacle>, Unchecked> {
         let step = self.attempt.step.with_repairs([Repair { gpu: self.gpu, from }]);
         let repaired = self.call.plan(&step).ok();

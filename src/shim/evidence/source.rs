@@ -147,6 +147,8 @@ impl<'a> Source<'a> {
         Ok(source::shared_value(&*self.text(older)?, &*self.text(own)?, &path, &lost))
     }
 
+    /// Returns true if the source preprocesses to the same code for both architectures. If no guard can tell them
+    /// apart, nvcc is not asked.
     fn has_same_text(&self, before: Target, after: Target) -> Result<bool, Unchecked> {
         let known = [after, before].iter().find_map(|target| self.files_read.borrow().get(target).cloned());
         let paths = match known {
@@ -190,6 +192,8 @@ impl<'a> Source<'a> {
         Ok(if lost.is_empty() { None } else { Some(Loss::Kernels(lost)) })
     }
 
+    /// Returns the lines that `before` compiles and `after` excludes with nothing in their place. They may yet be
+    /// unused.
     fn suspects(&self, before: Target, after: Target) -> Result<Vec<Suspect>, Unchecked> {
         let (old, new) = (self.text(before)?, self.text(after)?);
         let comparison = LostLines::between(&old, &new);
@@ -201,6 +205,7 @@ impl<'a> Source<'a> {
         Ok(suspects)
     }
 
+    /// Returns the first of the suspect lines that the code for `target` really uses.
     fn first_in_use(&self, suspects: &[Suspect], target: Target) -> Result<Option<SourceLine>, Unchecked> {
         for suspect in suspects {
             if !suspect.needs_line_info() || suspect.is_among(&self.uses(target)?.lines) {
@@ -210,6 +215,7 @@ impl<'a> Source<'a> {
         Ok(None)
     }
 
+    /// Returns the source as it is preprocessed for `target`, and notes the files that it reads.
     fn text(&self, target: Target) -> Result<Rc<Preprocessed>, Unchecked> {
         self.remembered(&self.texts, target, || {
             let text = self.questions.text(self.name, target).map_err(|error| Unchecked::NoText(target, error))?;
@@ -235,6 +241,7 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// Returns the lines that the code for `target` uses and its number of kernels, from unoptimised PTX.
     fn uses(&self, target: Target) -> Result<Rc<Uses>, Unchecked> {
         self.remembered(&self.uses, target, || {
             let ptx =
@@ -244,6 +251,7 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// Returns the stored answer for `target`, or else calls `ask` and stores that.
     fn remembered<T>(
         &self,
         answers: &Answers<T>,

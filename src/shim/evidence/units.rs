@@ -10,6 +10,7 @@ use crate::shim::request::{Call, link_inputs};
 
 const NO_OUTPUT: &str = "nvcc wrote no file with device code";
 
+/// Reads the units of device code in a file that nvcc made or takes in.
 fn units_in(path: &Path, depth: Depth) -> Result<Vec<Unit>, String> {
     if !path.is_file() {
         return Err(NO_OUTPUT.into());

@@ -27,6 +27,7 @@ pub enum Outcome {
     Retry(Step),
 }
 
+/// Decides whether one loss is repaired, stops the build, or is only reported.
 pub fn verdict(finding: &GpuLoss, on_loss: OnLoss) -> Verdict {
     match (&finding.repair_option, finding.standing, on_loss) {
         (_, _, OnLoss::Ignore | OnLoss::Tell) | (_, Standing::OutsidePolicy, _) => Verdict::Lost,
@@ -42,6 +43,8 @@ pub fn verdict(finding: &GpuLoss, on_loss: OnLoss) -> Verdict {
     }
 }
 
+/// Decides what follows an attempt: it is final, the build stops, or nvcc runs again with repairs or fewer targets.
+///
 /// `fallbacks` are those of `try` that differ from the first plan.
 pub fn decide(
     step: &Step,

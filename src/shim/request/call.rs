@@ -35,6 +35,8 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    /// Reads nvcc's arguments, and adds what planning needs: the policy for these files, the shim's own options, and a
+    /// link's inputs.
     pub fn read(context: &'a Context, arguments: Vec<Word>) -> Result<Self, ShimError> {
         let invocation =
             nvcc::read(arguments, &context.environment, &|| context.nvcc.version(&context.environment).ok())?;
@@ -71,6 +73,7 @@ impl<'a> Call<'a> {
         Ok(call)
     }
 
+    /// Adds the header that shows the policy's GPUs to a build's small program that looks for one.
     fn show_gpus_to_a_probe(&mut self) {
         if !self.context.settings.shown_gpus().is_empty()
             && let Some(asks) = probes::asks_for_gpus(&self.invocation)
@@ -90,6 +93,8 @@ impl<'a> Call<'a> {
         self.directory.get_or_init(|| std::env::current_dir().unwrap_or_default())
     }
 
+    /// Sets the call's policy: the general one, under the first rule that matches, unless the call's own options name
+    /// targets.
     fn choose_policy(&mut self) -> Result<(), ShimError> {
         let settings = &self.context.settings;
         let mut choice = settings.general.clone();
@@ -127,6 +132,8 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    /// Plans the call with the repairs and fallback of `step`. The toolkit is asked for its targets only if the plan
+    /// needs them.
     pub fn plan(&self, step: &Step) -> Result<Plan, ShimError> {
         let users_list = if self.mode() == Some(Mode::Inherit) { self.users_list() } else { None };
         let (link_inputs, additions) = (&self.link_inputs, &self.additions);
@@ -223,6 +230,7 @@ impl<'a> Call<'a> {
         self.context.settings.launches("ccache") && invocation.phase == Phase::Compile && !invocation.reads_stdin()
     }
 
+    /// Returns the command that runs the real nvcc with `arguments`, behind the launcher if there is one.
     pub fn command(&self, arguments: Vec<Word>) -> Result<Command, ShimError> {
         if self.invocation.phase == Phase::Information {
             return Ok(self.context.direct(arguments));

@@ -31,6 +31,8 @@ pub enum Route {
 }
 
 impl Context {
+    /// Sets up a call that named the shim itself. It finds the real nvcc, and the journals of the run that the call
+    /// belongs to.
     pub fn new(in_force: InForce, mut environment: Environment) -> Result<Self, ShimError> {
         let is_made_by_run = in_force.sealed.is_some() && in_force.settings.intercept.is_some();
         // A sub-build may keep nothing but PATH, and still belongs to its run.
@@ -52,6 +54,7 @@ impl Context {
         Self::with(in_force, nvcc, Route::Called, environment)
     }
 
+    /// Sets up a call of the real nvcc `caught`, which the preloaded library sent here.
     pub fn intercepted(in_force: InForce, caught: &Path, environment: Environment) -> Result<Self, ShimError> {
         if in_force.was_installed_with(caught)
             && let Ok(nvcc) = in_force.compiler(&environment)
@@ -61,6 +64,7 @@ impl Context {
         Self::with(in_force, Nvcc::new(caught.into(), false), Route::InterceptedOther, environment)
     }
 
+    /// Completes the context. It checks nvcc against `cuda-version` and `min-driver`, unless `install` has done so.
     fn with(in_force: InForce, nvcc: Nvcc, route: Route, environment: Environment) -> Result<Self, ShimError> {
         let is_checked = in_force.was_installed_with(&nvcc.path) && route != Route::InterceptedOther;
         let InForce { settings, sealed, mut warnings, .. } = in_force;

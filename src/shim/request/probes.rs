@@ -22,6 +22,7 @@ pub enum Asks {
     TheFirst,
 }
 
+/// Returns which GPUs the source asks the CUDA runtime for, if it is a probe that the shim can answer in full.
 pub fn asks_for_gpus(call: &Invocation) -> Option<Asks> {
     let path = as_path(call.sources.first()?);
     if !(call.is_probe() || WELL_KNOWN.iter().any(|name| path.ends_with(name))) || !path.is_file() {

@@ -17,7 +17,10 @@ use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI};
 /// The status of the real nvidia-smi where there is no driver.
 const NO_DRIVER: i32 = 9;
 
-/// `name` is one of the two. `caught` is the real one, if the build called that by its own path.
+/// Plays `nvidia-smi` or `__nvcc_device_query`, whichever `name` is. It shows a GPU of the policy if the machine has
+/// none, and otherwise runs the real program.
+///
+/// `caught` is the real program, if the build called that by its own path.
 pub fn main(name: &str, caught: Option<&Path>, argv: Vec<Word>, mut environment: Environment) -> i32 {
     let seal = Seal::own().ok().flatten();
     let nvcc = seal.as_ref().and_then(|seal| seal.compiler.as_ref()).map(|compiler| compiler.path.as_path());
@@ -61,7 +64,7 @@ fn shown_driver(seal: &Seal) -> Driver {
     seal.settings.min_driver.or_else(toolkit::installed_driver).unwrap_or(Driver::for_ptx(toolkit.ptx_isa()))
 }
 
-/// Nothing goes to stdout, where a script would take it for the answer.
+/// Fails as the program would with no driver. Nothing goes to stdout, where a script would take it for the answer.
 fn refuse(name: &str) -> i32 {
     if name != NVIDIA_SMI {
         return 1;

@@ -18,6 +18,7 @@ pub enum Reply {
     NotAQuery,
 }
 
+/// Answers a call of `nvidia-smi` for the shown machine, or refuses if it asks for something that is not known.
 pub fn answer(arguments: &[Word], machine: &ShownMachine) -> Reply {
     let (mut lists, mut fields, mut has_header) = (false, None, true);
     let mut words = arguments.iter().map(|word| word.to_str().unwrap_or_default());
@@ -69,6 +70,7 @@ impl ShownMachine {
         Some(format!("{header}{}\n", values?.join(", ")))
     }
 
+    /// Returns the value of one field of `--query-gpu`, or `None` if it is not known.
     fn value_of(&self, field: &str) -> Option<String> {
         match field {
             "compute_cap" => Some(self.gpu.dotted()),

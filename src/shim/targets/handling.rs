@@ -47,6 +47,7 @@ pub enum OnError {
 }
 
 impl Handling {
+    /// Decides whether the shim execs nvcc, waits for it or may run it again, and what it does about losses and errors.
     pub fn of(call: &Call, plan: &Plan) -> Self {
         let tries = call.mode() == Some(Mode::Try) && call.invocation.is_repeatable();
         let on_error = if tries { OnError::GiveUpTargets } else { OnError::Fail };
@@ -68,6 +69,7 @@ impl Handling {
     }
 }
 
+/// Returns what the settings and the kind of call allow the shim to do about lost code.
 fn on_loss(call: &Call) -> OnLoss {
     let is_accepted_by_a_rule = call.rule_mode() == Some(Mode::Force);
     if call.invocation.is_dry_run || call.invocation.configures() || is_accepted_by_a_rule {
