@@ -121,7 +121,7 @@ impl fmt::Display for Images {
 
 /// What one call of nvcc builds. In JSON, a list or null.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(from = "Option<Images>", into = "Option<Images>")]
 pub enum Built {
     /// The call names no target, or has `-arch=native` or `-arch=all`. Its arguments do not show the targets.
     #[default]
@@ -140,6 +140,21 @@ impl Built {
 
     pub fn picked(&self, gpu: Target) -> Option<Image> {
         super::pick(self.known().iter().copied(), gpu).map(|index| self.known()[index])
+    }
+}
+
+impl From<Option<Images>> for Built {
+    fn from(images: Option<Images>) -> Self {
+        images.map_or(Self::NvccDecides, Self::Images)
+    }
+}
+
+impl From<Built> for Option<Images> {
+    fn from(built: Built) -> Self {
+        match built {
+            Built::NvccDecides => None,
+            Built::Images(images) => Some(images),
+        }
     }
 }
 
