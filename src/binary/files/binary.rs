@@ -127,6 +127,7 @@ impl Reading<'_> {
         Ok(whole)
     }
 
+    /// Reads a member of a thin archive, which is a file of its own.
     fn thin_member(self, path: &Path) -> Result<Option<Binary>, Fault> {
         if !path.metadata()?.is_file() {
             return Ok(None);

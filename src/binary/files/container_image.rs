@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use super::format::{FileFormat, HEAD};
-use super::layers::{Layer, MAX_DOCUMENT, Parts, normal, split_part};
+use super::layers::{Layer, MAX_DOCUMENT, Parts, path_inside_archive, split_part};
 use super::package::{PackageReader, is_file, read_end_of_tar};
 use super::unpack::{Bounded, decoder, unpacking};
 use crate::binary::error::{Fault, corrupt};
@@ -17,13 +17,13 @@ const MAX_LAYER: u64 = 256 << 30;
 
 impl<T> PackageReader<'_, T> {
     /// Reads an image that is a directory.
-    pub fn layout(&mut self, directory: &Path) -> Result<(), Fault> {
+    pub fn read_layout(&mut self, directory: &Path) -> Result<(), Fault> {
         let mut parts = Parts::default();
         for entry in WalkDir::new(directory) {
             let entry = entry.map_err(io::Error::from)?;
             let name = entry.path().strip_prefix(directory).unwrap_or(entry.path());
             if split_part(name).is_some() && entry.path().is_file() {
-                self.part(&mut BufReader::with_capacity(1 << 20, File::open(entry.path())?), name, &mut parts)?;
+                self.read_part(&mut BufReader::with_capacity(1 << 20, File::open(entry.path())?), name, &mut parts)?;
             }
         }
         if parts.manifests().is_empty() {
@@ -33,22 +33,22 @@ impl<T> PackageReader<'_, T> {
     }
 
     /// Reads a file whose name suggests a part of an image. It may be a layer, a JSON document, or neither.
-    pub fn part(&mut self, input: &mut dyn Read, name: &Path, parts: &mut Parts<T>) -> Result<(), Fault> {
+    pub fn read_part(&mut self, input: &mut dyn Read, name: &Path, parts: &mut Parts<T>) -> Result<(), Fault> {
         let mut head = Vec::new();
         input.take(HEAD as u64).read_to_end(&mut head).map_err(unpacking)?;
         let mut whole = head.chain(input);
         let layer = match FileFormat::of(&head, name) {
             // A layer with no files is only the zeros that end it.
             _ if head.len() == HEAD && head.iter().all(|&byte| byte == 0) => Layer::default(),
-            FileFormat::Tar => self.layer(&mut whole),
-            FileFormat::Compressed(codec) => self.layer(&mut Bounded::new(decoder(&mut whole, codec)?, MAX_LAYER)),
+            FileFormat::Tar => self.read_layer(&mut whole),
+            FileFormat::Compressed(codec) => self.read_layer(&mut Bounded::new(decoder(&mut whole, codec)?, MAX_LAYER)),
             FileFormat::Other => {
                 let document = serde_json::from_reader(BufReader::new(whole.take(MAX_DOCUMENT)));
                 parts.documents.extend(document.map(|document| (name.into(), document)));
                 return Ok(());
             }
             _ => {
-                self.member(&mut whole, path_bytes(name));
+                self.read_member(&mut whole, path_bytes(name));
                 return Ok(());
             }
         };
@@ -56,7 +56,8 @@ impl<T> PackageReader<'_, T> {
         Ok(())
     }
 
-    fn layer(&mut self, input: &mut dyn Read) -> Layer<T> {
+    /// Reads one layer. A fault is stored in the layer, since it matters only if an image uses that layer.
+    fn read_layer(&mut self, input: &mut dyn Read) -> Layer<T> {
         let mut layer = Layer::default();
         layer.fault = self.read_layer_entries(input, &mut layer).err().map(unpacking);
         layer
@@ -68,9 +69,11 @@ impl<T> PackageReader<'_, T> {
         let root = self.location.as_path();
         for entry in tar::Archive::new(&mut *input).entries()? {
             let mut entry = entry?;
-            let (path, kind) = (normal(as_path(&entry.path_bytes())), entry.header().entry_type());
+            let (path, kind) = (path_inside_archive(as_path(&entry.path_bytes())), entry.header().entry_type());
             match entry.link_name_bytes() {
-                Some(target) if kind.is_hard_link() => layer.add_hard_link(&path, &normal(as_path(&target))),
+                Some(target) if kind.is_hard_link() => {
+                    layer.add_hard_link(&path, &path_inside_archive(as_path(&target)))
+                }
                 _ if kind.is_dir() => layer.add_directory(&path),
                 _ if is_file(kind) => layer.add(&path, self.read_as_file(&mut entry, &root.join(&path))),
                 _ => layer.add(&path, Vec::new()),

@@ -57,7 +57,7 @@ pub fn split_part(name: &Path) -> Option<(&Path, &Path)> {
 }
 
 /// Returns a member's name without a leading `/` or `./`, and with no `..` that leads out of the archive.
-pub fn normal(name: &Path) -> PathBuf {
+pub fn path_inside_archive(name: &Path) -> PathBuf {
     let mut path = PathBuf::new();
     for component in name.components() {
         match component {
@@ -123,12 +123,14 @@ impl<T> Layer<T> {
         }
     }
 
+    /// Records that `path` is another name for the file at `target`.
     pub fn add_hard_link(&mut self, path: &Path, target: &Path) {
         let file = self.file_at.get(target).copied();
         self.add(path, Vec::new());
         self.file_at.extend(file.map(|file| (path.into(), file)));
     }
 
+    /// Returns true if this layer replaces or deletes what lower layers have at `path`.
     fn hides(&self, path: &Path) -> bool {
         self.hides_at.contains(&digest(path))
             || path.ancestors().skip(1).any(|above| self.hides_under.contains(&digest(above)))
@@ -257,7 +259,9 @@ impl<T> Parts<T> {
     }
 }
 
+/// Reads one image's name and layers from the `manifest.json` that `docker save` writes.
 fn dockers_manifest(image: &Value) -> Option<Manifest> {
-    let layers = image["Layers"].as_array()?.iter().filter_map(Value::as_str).map(|name| normal(name.as_ref()));
+    let layers =
+        image["Layers"].as_array()?.iter().filter_map(Value::as_str).map(|name| path_inside_archive(name.as_ref()));
     Some(Manifest { name: image["RepoTags"][0].as_str().unwrap_or_default().into(), layers: layers.collect() })
 }

@@ -13,7 +13,7 @@ use zip::ZipArchive;
 
 use super::binary::{MAX_NESTING, is_thin, read_file, too_deep};
 use super::format::{Codec, FileFormat, HEAD, has_extension};
-use super::layers::{Parts, is_layout, normal, split_part};
+use super::layers::{Parts, is_layout, path_inside_archive, split_part};
 use super::unpack::{Bounded, decoder, limit_for, spooled, unpacking};
 use crate::binary::error::{Fault, corrupt};
 use crate::binary::input::mapped::Mapped;
@@ -38,7 +38,7 @@ pub fn read(path: &Path, reached: Reached, depth: Depth) -> Vec<Result<Binary, B
 pub fn read_each<T>(path: &Path, reached: Reached, depth: Depth, keep: Keep<T>) -> Vec<Found<T>> {
     let mut reader =
         PackageReader { depth, keep, location: path.to_owned().into(), nesting: 0, packed: 0, found: Vec::new() };
-    let result = reader.path(path, reached);
+    let result = reader.read_path(path, reached);
     reader.keep_fault(result, reached);
     reader.found
 }
@@ -60,17 +60,17 @@ impl<T> PackageReader<'_, T> {
     pub fn read_as_file<R: Read>(&self, input: &mut tar::Entry<R>, path: &Path) -> Vec<T> {
         let (location, packed) = (path.to_owned().into(), input.size());
         let mut reader = PackageReader { location, nesting: 0, packed, found: Vec::new(), ..*self };
-        let result = reader.stream(input, path, Reached::Inside);
+        let result = reader.read_stream(input, path, Reached::Inside);
         reader.keep_fault(result, Reached::Inside);
         reader.found.into_iter().map(|found| found.value).collect()
     }
 
     /// Reads every binary in the file or the OCI layout at `path`.
-    fn path(&mut self, path: &Path, reached: Reached) -> Result<(), Fault> {
+    fn read_path(&mut self, path: &Path, reached: Reached) -> Result<(), Fault> {
         let metadata = path.metadata()?;
         if !metadata.is_file() {
             return match reached {
-                Reached::Named if is_layout(path) => self.layout(path),
+                Reached::Named if is_layout(path) => self.read_layout(path),
                 Reached::Named => {
                     Err(Fault::Unread("it is a pipe or a device; save it to a file, and name that".into()))
                 }
@@ -82,11 +82,13 @@ impl<T> PackageReader<'_, T> {
         let length = file.read_at(&mut head, 0)?;
         match FileFormat::of(&head[..length], path) {
             FileFormat::Other => Ok(()),
-            format if needs_file(format, reached) => self.file(file, path, format),
-            _ => self.stream(&mut BufReader::with_capacity(128 << 10, file), path, reached),
+            format if needs_file(format, reached) => self.read_file(file, path, format),
+            _ => self.read_stream(&mut BufReader::with_capacity(128 << 10, file), path, reached),
         }
     }
 
+    /// Records a failure to read. If the user did not name the file and it was merely not opened, it is marked as
+    /// passed over.
     fn keep_fault(&mut self, result: Result<(), Fault>, reached: Reached) {
         if let Err(fault) = result {
             let is_passed_over = reached == Reached::Inside && matches!(fault, Fault::Unread(_));
@@ -110,7 +112,7 @@ impl<T> PackageReader<'_, T> {
     }
 
     /// Reads a format that needs random access: a binary, a Debian package or a zip file.
-    fn file(&mut self, file: File, name: &Path, format: FileFormat) -> Result<(), Fault> {
+    fn read_file(&mut self, file: File, name: &Path, format: FileFormat) -> Result<(), Fault> {
         match format {
             FileFormat::Binary(layout) => {
                 if let Some(binary) = read_file(file, name, layout, self.depth)? {
@@ -118,20 +120,20 @@ impl<T> PackageReader<'_, T> {
                 }
                 Ok(())
             }
-            FileFormat::Deb => self.nested(|this| Mapped::with(file, |data, _| this.deb(data))),
-            _ => self.nested(|this| this.zip(file, name)),
+            FileFormat::Deb => self.nested(|this| Mapped::with(file, |data, _| this.read_deb(data))),
+            _ => self.nested(|this| this.read_zip(file, name)),
         }
     }
 
     /// Reads a file that comes as a stream. If its format needs random access, it is first copied to a temporary file.
-    fn stream(&mut self, input: &mut dyn Read, name: &Path, reached: Reached) -> Result<(), Fault> {
+    fn read_stream(&mut self, input: &mut dyn Read, name: &Path, reached: Reached) -> Result<(), Fault> {
         let mut head = Vec::new();
         input.take(HEAD as u64).read_to_end(&mut head).map_err(unpacking)?;
         let mut whole = head.chain(input);
         match (FileFormat::of(&head, name), reached) {
             (FileFormat::Other, _) => Ok(()),
             _ if is_thin(&head) => Err(corrupt("it is a thin archive, whose members lie outside it")),
-            (format, _) if needs_file(format, reached) => self.file(spooled(&mut whole)?, name, format),
+            (format, _) if needs_file(format, reached) => self.read_file(spooled(&mut whole)?, name, format),
             (FileFormat::Foreign(what), _) => {
                 Err(Fault::Unread(format!("it is {what}, which nvcc-shim does not open; unpack it first")))
             }
@@ -143,30 +145,38 @@ impl<T> PackageReader<'_, T> {
             (FileFormat::Unlike(what), _) => {
                 Err(Fault::Unread(format!("it is named like {what}, but is none, or is damaged")))
             }
-            (FileFormat::Compressed(codec), _) => self.compressed(&mut whole, codec, name, reached),
-            (FileFormat::Tar, Reached::Named) => self.nested(|this| this.tar(&mut whole)),
+            (FileFormat::Compressed(codec), _) => self.read_compressed(&mut whole, codec, name, reached),
+            (FileFormat::Tar, Reached::Named) => self.nested(|this| this.read_tar(&mut whole)),
             _ => Err(unopened_archive()),
         }
     }
 
+    /// Records that an archive inside this one was not opened.
     pub fn pass_over_archive(&mut self, name: &Path) {
         self.location.members.push(shown_path(name));
         self.keep_fault(Err(unopened_archive()), Reached::Inside);
         self.location.members.pop();
     }
 
-    pub fn member(&mut self, input: &mut dyn Read, name: &[u8]) {
+    /// Reads one member of an archive. A fault is recorded for that member, and the others are still read.
+    pub fn read_member(&mut self, input: &mut dyn Read, name: &[u8]) {
         let name = shown(name.strip_prefix(b"./").unwrap_or(name));
         self.location.members.push(name.clone());
-        let result = self.stream(input, name.as_ref(), Reached::Inside);
+        let result = self.read_stream(input, name.as_ref(), Reached::Inside);
         self.keep_fault(result, Reached::Inside);
         self.location.members.pop();
     }
 
     /// Decompresses a stream, up to the limit on its size, and reads what is in it.
-    fn compressed(&mut self, input: &mut dyn Read, codec: Codec, name: &Path, reached: Reached) -> Result<(), Fault> {
+    fn read_compressed(
+        &mut self,
+        input: &mut dyn Read,
+        codec: Codec,
+        name: &Path,
+        reached: Reached,
+    ) -> Result<(), Fault> {
         let mut decoder = Bounded::new(decoder(input, codec)?, limit_for(self.packed));
-        let result = self.nested(|this| this.stream(&mut decoder, &name.with_extension(""), reached));
+        let result = self.nested(|this| this.read_stream(&mut decoder, &name.with_extension(""), reached));
         match result {
             // The stream ends with its checksum.
             Ok(()) if reached == Reached::Named => io::copy(&mut decoder, &mut io::sink()).map(drop).map_err(unpacking),
@@ -176,24 +186,24 @@ impl<T> PackageReader<'_, T> {
     }
 
     /// Reads the members of a tar, and any container images that they make up.
-    fn tar(&mut self, input: &mut dyn Read) -> Result<(), Fault> {
+    fn read_tar(&mut self, input: &mut dyn Read) -> Result<(), Fault> {
         let mut archive = tar::Archive::new(input);
         // An image's parts may lie at the top, or in a directory that someone has packed.
         let mut images: BTreeMap<PathBuf, Parts<T>> = BTreeMap::new();
         for entry in archive.entries().map_err(unpacking)? {
             let mut entry = entry.map_err(unpacking)?;
             let (name, kind) = (entry.path_bytes().into_owned(), entry.header().entry_type());
-            let path = normal(as_path(&name));
+            let path = path_inside_archive(as_path(&name));
             match (split_part(&path), entry.link_name_bytes()) {
                 (Some((directory, part)), Some(target)) if kind.is_symlink() => {
                     let links = &mut images.entry(directory.into()).or_default().links;
-                    links.insert(part.into(), normal(&part.with_file_name(as_path(&target))));
+                    links.insert(part.into(), path_inside_archive(&part.with_file_name(as_path(&target))));
                 }
                 _ if !is_file(kind) => {}
                 (Some((directory, part)), _) => {
-                    self.part(&mut entry, part, images.entry(directory.into()).or_default())?
+                    self.read_part(&mut entry, part, images.entry(directory.into()).or_default())?
                 }
-                (None, _) => self.member(&mut entry, &name),
+                (None, _) => self.read_member(&mut entry, &name),
             }
         }
         read_end_of_tar(archive.into_inner()).map_err(unpacking)?;
@@ -201,7 +211,7 @@ impl<T> PackageReader<'_, T> {
     }
 
     /// Reads the members of a zip file or a wheel. Of a conda package, it reads only the inner archive with the files.
-    fn zip(&mut self, file: File, name: &Path) -> Result<(), Fault> {
+    fn read_zip(&mut self, file: File, name: &Path) -> Result<(), Fault> {
         let mut archive = ZipArchive::new(BufReader::new(file)).map_err(corrupt)?;
         let is_conda = has_extension(name, &["conda"]);
         for index in 0..archive.len() {
@@ -210,20 +220,20 @@ impl<T> PackageReader<'_, T> {
             let limit = limit_for(member.compressed_size());
             let mut member = Bounded::new(member, limit);
             if is_conda && name.starts_with(b"pkg-") {
-                self.stream(&mut member, shown(&name).as_ref(), Reached::Named)?;
+                self.read_stream(&mut member, shown(&name).as_ref(), Reached::Named)?;
             } else if is_file && !is_conda {
-                self.member(&mut member, &name);
+                self.read_member(&mut member, &name);
             }
         }
         Ok(())
     }
 
     /// Reads the files that a Debian package installs.
-    fn deb(&mut self, data: &[u8]) -> Result<(), Fault> {
+    fn read_deb(&mut self, data: &[u8]) -> Result<(), Fault> {
         for member in ArchiveFile::parse(data)?.members() {
             let member = member?;
             if member.name().starts_with(b"data.tar") {
-                return self.stream(&mut member.data(data)?, shown(member.name()).as_ref(), Reached::Named);
+                return self.read_stream(&mut member.data(data)?, shown(member.name()).as_ref(), Reached::Named);
             }
         }
         Err(corrupt("the package has no data.tar"))
