@@ -97,6 +97,7 @@ unsafe fn names_our_directory(argv: *const *const u8) -> bool {
     }
 }
 
+/// Returns true if the C string `text` starts with any of the four prefixes.
 unsafe fn is_one_of(text: *const u8, [first, second, third, fourth]: [&[u8]; 4]) -> bool {
     // SAFETY: the caller passes a string.
     unsafe {

@@ -12,6 +12,8 @@ impl Target {
         std::iter::once(self.gpu()).chain(later)
     }
 
+    /// Returns true if SASS for this target runs on `gpu`: the same one, or a later one of its family unless this ends
+    /// in `a`.
     pub fn sass_runs_on(self, gpu: Self) -> bool {
         self.number == gpu.number
             || (self.suffix != Suffix::Specific && self.number < gpu.number && self.family() == gpu.family())

@@ -32,6 +32,7 @@ pub struct ListError {
 }
 
 impl Capabilities {
+    /// Adds SASS targets to the list, and leaves out any that nvcc would refuse beside the others.
     pub fn add(&mut self, targets: &[Target]) {
         let images: Images = self.sass.iter().chain(targets).copied().map(Image::sass).collect();
         self.sass = images.without_clashes().targets(Kind::Sass);

@@ -95,6 +95,7 @@ fn words(name: &str) -> BTreeSet<String> {
     words
 }
 
+/// Returns true for a word of a GPU's name that says nothing about its compute capability.
 fn is_ignored(word: &str) -> bool {
     is_share_of_memory(word)
         || IGNORED.split_whitespace().any(|ignored| ignored == word)

@@ -32,6 +32,7 @@ pub struct ToolkitChanged {
 }
 
 impl SealedCompiler {
+    /// Returns the nvcc as `install` found it, without asking it anything.
     pub fn as_recorded(&self) -> Nvcc {
         let mut nvcc = Nvcc::known(self.path.clone(), self.is_wrapper, self.release.clone());
         nvcc.supplements = self.supplements.clone();
@@ -76,6 +77,7 @@ impl Identity {
         Ok(Self { size: file.len(), seconds: file.mtime(), nanoseconds: file.mtime_nsec(), digest: None })
     }
 
+    /// Returns true if the file at `path` is still the same one: by its size and time, or else by its contents.
     fn matches(self, path: &Path) -> bool {
         let Ok(now) = Self::without_digest(path) else { return false };
         // Archives and container layers keep whole seconds only.

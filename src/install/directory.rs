@@ -81,6 +81,7 @@ struct SealedProgram {
 }
 
 impl SealedProgram {
+    /// Seals a copy of this program. Its digest leaves the threads out, as they do not change what is built.
     fn new(mut program: Vec<u8>, seal: &Seal) -> Result<Self, SealError> {
         seal.without_threads().write_into(&mut program)?;
         let digest = xxh3_128(&program);
@@ -123,6 +124,7 @@ pub(super) fn update_mirror(
     mirror::update(writer, &links)
 }
 
+/// Returns the header that shows the policy's GPUs to a probe, if any are to be shown.
 fn probe_header(settings: &Settings) -> Option<String> {
     let gpus = joined(settings.shown_gpus(), ", ");
     if gpus.is_empty() { None } else { Some(include_str!("probe.h").replace("@GPUS@", &gpus)) }
@@ -134,6 +136,7 @@ pub(super) fn is_complete(installed: &Installed) -> bool {
     written.is_ok_and(|text| header(&installed.seal).is_ok_and(|header| text == header))
 }
 
+/// Returns the text of the header that every compile depends on. It changes whenever the settings do.
 fn header(seal: &Seal) -> Result<String, SealError> {
     Ok(format!(
         "/* nvcc-shim seal {:032x}: a new one makes Make and Ninja rebuild. */\n",

@@ -46,6 +46,7 @@ fn manifest() -> PathBuf {
     Path::new(PRIVATE).join("links")
 }
 
+/// Stores the places of the mirror's links, so that a later install can remove those that it no longer needs.
 fn write_manifest(writer: &Writer, places: &BTreeSet<&Path>) -> Result<(), InstallError> {
     let paths: Vec<_> = places.iter().map(|place| path_bytes(place)).collect();
     writer.replace(manifest(), &paths.join(&0), Content::Data)

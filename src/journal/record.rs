@@ -136,6 +136,7 @@ impl Record {
         format!("{digest:016x}")
     }
 
+    /// Returns the code that the call lost. Older records have it only in the words of a remark.
     pub fn losses(&self) -> Vec<LostCode> {
         if !self.lost.is_empty() {
             return self.lost.clone();

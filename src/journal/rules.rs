@@ -118,7 +118,10 @@ fn mode_setting(mode: Mode) -> String {
     format!("{} = \"{mode}\"\n", Key::ON_CONFLICT.name)
 }
 
-/// No rule can express a repair's guess. But a guess is of the GPU's own generation, so SASS for that architecture does as well.
+/// Returns the image that a rule should name to get this one.
+///
+/// No rule can express a repair's guess. But a guess is of the GPU's own generation, so SASS for that architecture does
+/// as well.
 fn image_for_rule(call: &Record, image: Image) -> Image {
     match call.repairs.get(&image.lto_as_sass()) {
         Some(from) if call.is_guess => from.as_kind(Kind::Sass),

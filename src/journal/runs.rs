@@ -94,6 +94,7 @@ impl RunJournal {
         }
     }
 
+    /// Returns why the journal lacks a call, if one has left a mark that says so, and removes the mark.
     fn take_gap_mark(&self) -> Option<String> {
         let mark = gap_mark(&self.path);
         let cause = fs::read_link(&mark).ok()?;

@@ -111,6 +111,7 @@ struct CallReader<'a> {
 }
 
 impl CallReader<'_> {
+    /// Splits `NVCC_PREPEND_FLAGS` or `NVCC_APPEND_FLAGS` into words, as nvcc does.
     fn variable(&self, name: &str, origin: Origin, environment: &Environment) -> Result<Vec<Word>, ReadError> {
         match environment.get(name) {
             Some(text) => self.split(split_variable, text.as_bytes(), origin),
@@ -246,6 +247,7 @@ impl CallReader<'_> {
         Ok(mark_for(role))
     }
 
+    /// Reads each file of the comma-separated list that `--options-file` takes.
     fn read_files(&mut self, list: Bytes, origin: Origin) -> Result<Mark, ReadError> {
         let version = if list.contains(&b'[') { (self.version)() } else { None };
         let brackets = version.map_or(Brackets::Literal, |version| Dialect::of(version).brackets);

@@ -22,6 +22,7 @@ pub struct Dialect {
 impl Dialect {
     pub const ALL: [Self; 3] = [Self::of(Version(13, 0)), Self::of(Version(12, 1)), Self::of(Version(12, 0))];
 
+    /// Returns how the nvcc of a CUDA version treats brackets and `\"`.
     pub const fn of(Version(major, minor): Version) -> Self {
         Self {
             brackets: if major < 12 || (major == 12 && minor == 0) { Brackets::Group } else { Brackets::Literal },

@@ -42,6 +42,7 @@ pub fn memory(environment: &Environment) -> Memory {
     limits.into_iter().min_by_key(|limit| limit.bytes).expect("the machine has a limit")
 }
 
+/// Returns the number of cores that this process may use, which Slurm may lower.
 fn cores(environment: &Environment) -> u64 {
     let granted_by_slurm =
         slurm_number("SLURM_CPUS_PER_TASK", environment).or(slurm_number("SLURM_CPUS_ON_NODE", environment));

@@ -42,6 +42,7 @@ pub fn exec(program: Word, argv: &[Word], environment: &Environment) -> ExecErro
     ExecError::new(program, cause)
 }
 
+/// Returns true if the program's file starts as text does, with no NUL.
 fn is_text(program: Word) -> bool {
     let mut head = [0; 64];
     File::open(as_path(program.to_bytes()))

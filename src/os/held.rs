@@ -30,6 +30,8 @@ struct Channel {
 }
 
 impl Channel {
+    /// Returns a channel to stand in for `stream`: a terminal if that is one, so that colours stay, or else a file in
+    /// memory.
     fn like(stream: BorrowedFd) -> io::Result<Self> {
         let Some(pty) = terminal_like(stream) else { return Ok(Self { childs_end: memory_file()?, terminal: None }) };
         Ok(Self { childs_end: pty.slave.try_clone()?.into(), terminal: Some(pty.master.try_clone()?.into()) })

@@ -45,6 +45,7 @@ impl Janitor {
         Ok(())
     }
 
+    /// Tells the janitor that there is nothing to clean up, and waits for it to end.
     pub fn dismiss(mut self) {
         let _ = surviving_failed_writes(|| self.pipe.write_all(&[0]));
         let _ = waitpid(self.process, None);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
+/// Returns the CPU time of this process and of the children that it has waited for.
 pub fn cpu_time() -> Duration {
     let usages = [UsageWho::RUSAGE_SELF, UsageWho::RUSAGE_CHILDREN].into_iter().flat_map(getrusage);
     let microseconds: i64 = usages.map(|usage| (usage.user_time() + usage.system_time()).num_microseconds()).sum();

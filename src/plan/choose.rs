@@ -94,6 +94,8 @@ impl Planner<'_> {
         }
     }
 
+    /// Returns true if the policy has the target of an image that the build asks for. PTX is allowed beside SASS, but
+    /// not the reverse.
     fn allows(&self, requested: Image) -> bool {
         let mut same_target = self.wanted.iter().filter(|wanted| wanted.target == requested.target);
         same_target.any(|wanted| requested.kind == Kind::Ptx || wanted.is_sass())

@@ -87,6 +87,8 @@ fn unchanged(call: &Invocation, facts: Facts) -> Plan {
     }
 }
 
+/// Returns nvcc's arguments: the target options in `words`, the shim's additions, and then the build's own with `edits`
+/// made.
 fn arguments(call: &Invocation, mut words: Vec<Word>, facts: Facts, edits: Edits) -> Vec<Word> {
     words.extend(facts.additions);
     call.arguments.render(edits, &mut words);

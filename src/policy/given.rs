@@ -37,6 +37,7 @@ impl GivenSetting {
         })
     }
 
+    /// Stores the value in `settings`. A relative path in a policy file is taken from that file's directory.
     pub fn apply(&self, settings: &mut Settings) -> Result<(), SettingError> {
         let base = match &self.source {
             SettingOrigin::File { path, .. } => path.parent(),

@@ -83,7 +83,8 @@ fn become_nvcc(
     }
 }
 
-/// In a conda environment, ccache and the linker lie beside nvcc's profile too.
+/// Returns true for a toolkit's own nvcc. The name counts too, since in a conda environment ccache and the linker also
+/// lie beside nvcc's profile.
 fn is_real_nvcc(program: &Path) -> bool {
     let name = program.file_name().unwrap_or_default().as_encoded_bytes();
     name.starts_with(b"nvcc") && toolkit::has_profile(program)

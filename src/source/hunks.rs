@@ -117,6 +117,7 @@ impl<'a> Hunk<'a> {
     }
 }
 
+/// Returns the statements that do not also occur in `unwanted`.
 pub(super) fn without<'a>(statements: &[Statement<'a>], unwanted: &[Statement]) -> Vec<Statement<'a>> {
     let mut kept = statements.to_vec();
     kept.retain(|statement| unwanted.iter().all(|other| other.tokens != statement.tokens));

@@ -66,6 +66,8 @@ impl<'a> LostLines<'a> {
         self.hunks.iter().filter(|hunk| self.drops_work(hunk)).filter_map(|hunk| self.suspect(hunk)).collect()
     }
 
+    /// Returns true if a hunk inside a function removes work and puts none in its place, or keeps later code from
+    /// running.
     fn drops_work(&self, hunk: &Hunk) -> bool {
         let is_replaced = self.effect(&hunk.changed_statements().1) == Effect::Works;
         let is_dropped = self.lost_effect(hunk) == Effect::Works && !is_replaced;
@@ -143,6 +145,7 @@ impl<'a> LostLines<'a> {
         Some(Suspect { line, functions: Some(first.first.number..=last.last.number) })
     }
 
+    /// Counts how often `name` occurs in the text before the change.
     fn mentions(&self, name: Token) -> usize {
         let finder = memchr::memmem::Finder::new(name);
         let lines = self.before.files.values().flat_map(|file| &file.lines);
@@ -165,6 +168,8 @@ fn for_newer_gpus<'a>(hunk: &Hunk<'a>, fallback: &[CodeLine]) -> Vec<Statement<'
     }
 }
 
+/// Returns true if the hunk only removes a declaration that is there for old GPUs.
+///
 /// Old GPUs are often given what newer ones have built in, such as `atomicAdd` for doubles. If the code needed that, it
 /// would no longer compile without it. Code in a specialisation is another matter: the general template takes over
 /// unseen. One without code only sets a preference, as CUTLASS's `PreferredRoundingMode` does.

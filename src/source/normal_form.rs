@@ -62,6 +62,7 @@ fn fold_end<'a>(tokens: &mut Vec<Token<'a>>, next: Option<Token>) -> bool {
     true
 }
 
+/// Returns the value of a comparison or a logical operator, if both its sides are constants.
 fn evaluate(left: Token, operator: Token, right: Token) -> Option<bool> {
     match (left, operator, right) {
         (b"true" | b"false", b"&&", b"true" | b"false") => Some(left == b"true" && right == b"true"),

@@ -151,6 +151,7 @@ impl File {
         &self.lines[start..self.lines.partition_point(|line| line.position <= last)]
     }
 
+    /// Adds a line of the preprocessor's output: a macro's definition, or code.
     fn add(&mut self, number: u32, text: &[u8]) {
         if let Some(definition) = text.strip_prefix(b"#define ") {
             self.define(number, definition);
@@ -159,6 +160,7 @@ impl File {
         }
     }
 
+    /// Notes the value of a macro that takes no arguments.
     fn define(&mut self, number: u32, definition: &[u8]) {
         let Some(space) = memchr::memchr(b' ', definition) else { return };
         let (name, value) = definition.split_at(space);
@@ -187,6 +189,7 @@ impl File {
         self.lines.iter().filter(|line| declares_a_kernel(&line.text))
     }
 
+    /// Returns the lines that declare, launch or instantiate a kernel, as tokens.
     fn kernel_lines(&self) -> Vec<Vec<Token<'_>>> {
         let texts = self.lines.iter().map(|line| line.text.as_slice());
         texts
@@ -208,6 +211,7 @@ fn is_instantiation(line: &[u8]) -> bool {
 }
 
 impl<'a> Marker<'a> {
+    /// Reads a line marker of the preprocessor, such as `# 12 "k.cu" 1 3`.
     fn parse(line: &'a [u8]) -> Option<Self> {
         let rest = line.strip_prefix(b"# ")?;
         let (open, close) = (memchr::memchr(b'"', rest)?, memchr::memrchr(b'"', rest)?);

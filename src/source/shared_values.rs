@@ -48,6 +48,7 @@ fn values(definitions: &[Definition]) -> BTreeSet<&[u8]> {
     definitions.iter().map(|definition| definition.value.as_slice()).collect()
 }
 
+/// Returns true if a hunk changes something that two files must agree on: a constant, a type or a class's layout.
 fn changes_a_value(hunk: &Hunk) -> bool {
     if hunk.before.is_empty() || hunk.after.is_empty() {
         return hunk.functions.is_empty() && is_in_a_class(hunk);

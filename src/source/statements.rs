@@ -99,7 +99,7 @@ impl<'a> Statement<'a> {
         self.tokens.windows(2).filter(|pair| is_identifier(pair[0]) && pair[1] == b"(").map(|pair| pair[0])
     }
 
-    /// `(void) x;`, which is also what `assert` becomes under `NDEBUG`.
+    /// Returns true for `(void) x;`, which is also what `assert` becomes under `NDEBUG`.
     fn discards_a_value(&self) -> bool {
         let first_word = self.tokens.iter().find(|&&token| !is_one_of(token, "( static_cast <"));
         first_word.is_some_and(|&word| word == b"void")
@@ -111,6 +111,7 @@ impl<'a> Statement<'a> {
         self.is_asm(&BARRIER_INSTRUCTIONS) || self.calls().last().is_some_and(|name| is_one_of(name, BARRIERS))
     }
 
+    /// Returns true if the statement is inline PTX that starts with one of `instructions`.
     fn is_asm(&self, instructions: &[&str]) -> bool {
         let Some(code) = self.tokens.iter().find_map(|token| token.strip_prefix(b"\"")) else { return false };
         self.tokens.iter().any(|&token| is_one_of(token, "asm __asm__ __asm"))

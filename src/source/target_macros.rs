@@ -98,6 +98,7 @@ impl<'a> TargetMacros<'a> {
         self.names.contains(name) || (may_be_pasted && self.has_name_starting(name))
     }
 
+    /// Returns true if a macro that depends on the target has a name that starts with `prefix`.
     fn has_name_starting(&self, prefix: Token) -> bool {
         let is_only_underscores = prefix.iter().all(|&byte| byte == b'_');
         let following = self.sorted.range::<[u8], _>((std::ops::Bound::Included(prefix), std::ops::Bound::Unbounded));

@@ -102,7 +102,7 @@ fn quoted_length(text: &[u8]) -> usize {
     text.len()
 }
 
-/// `R"tag(...)tag"`.
+/// Returns the length of a raw string literal, `R"tag(...)tag"`.
 fn raw_string_length(text: &[u8]) -> Option<usize> {
     let open = memchr::memchr(b'(', text)?;
     let closing = [b")", &text[2..open], b"\""].concat();

@@ -47,6 +47,7 @@ fn may_cause_a_trap(hunk: &Hunk, traps: &Traps) -> bool {
     changes_a_value || new.iter().any(|statement| statement.traps(traps)) || declares_other_constants(&new, &old)
 }
 
+/// Returns true if the new side of a hunk only declares constants, and they differ from those of the old side.
 fn declares_other_constants(new: &[Statement], old: &[Statement]) -> bool {
     let old_constants = old.iter().filter(|statement| declares_a_constant(statement));
     !old.is_empty() && new.iter().all(declares_a_constant) && new.iter().ne(old_constants)

@@ -79,6 +79,7 @@ impl Demands {
     }
 }
 
+/// Returns the CUDA versions that can be fetched and meet all the demands, newest first.
 fn versions_that_meet(demands: &[Demand]) -> Vec<Version> {
     let fetchable = Version::known_toolkits().rev().filter(|&version| version >= OLDEST_FETCHABLE);
     fetchable

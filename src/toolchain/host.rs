@@ -136,6 +136,7 @@ impl Trial<'_> {
     }
 }
 
+/// Writes the header that keeps a new glibc's maths declarations from clashing with CUDA's, and returns its directory.
 fn header_directory(environment: &Environment) -> Result<PathBuf, ToolchainError> {
     let directory = notes::directory(environment)?.join("include");
     let header = directory.join("bits/mathcalls.h");

@@ -69,6 +69,7 @@ fn is_in(roots: &[PathBuf], library: &Library) -> bool {
     roots.iter().any(|root| root.join("include").join(library.headers[0]).exists())
 }
 
+/// Returns the directories of the libraries that were fetched for this CUDA version.
 fn fetched_for(version: Version, store: &Store) -> Vec<PathBuf> {
     let ending = format!("-for-cuda-{version}");
     store.parts().into_iter().filter(|part| part.name.ends_with(&ending)).map(|part| part.root).collect()
@@ -130,7 +131,8 @@ fn used_by(build: BuildCommand, environment: &Environment) -> Result<BTreeSet<St
     Ok(used)
 }
 
-/// A large journal is not read for this, unless it holds the cause at all.
+/// Returns the error of a run that failed for want of a library. A large journal is parsed only if it names that cause
+/// at all.
 fn missing_library_error(journal: &Path) -> Option<String> {
     memchr::memmem::find(&std::fs::read(journal).ok()?, b"\"missing-library\"")?;
     journal::Build::read(journal).ok()?.failure()?.error
@@ -154,7 +156,7 @@ fn mentioned_under(places: &[PathBuf]) -> BTreeSet<String> {
     names
 }
 
-/// Hidden directories and installed packages hold other people's code.
+/// Returns true if the entry is the project's own. Hidden directories and installed packages hold other people's code.
 fn is_projects(entry: &DirEntry) -> bool {
     let name = entry.file_name().as_encoded_bytes();
     let is_environment = entry.file_type().is_dir() && entry.path().join("conda-meta").exists();

@@ -64,6 +64,8 @@ fn first_that_fits(demands: &Demands, store: &Store, build: BuildCommand, enviro
         .or_else(|| best_of(store.compilers(), demands, environment))
 }
 
+/// Returns the first of `compilers` that meets the demands. One of the preferred version, which is PyTorch's, comes
+/// first.
 fn best_of(mut compilers: Vec<Nvcc>, demands: &Demands, environment: &Environment) -> Option<Nvcc> {
     compilers.retain(|nvcc| nvcc.release(environment).is_ok_and(|release| demands.are_met_by(release)));
     compilers.into_iter().min_by_key(|nvcc| nvcc.version(environment).ok() != demands.preferred_version())

@@ -48,6 +48,7 @@ impl Store {
         Ok(Self { directory: data_directory(environment).ok_or(ToolchainError::NoDataDirectory)?.join(FETCHED) })
     }
 
+    /// Returns what has been fetched: each toolkit, host compiler and set of libraries.
     pub fn parts(&self) -> Vec<Part> {
         let links = python::entries(&self.directory).into_iter().filter(|path| path.is_symlink());
         links

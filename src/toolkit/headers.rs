@@ -71,6 +71,7 @@ fn is_toolkit_directory(path: &Path) -> bool {
     DIRECTORIES.iter().any(|(name, telltale)| path.ends_with(name) && path.join(telltale).exists())
 }
 
+/// Returns true if the licence at the top of a header names NVIDIA.
 fn is_nvidias(header: &Path) -> bool {
     let mut start = Vec::new();
     let read = File::open(header).and_then(|file| file.take(LICENCE_BYTES).read_to_end(&mut start));

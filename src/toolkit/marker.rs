@@ -19,6 +19,7 @@ const NAME: [u8; 20] = *b"nvcc-shim program\0\0\0";
 #[unsafe(link_section = ".note.nvcc-shim")]
 static NOTE: ElfNote = ElfNote { name_size: 18, descriptor_size: 0, kind: 1, name: NAME };
 
+/// Returns true if the file is any copy of this program, which has a mark near its start.
 pub fn is_shim(path: &Path) -> bool {
     let mut head = [0; 2048];
     File::open(path).and_then(|mut file| file.read(&mut head)).is_ok()

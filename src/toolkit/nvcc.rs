@@ -53,6 +53,7 @@ impl Nvcc {
             && environment.get(VISITED).is_some_and(|list| split_paths(list).any(|visited| visited == self.entry()))
     }
 
+    /// Notes in the environment that this wrapper script has been run, so that a shim behind it does not pick it again.
     pub fn mark_visited(&self, environment: &mut Environment) {
         if self.is_wrapper {
             environment.append(VISITED, self.entry());

@@ -10,6 +10,7 @@ pub const VARIABLE: &str = "LD_PRELOAD";
 /// The loader splits the list at these, and knows no quoting.
 pub const SEPARATORS: &[u8] = b": ";
 
+/// Returns the libraries in `LD_PRELOAD`.
 fn items(environment: &Environment) -> impl Iterator<Item = &'static Path> + use<> {
     let list = environment.get(VARIABLE).unwrap_or_default().as_bytes();
     list.split(|byte| SEPARATORS.contains(byte)).filter(|item| !item.is_empty()).map(as_path)

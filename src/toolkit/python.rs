@@ -47,6 +47,7 @@ fn active_prefix(environment: &Environment) -> Option<PathBuf> {
     Some(bin.parent()?.into())
 }
 
+/// Returns the directories of Python packages under an installation prefix.
 fn under(prefix: &Path) -> Vec<PathBuf> {
     let mut pythons: Vec<_> = ["lib", "lib64"].into_iter().flat_map(|lib| entries(&prefix.join(lib))).collect();
     pythons.retain(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python3")));

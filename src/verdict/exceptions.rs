@@ -78,6 +78,7 @@ impl<'a> Exceptions<'a> {
         problems
     }
 
+    /// Runs `check` against the policy that `rule` gives its files.
     fn problems_under(&self, rule: &Rule, check: impl Fn(&Policy) -> Vec<Problem>) -> Vec<Problem> {
         match rule.choice.over(&self.criteria.settings.general).policy() {
             Some(policy) => check(&policy),
@@ -85,7 +86,8 @@ impl<'a> Exceptions<'a> {
         }
     }
 
-    /// A stripped file names no source. If a unit has exactly a rule's targets, that is the only sign that the rule applied.
+    /// Returns the first rule whose targets the unit holds exactly. A stripped file names no source, so that is the
+    /// only sign that a rule applied.
     fn rule_with_same_targets(&self, check: impl Fn(&Policy) -> Vec<Problem>) -> Option<usize> {
         let mut rules = self.criteria.settings.rules.iter();
         rules.position(|rule| {
@@ -106,6 +108,7 @@ impl<'a> Exceptions<'a> {
         unit.source.as_ref().map(PathBuf::from).or_else(|| Some(self.namesake(unit)?.file_name()?.into()))
     }
 
+    /// Returns the absolute path of the unit's file, with its member's name below it if that is an archive.
     fn path(&self, unit: &Unit) -> PathBuf {
         let file = absolute(self.criteria.directory, &self.binary.location.as_path());
         unit.member.iter().fold(file, |path, member| path.join(member))

@@ -66,6 +66,7 @@ fn works_in(stored: &StoredImage, name: &str) -> bool {
     stored.code.as_ref().and_then(|code| code.body_of(name)) == Some(Body::Works)
 }
 
+/// Counts the kernels of each name, so that all instances of a template count together.
 fn instances(code: &Code) -> HashMap<String, usize> {
     let mut counts = HashMap::new();
     for kernel in &code.kernels {

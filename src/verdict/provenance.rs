@@ -35,6 +35,7 @@ impl Provenance {
         binary.soname.as_ref().is_some_and(|soname| fast_glob::glob_match(NVIDIAS, soname))
     }
 
+    /// Returns the CUDA version that made a unit, from its cubins or else from its PTX version.
     pub fn toolkit_of(unit: &Unit) -> Option<BuiltWith> {
         let isa = unit.stored.iter().filter_map(|stored| stored.isa).max();
         let major = unit.toolkit.or(isa.map(Version::toolkit_major))?;

@@ -160,6 +160,7 @@ impl RecordedCall {
     }
 }
 
+/// Returns true if `holds` has the wanted image, or one that stands in for it.
 fn provides(holds: &Images, wanted: Image) -> bool {
     let mut held = holds.iter().map(Image::lto_as_sass).filter(|held| held.kind == wanted.kind);
     held.any(|held| held.target == wanted.target || held.target.stands_in_for(wanted.target))
@@ -207,6 +208,7 @@ impl Recorded {
         problems
     }
 
+    /// Finds the recorded call that made a unit, by the name of its source.
     pub(super) fn by_name(&self, unit: &Unit, source: &Path) -> Option<&RecordedCall> {
         let calls = self.by_stem.get(&stem(source)?)?.iter().map(|&index| &self.calls[index]);
         // Only an absolute path can tell apart two sources with the same name.

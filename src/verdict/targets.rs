@@ -54,6 +54,7 @@ fn unless_empty(problem: fn(Images) -> Problem, images: Images) -> Option<Proble
     if images.is_empty() { None } else { Some(problem(images)) }
 }
 
+/// Returns the problem of a unit that lacks some SASS, and whether the driver could compile its PTX in place of that.
 fn lacking_sass(unit: &Unit, missing: Images, driver: Option<Driver>) -> Option<Problem> {
     if missing.is_empty() {
         return None;
@@ -108,6 +109,7 @@ impl TargetComparison {
         self.wanted_ptx.iter().copied().filter(|&wanted| self.ptx_for(wanted).is_none()).map(Image::ptx).collect()
     }
 
+    /// Returns the PTX that the unit holds, and that serves none of the policy's PTX targets.
     fn surplus_ptx(&self) -> Images {
         let used: Vec<_> = self.wanted_ptx.iter().filter_map(|&wanted| self.ptx_for(wanted)).collect();
         self.ptx.iter().copied().filter(|held| !used.contains(held)).map(Image::ptx).collect()

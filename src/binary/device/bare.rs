@@ -15,6 +15,7 @@ const PTX_MARK: &[u8] = b".target sm_";
 /// The `.version` line that starts a PTX text is at most this many bytes before the mark.
 const PTX_PREAMBLE: usize = 256;
 
+/// Returns a unit whose only image is all of `data`.
 fn unit(image: Image, data: &[u8], isa: Option<Version>, code: Code) -> Unit {
     let stored = StoredImage { image, bytes: data.len() as u64, isa, format_driver: None, code: Some(code) };
     Unit { stored: vec![stored], digest: Some(xxh3_64(data)), ..Unit::default() }
@@ -33,6 +34,7 @@ pub fn cubin(data: &[u8]) -> Result<Unit, Fault> {
     })
 }
 
+/// Reads a PTX text that lies in no fatbin, as a unit with one image.
 pub fn ptx(data: &[u8]) -> Result<Unit, Fault> {
     let ptx = ptx::read(Payload::plain(data))?;
     Ok(unit(Image::ptx(ptx.target), data, Some(ptx.isa), ptx.code))

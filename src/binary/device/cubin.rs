@@ -134,6 +134,7 @@ impl<'a> SymbolNames<'a> {
         Self { strings: StringTable::new(table), bytes_left: 4 * table.len() }
     }
 
+    /// Returns a symbol's name. All names together have a limit, so that overlapping ones cannot use up the memory.
     fn of(&mut self, symbol: &Sym64<LE>) -> Result<&'a [u8], Fault> {
         let name = symbol.name(LE, self.strings)?;
         self.bytes_left =

@@ -180,6 +180,7 @@ impl KernelScan {
         }
     }
 
+    /// Ends an instruction. A call of anything but `printf` or an assertion counts as a write.
     fn end_statement(&mut self) {
         self.writes |= self.is_calling;
         self.is_mid_statement = false;

@@ -62,6 +62,7 @@ impl<'a> UnitOpener<'a> {
         if loaded.iter().any(|&index| self.surely_works(index)) { Ok(()) } else { self.open_until_one_works() }
     }
 
+    /// Returns the images that the driver would load on any of `gpus`, as far as their kernels can be read.
     fn loaded_by(&self, gpus: &[Target]) -> BTreeSet<usize> {
         let picked = gpus.iter().filter_map(|&gpu| arch::pick(self.entries.iter().map(|entry| entry.image), gpu));
         picked.filter(|&index| self.entries[index].shows_kernels()).collect()
@@ -135,6 +136,7 @@ impl<'a> UnitOpener<'a> {
         self.read(index).map(|contents| self.keep(index, contents))
     }
 
+    /// Opens several images in parallel.
     fn open_together(&mut self, indices: Vec<usize>) -> Result<(), Fault> {
         let results: Vec<_> = indices.par_iter().with_max_len(1).map(|&index| self.read(index)).collect();
         for (index, contents) in indices.into_iter().zip(results) {

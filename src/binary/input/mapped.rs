@@ -57,6 +57,8 @@ impl Mapped {
         })
     }
 
+    /// Gives the mapped pages back to the kernel at intervals, so that reading a large file keeps little of it
+    /// resident.
     fn release_pages_until(&self, is_done: &mpsc::Receiver<()>) {
         while is_done.recv_timeout(BETWEEN_RELEASES) == Err(RecvTimeoutError::Timeout) {
             // SAFETY: the map is of a file and is only read, so a page comes back as it was.

@@ -64,6 +64,7 @@ impl<'a> Payload<'a> {
         }
     }
 
+    /// Narrows a concatenated entry to the one image at `start`.
     pub fn part(self, start: u64, size: u64) -> Result<Self, Fault> {
         match start.checked_add(size) {
             Some(end) if end <= self.unpacked => Ok(Self { start, size, ..self }),

@@ -31,6 +31,7 @@ pub struct Code {
 }
 
 impl Code {
+    /// Adds a kernel. One of the CUDA device runtime's own is only noted.
     pub fn add_kernel(&mut self, name: &[u8], body: Body) {
         match String::from_utf8_lossy(name) {
             name if name.contains(RUNTIME_MARK) => self.has_runtime_kernels = true,

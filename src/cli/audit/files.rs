@@ -63,6 +63,7 @@ pub fn audited(found: Vec<Found<FileSummary>>, environment: &Environment) -> Vec
 }
 
 impl Audited {
+    /// Marks the file, on every GPU, as unable to load for want of `library`.
     fn lacking(self, library: Option<&String>) -> Self {
         let Some(library) = library else { return self };
         // An obstacle must be `Copy`, and there are only a few such names.

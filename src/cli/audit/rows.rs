@@ -82,6 +82,7 @@ pub fn by_python_environment<'a>(rows: impl Iterator<Item = &'a Row>) -> Vec<Row
     rows.chunk_by(|one, other| are_alike(one, other)).map(merged).collect()
 }
 
+/// Returns true if two rows lie in one Python environment, and have the same outcome on every GPU.
 fn are_alike(one: &Row, other: &Row) -> bool {
     let [one_directory, other_directory] =
         [one, other].map(|row| python_package(&row.name).map(|(directory, _)| directory));
@@ -164,6 +165,7 @@ fn without_cuda_version(path: &Path) -> PathBuf {
     path.with_file_name(format!("{}*{}", &name[..start], &name[start + version.len()..]))
 }
 
+/// Returns true if `text` ends with a word that stands before a CUDA version in file names.
 fn ends_with_version_mark(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     VERSION_MARKS

@@ -101,6 +101,7 @@ impl FileReport {
 }
 
 impl Floor {
+    /// Returns the newest driver that any of `floors` needs, and whether the user's `driver` is new enough.
     fn highest(floors: impl Iterator<Item = Driver>, driver: Option<Driver>) -> Option<Self> {
         let floor = floors.max()?;
         Some(Self { needs: floor.to_string(), met: driver.map(|driver| driver.meets(floor)) })

@@ -120,6 +120,7 @@ impl Run {
     }
 }
 
+/// Replaces this process with the build. It returns only if the build cannot be started.
 fn become_command(command: &Command) -> Status {
     os::say(command.exec());
     Ok(126)

@@ -47,6 +47,7 @@ pub fn prepare(
     }
 }
 
+/// Installs a shim directory that is tied to no toolkit, and serves whichever nvcc the build calls.
 fn for_any_nvcc(settings: &Settings, environment: &Environment) -> Result<(Installed, Redirect), Box<dyn Error>> {
     let settings = Settings { nvcc: Some(ANY.into()), ..settings.clone() };
     Ok((ensure_installed(&settings, None, environment)?, Redirect::SameToolkit))

@@ -38,11 +38,13 @@ pub enum SealError {
     NoSection,
 }
 
+/// Returns the bytes of this program's own seal section.
 pub fn own() -> &'static [u8] {
     // SAFETY: this reads a live reference. Being volatile, it keeps the compiler from assuming the unsealed bytes.
     unsafe { std::ptr::read_volatile::<&[u8; CAPACITY]>(&&SECTION) }
 }
 
+/// Returns where the seal section lies in a program file.
 pub fn range_in(program: &[u8]) -> Result<Range<usize>, SealError> {
     let file = object::File::parse(program).map_err(|_| SealError::NoSection)?;
     let (start, size) =

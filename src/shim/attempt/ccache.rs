@@ -108,6 +108,7 @@ fn mark_of(source: &[u8], environment: &Environment) -> Option<PathBuf> {
     Some(directory::data_directory(environment)?.join(UNCACHED_SOURCES).join(format!("{:032x}", xxh3_128(&text))))
 }
 
+/// Returns true if ccache's command names a source that is marked as not to be taken from the cache.
 fn has_marked_source(command: &Command) -> bool {
     let has_marks =
         directory::data_directory(&command.environment).is_some_and(|data| data.join(UNCACHED_SOURCES).exists());

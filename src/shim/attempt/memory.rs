@@ -160,6 +160,7 @@ fn fits(running: &[u64], peaks: Peaks, usable: u64) -> bool {
     running.is_empty() || reserved <= usable
 }
 
+/// Reads the process and the number of bytes from the name of a claim's file, `claim-<pid>-<bytes>`.
 fn parse_claim(name: &str) -> Option<(i32, u64)> {
     let (process, bytes) = name.strip_prefix("claim-")?.split_once('-')?;
     Some((process.parse().ok()?, bytes.parse().ok()?))

@@ -70,6 +70,7 @@ impl SetAside {
         self.0.iter().find(|moved| moved.path == output).map_or(output, |moved| &moved.hidden)
     }
 
+    /// Moves the outputs from their hidden names to those that the build asked for.
     pub fn put_back(&mut self) -> io::Result<()> {
         for Moved { path, hidden } in self.0.iter().filter(|moved| moved.hidden != moved.path) {
             fs::rename(hidden, path)?;
@@ -94,6 +95,7 @@ fn hidden_name(path: &Path, turn: usize) -> PathBuf {
     path.with_file_name(name)
 }
 
+/// Returns what tells whether a regular file has been rewritten: its inode, size and change time.
 fn stamp(path: &Path) -> Option<Stamp> {
     let file = path.symlink_metadata().ok().filter(|file| file.is_file())?;
     Some((file.ino(), file.len(), file.ctime(), file.ctime_nsec()))

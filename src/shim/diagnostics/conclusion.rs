@@ -131,6 +131,7 @@ impl Conclusion<'_> {
         self.evidence.findings.iter().filter(|finding| verdict(finding, self.handling.on_loss) == wanted).collect()
     }
 
+    /// Makes one remark for each source's findings, in the words that `words` gives.
     fn remarks_by_source(&self, findings: &[&GpuLoss], words: fn(&[&GpuLoss]) -> Remark) -> Vec<Remark> {
         let groups = findings.chunk_by(|one, other| one.source == other.source);
         let link_output = self.call.invocation.link_output();

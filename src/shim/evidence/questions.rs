@@ -84,6 +84,7 @@ impl<'a> Questions<'a> {
         }
     }
 
+    /// Runs nvcc on one source for one image, unless a signal or trouble with the machine has ended the check.
     fn ask(&self, source: Bytes, image: Image, options: &[Word]) -> Result<Answer, String> {
         if self.trouble().is_some() || self.supervisor.interruption().is_some() {
             return Err(GIVEN_UP.into());
@@ -109,6 +110,7 @@ impl<'a> Questions<'a> {
         Ok(Some(Answer { stdout: contents(&stdout)?, stderr, error }))
     }
 
+    /// Ends the check because of trouble with the machine. Returns the error that each later question gets.
     fn give_up(&self, cause: &io::Error) -> String {
         let _ = self.trouble.set(Trouble { exit: None, messages: format!("{cause}\n").into() });
         GIVEN_UP.into()

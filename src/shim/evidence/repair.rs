@@ -26,6 +26,8 @@ pub struct Case<'a> {
 }
 
 impl Case<'_> {
+    /// Works out whether this loss can be repaired. If the build served the GPU, the repair is the architecture that
+    /// the build gave it. Otherwise it is a guess.
     pub fn repair_option(&self) -> RepairOption {
         let repair_option = match self.asked.serving(self.gpu) {
             Some(builds) => self.repair_with_the_builds(builds),
@@ -103,6 +105,7 @@ impl Case<'_> {
         Ok(None)
     }
 
+    /// Returns what `source` would lose if the GPU got the architecture `from` in place of its own.
     fn loss_from_repair(&self, source: &Source, from: Target) -> Result<Option<Loss>, Unchecked> {
         match self.loss {
             Loss::Error(_) => source.loss_from_repair_of_error(self.own, from),

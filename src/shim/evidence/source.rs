@@ -187,6 +187,7 @@ impl<'a> Source<'a> {
         if may_lose_a_kernel { self.compare_kernels(before, after) } else { Ok(None) }
     }
 
+    /// Returns the kernels that have a body for `before`, and are empty or missing for `after`.
     fn compare_kernels(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
         let lost = lost_kernels(&*self.code(before)?, &*self.code(after)?);
         Ok(if lost.is_empty() { None } else { Some(Loss::Kernels(lost)) })
@@ -234,6 +235,7 @@ impl<'a> Source<'a> {
         })
     }
 
+    /// Returns the kernels that the source has for `target`, from its PTX.
     fn code(&self, target: Target) -> Result<Rc<Code>, Unchecked> {
         self.remembered(&self.codes, target, || {
             let ptx = self.questions.ptx(self.name, target);
@@ -280,6 +282,7 @@ fn idle_kernels_may_have_worked(code: &Code, before: &Preprocessed, after: &Prep
     !names.is_empty() && source::may_be_new_traps(before, after, &Vec::from_iter(names))
 }
 
+/// Reads the kernels of a PTX text.
 fn code_in(ptx: &[u8]) -> Result<Code, String> {
     let binary = binary::read_bytes(ptx, "answer.ptx".as_ref(), Depth::Kernels).map_err(|error| error.to_string())?;
     let stored = binary.and_then(|mut binary| binary.units.pop()?.stored.pop());

@@ -88,6 +88,7 @@ fn without_failing(step: &Step, repaired: Option<Step>, evidence: &Evidence) -> 
     Some(next)
 }
 
+/// Returns the step for the next of `try`'s fallbacks after `current`, if one is left.
 fn first_after(current: Fallback, fallbacks: &[Fallback]) -> Option<Step> {
     let fallback = fallbacks.iter().copied().find(|&fallback| fallback > current)?;
     Some(Step { fallback, ..Step::default() })

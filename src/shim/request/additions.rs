@@ -66,6 +66,7 @@ fn is_refused(compiler: &Path, context: &Context, call: &Invocation) -> bool {
     answer.is_ok_and(|answer| memchr::memmem::find(&answer.stderr, b"-- unsupported ").is_some())
 }
 
+/// Returns the toolkit's header that refuses host compilers by their version.
 fn version_check(context: &Context) -> Option<PathBuf> {
     let links = toolkit::links_for_mirror(&context.nvcc, &context.environment);
     Some(links.get(Path::new("include/crt"))?.join("host_config.h"))

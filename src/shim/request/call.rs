@@ -261,6 +261,8 @@ impl<'a> Call<'a> {
         self.without_launcher(arguments)
     }
 
+    /// Returns the command that runs the real nvcc directly. The two `NVCC_*_FLAGS` are unset, as `arguments` hold them
+    /// already.
     pub fn without_launcher(&self, arguments: Vec<Word>) -> Command {
         let mut command = self.context.direct(arguments);
         command.environment.unset(PREPEND_FLAGS);

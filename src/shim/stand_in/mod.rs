@@ -49,6 +49,7 @@ pub fn main(name: &str, caught: Option<&Path>, argv: Vec<Word>, mut environment:
     126
 }
 
+/// Returns what the stand-in `name` answers on a machine whose only GPU is `gpu`.
 fn answer(name: &str, arguments: &[Word], gpu: Target, seal: &Seal) -> Reply {
     match name {
         NVIDIA_SMI => nvidia_smi::answer(arguments, &ShownMachine { gpu, driver: shown_driver(seal) }),
@@ -75,6 +76,7 @@ fn refuse(name: &str) -> i32 {
     NO_DRIVER
 }
 
+/// Finds the real program that the stand-in `name` hides, in the toolkit or on `PATH`.
 fn real_program(name: &str, nvcc: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
     let in_toolkit = nvcc.map(|nvcc| nvcc.with_file_name(name)).filter(|path| name == DEVICE_QUERY && path.exists());
     let on_path = which::which_in_all(name, environment.get("PATH"), ".").into_iter().flatten();

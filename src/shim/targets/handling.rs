@@ -99,6 +99,7 @@ fn changes_an_architecture(call: &Call, plan: &Plan) -> bool {
     })
 }
 
+/// Returns true if the shim has work to do after nvcc ends, and so cannot exec it.
 fn must_outlive_nvcc(call: &Call, on_loss: OnLoss) -> bool {
     let records_its_output = call.invocation.phase.makes_code() && call.has_journal();
     let checks_a_link = on_loss != OnLoss::Ignore && call.link_inputs.len() > 1;
