@@ -39,6 +39,21 @@ fn a_toolkit_in_nvidias_layout_is_named_itself_and_another_has_one_mirror() {
 }
 
 #[test]
+fn a_mirrored_toolkit_may_be_writable_by_its_group() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkdir -p shared/bin && touch shared/bin/nvcc.profile").ok();
+    sandbox.copy(sandbox.toolkit.nvcc(), "shared/bin/nvcc");
+    sandbox.line("chmod g+w shared/bin/nvcc").ok();
+    for _ in 0..2 {
+        sandbox
+            .under_run("printenv CUDA_HOME")
+            .setting("NVCC", sandbox.at("shared/bin/nvcc"))
+            .ok()
+            .says(&["/mirrors/"]);
+    }
+}
+
+#[test]
 fn each_step_has_its_own_journal_and_none_makes_a_directory() {
     let sandbox = Sandbox::with_project("cmake");
     sandbox.under_run("cmake -S cmake -B build -G Ninja").ok();

@@ -25,7 +25,7 @@ pub fn ensure_installed(
 ) -> Result<Installed, InstallError> {
     let data = data_directory(environment).ok_or(InstallError::NoDataDirectory)?;
     let directory = data.join(RUN_DIRECTORIES).join(directory_name(settings, nvcc, environment)?);
-    refuse_if_shared(&data, &directory)?;
+    refuse_if_shared(&data, &directory.join(SHIM))?;
     if let Some(installed) = Installed::open(&directory).ok().filter(is_complete) {
         // Files come and go in a toolkit while its nvcc stays. A directory that cannot be written still works.
         if let Ok(writer) = Writer::lock(&directory, Access::OwnerOnly) {
@@ -38,7 +38,7 @@ pub fn ensure_installed(
             InstallError::Io { .. } => InstallError::InStore(error.into()),
             other => other,
         })?;
-    refuse_if_shared(&data, &directory)?;
+    refuse_if_shared(&data, &directory.join(SHIM))?;
     Ok(installed)
 }
 
@@ -58,7 +58,8 @@ pub fn cuda_home_for_run(installed: &Installed, environment: &Environment) -> Re
         format!("{:?}", (&nvcc.path, &nvcc.supplements.library_roots, toolkit::own_cuda_home(&nvcc, environment)));
     let data = data_directory(environment).ok_or(InstallError::NoDataDirectory)?;
     let directory = data.join(MIRRORS).join(format!("{:016x}", xxh3_128(key.as_bytes()) as u64));
-    refuse_if_shared(&data, &directory)?;
+    // A mirror's nvcc is only a link to the toolkit's, which may well belong to someone else.
+    refuse_if_shared(&data, &directory.join("bin"))?;
     let mut links = toolkit::links_for_mirror(&nvcc, environment);
     links.insert(SHIM.into(), nvcc.path);
     match Writer::lock(&directory, Access::OwnerOnly) {
@@ -95,12 +96,11 @@ fn description(nvcc: &Nvcc, environment: &Environment) -> Result<Vec<OsString>, 
     Ok(parts)
 }
 
-/// Fails if another user could replace the shim in `directory`.
-fn refuse_if_shared(data: &Path, directory: &Path) -> Result<(), InstallError> {
+/// Fails if another user could change `innermost`, or a directory between it and the user's `data` directory.
+fn refuse_if_shared(data: &Path, innermost: &Path) -> Result<(), InstallError> {
     const STICKY: u32 = 0o1000;
     let user = nix::unistd::geteuid().as_raw();
-    let shim = directory.join(SHIM);
-    for path in shim.ancestors().take_while(|path| path.starts_with(data)) {
+    for path in innermost.ancestors().take_while(|path| path.starts_with(data)) {
         let Ok(file) = path.metadata() else { continue };
         if path != data && file.uid() != user {
             return Err(InstallError::OthersOwn { path: path.into(), owner: file.uid() });
