@@ -4,11 +4,13 @@
 //! its name leads there. A part without a link is left from a fetch that was killed, and the next fetch removes it.
 
 use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use super::clients::{Client, Order};
 use super::error::ToolchainError;
@@ -82,7 +84,7 @@ impl Part {
     /// Returns the bytes that removing it would free.
     pub fn size(&self) -> u64 {
         let whole = self.root.ancestors().find(|path| path.parent().is_some_and(|parent| parent.ends_with(PARTS)));
-        let files = walkdir::WalkDir::new(whole.unwrap_or(&self.root)).into_iter().flatten();
+        let files = WalkDir::new(whole.unwrap_or(&self.root)).into_iter().flatten();
         files.filter_map(|file| file.path().symlink_metadata().ok()).map(|file| file.blocks() * 512).sum()
     }
 }
@@ -128,6 +130,7 @@ impl<'a> Lock<'a> {
         let downloads = TempDir::with_prefix_in("", &parts).map_err(ToolchainError::writing(&parts))?;
         let lock = self.file.try_clone().map_err(ToolchainError::writing(&parts))?;
         let root = client.fetch(order, &directory.path().join("prefix"), downloads.path(), lock, environment)?;
+        keep_others_from_writing(&root).map_err(ToolchainError::writing(&root))?;
         Ok(Fetched { store: self.store, directory, root })
     }
 
@@ -158,4 +161,16 @@ impl Fetched<'_> {
         os::say(format_args!("fetched {name}. nvcc-shim fetched lists what is kept, and removes it."));
         Ok(self.root)
     }
+}
+
+/// Takes write permission from the group and from others. conda's packages give it to the group, whatever the umask.
+fn keep_others_from_writing(root: &Path) -> io::Result<()> {
+    for entry in WalkDir::new(root) {
+        let entry = entry?;
+        let mode = entry.path().symlink_metadata()?.mode();
+        if !entry.path_is_symlink() && mode & 0o022 != 0 {
+            fs::set_permissions(entry.path(), fs::Permissions::from_mode(mode & !0o022))?;
+        }
+    }
+    Ok(())
 }

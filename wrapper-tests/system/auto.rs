@@ -40,6 +40,7 @@ fn eight_first_runs_fetch_once_and_a_second_run_needs_no_client() {
     let ran = bare_machine(&sandbox, "micromamba", &eight).ok();
     assert_eq!(ran.says(&["the policy has 7.0", "EULA"]).stderr.matches("Fetching one").count(), 1);
     assert_eq!(fetched(&sandbox), ["cuda-12.9"]);
+    assert_eq!(sandbox.shell("find home/.local/share/nvcc-shim ! -type l -perm /022").ok().stdout, "");
     sandbox.tool("verify --strict --cuda-compute-capabilities=V100,H100 1.fatbin 8.fatbin").ok();
 
     bare_machine(&sandbox, "nothing", &format!("{run} nvcc plain.cu")).quietly();
