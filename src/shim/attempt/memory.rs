@@ -15,7 +15,7 @@ use crate::os::allowance::{self, MEMORY_PER_THREAD};
 use crate::os::supervise::Supervisor;
 use crate::os::{Environment, processes, runtime, variables};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// A build that has shown no peak for this long is taken to be over.
 const PEAKS_EXPIRE: Duration = Duration::from_secs(3600);
@@ -43,10 +43,24 @@ pub struct Claim {
 }
 
 /// What the compiles of one build have needed, in bytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Peaks {
-    highest: u64,
+    /// Nine compiles in ten needed no more than this. To keep room for the very highest would let one huge file slow
+    /// down the whole build.
+    high: u64,
     mean: u64,
+}
+
+impl Peaks {
+    /// Sums up the peaks of the compiles that have ended. While there are none, each is taken for a heavy one.
+    fn of(mut peaks: Vec<u64>) -> Self {
+        if peaks.is_empty() {
+            return Self { high: MEMORY_PER_THREAD, mean: MEMORY_PER_THREAD };
+        }
+        peaks.sort_unstable();
+        let highest_tenth = peaks.len() / 10;
+        Self { high: peaks[peaks.len() - 1 - highest_tenth], mean: peaks.iter().sum::<u64>() / peaks.len() as u64 }
+    }
 }
 
 impl Ledger {
@@ -122,18 +136,14 @@ impl Ledger {
         running
     }
 
-    /// Returns the build's peaks so far. While none is known, each compile is taken for a heavy one.
+    /// Returns the build's peaks so far.
     fn peaks(&self) -> Peaks {
         let text = if has_expired(&self.peaks_file) {
             String::new()
         } else {
             fs::read_to_string(&self.peaks_file).unwrap_or_default()
         };
-        let shown: Vec<u64> = text.lines().filter_map(|line| line.parse().ok()).collect();
-        match shown.iter().max() {
-            Some(&highest) => Peaks { highest, mean: shown.iter().sum::<u64>() / shown.len() as u64 },
-            None => Peaks { highest: MEMORY_PER_THREAD, mean: MEMORY_PER_THREAD },
-        }
+        Peaks::of(text.lines().filter_map(|line| line.parse().ok()).collect())
     }
 
     fn remove_expired_peaks(&self) {
@@ -153,10 +163,10 @@ impl Drop for Claim {
 
 /// Returns true if one more compile may start beside those that use so many bytes now.
 ///
-/// One always runs. Otherwise there must be room for the newcomer to be the largest so far, and for each of the others to
-/// grow to the mean. To take every one for the largest would leave most cores idle in a build of mixed files.
+/// One always runs. Otherwise there must be room for the newcomer to be a large one, and for each of the others to grow
+/// to the mean. To take every one for a large one would leave most cores idle in a build of mixed files.
 fn fits(running: &[u64], peaks: Peaks, usable: u64) -> bool {
-    let reserved = running.iter().map(|&bytes| bytes.max(peaks.mean)).fold(peaks.highest, u64::saturating_add);
+    let reserved = running.iter().map(|&bytes| bytes.max(peaks.mean)).fold(peaks.high, u64::saturating_add);
     running.is_empty() || reserved <= usable
 }
 
@@ -171,15 +181,16 @@ fn has_expired(path: &Path) -> bool {
     age.is_ok_and(|age| age > PEAKS_EXPIRE)
 }
 
-/// Returns `None` if a signal asks this process to end first.
+/// Polls until `is_done`. Returns `None` if a signal asks this process to end first.
+///
+/// Each pause is a tenth of the time waited so far, so that jobs which start together all get through the gate quickly.
 fn wait_until(supervisor: &Supervisor, mut is_done: impl FnMut() -> bool) -> Option<()> {
-    let mut pause = FIRST_PAUSE;
+    let start = Instant::now();
     while !is_done() {
         if supervisor.interruption().is_some() {
             return None;
         }
-        std::thread::sleep(pause);
-        pause = LONGEST_PAUSE.min(2 * pause);
+        std::thread::sleep((start.elapsed() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
     Some(())
 }
@@ -189,8 +200,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_compile_starts_if_the_largest_so_far_would_fit() {
-        let peaks = Peaks { highest: 1000, mean: 400 };
+    fn one_huge_file_in_ten_does_not_set_the_room_for_all() {
+        for (label, peaks, high, mean) in [
+            ("none yet", vec![], MEMORY_PER_THREAD, MEMORY_PER_THREAD),
+            ("too few to tell", vec![100, 1100, 100, 100], 1100, 350),
+            ("one in ten", [vec![1100], vec![100; 9]].concat(), 100, 200),
+            ("two in ten", [vec![1100; 2], vec![100; 8]].concat(), 1100, 300),
+        ] {
+            assert_eq!(Peaks::of(peaks), Peaks { high, mean }, "{label}");
+        }
+    }
+
+    #[test]
+    fn a_compile_starts_if_a_large_one_would_fit() {
+        let peaks = Peaks { high: 1000, mean: 400 };
         for (label, running, usable, expected) in [
             ("one always runs", &[][..], 100, true),
             ("the others count as the mean", &[0, 100], 1800, true),
