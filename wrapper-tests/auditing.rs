@@ -95,6 +95,8 @@ fn only_nvidias_libraries_are_taken_to_pick_their_kernels() {
     }
     sandbox.line("g++ -shared old.o -Wl,-soname,libnccl.so.2 -o k.so").ok();
     sandbox.tool("audit --gpu 9.0 k.so").exits(1).says(&["get a release"]).never_says("rebuild");
+    sandbox.line("ar rc libnccl_static.a old.o").ok();
+    sandbox.tool("audit --gpu 9.0 libnccl_static.a").exits(1).says(&["get a release"]).never_says("rebuild");
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::arch::{Gpu, Target, Version};
 use crate::binary::{Binary, Unit};
+use crate::text::file_name;
 
 /// The sonames of NVIDIA's libraries, with or without the hash that auditwheel adds.
 const NVIDIAS: &str = "lib{cublas,cublasLt,cudnn,cudnn_{adv,cnn,ops,graph,heuristic,engines}*,cudss,cufft,cufftMp,cufile,\
@@ -31,8 +32,13 @@ pub struct Provenance {
 }
 
 impl Provenance {
+    /// Returns true for one of NVIDIA's libraries. A static one has no soname, so its file's name must tell.
     pub fn is_nvidias(binary: &Binary) -> bool {
-        binary.soname.as_ref().is_some_and(|soname| fast_glob::glob_match(NVIDIAS, soname))
+        let soname = match binary.location.to_string().strip_suffix("_static.a") {
+            Some(path) => Some(format!("{}.so", file_name(path))),
+            None => binary.soname.clone(),
+        };
+        soname.is_some_and(|soname| fast_glob::glob_match(NVIDIAS, soname))
     }
 
     /// Returns the CUDA version that made a unit, from its cubins or else from its PTX version.
