@@ -123,7 +123,8 @@ impl FileKind {
             Some(Obstacle::EmptyHere) => Support::Runs,
             Some(Obstacle::EmptyEverywhere) if is_optional => Support::Runs,
             Some(Obstacle::DriverTooOldForSass(_)) if is_in_data(loading.unit) => Support::Selects,
-            Some(Obstacle::NoImage | Obstacle::Doubtful | Obstacle::DriverTooOldForPtx(_)) if is_optional => {
+            Some(Obstacle::NoImage | Obstacle::Doubtful) if is_optional => Support::Selects,
+            Some(Obstacle::DriverTooOldForPtx(_) | Obstacle::DriverTooOldForTileIr(_)) if is_optional => {
                 Support::Selects
             }
             Some(_) => Support::Partly,

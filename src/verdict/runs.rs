@@ -27,6 +27,7 @@ pub enum Obstacle {
     DriverLacksGpu(Driver),
     DriverTooOldForSass(Driver),
     DriverTooOldForPtx(Driver),
+    DriverTooOldForTileIr(Driver),
     NoImage,
     /// The unit has only SASS that may or may not load on this GPU.
     Doubtful,
@@ -118,6 +119,7 @@ impl Machine {
         let driver = self.driver?;
         let for_image = match picked.image.kind {
             Kind::Sass => driver.misses(unit.sass_driver()).map(Obstacle::DriverTooOldForSass),
+            Kind::Ptx if picked.is_tile_ir() => driver.misses(picked.jit_driver()).map(Obstacle::DriverTooOldForTileIr),
             Kind::Lto | Kind::Ptx => driver.misses(picked.jit_driver()).map(Obstacle::DriverTooOldForPtx),
         };
         driver.misses(Driver::for_gpu(self.gpu)).map(Obstacle::DriverLacksGpu).or(for_image)
@@ -146,6 +148,13 @@ impl Machine {
                 format!(
                     "error {UNSUPPORTED_PTX}, the PTX was compiled with an unsupported toolchain: there is no SASS \
                      for {gpu}, and the PTX needs driver {floor} or later, not {driver}"
+                ),
+                format!("update the driver; or else {rebuild}"),
+            ),
+            Obstacle::DriverTooOldForTileIr(floor) => (
+                format!(
+                    "error {NO_KERNEL_IMAGE}, no kernel image is available: there is no SASS for {gpu}, \
+                     and the Tile IR needs driver {floor} or later, not {driver}"
                 ),
                 format!("update the driver; or else {rebuild}"),
             ),
@@ -186,6 +195,7 @@ impl Machine {
                 prediction.why += &format!(": it holds {}, none for {}", loading.unit.images(), self.gpu.dotted());
             }
             (Some(Obstacle::DriverTooOldForPtx(_)), _) => prediction.error = Some(UNSUPPORTED_PTX),
+            (Some(Obstacle::DriverTooOldForTileIr(_)), _) => prediction.error = Some(NO_KERNEL_IMAGE),
             (None, Some(image)) => {
                 prediction.arch = Some(Image::ptx(image.from));
                 prediction.why = self.how_it_runs(loading.unit, image, prediction.empty_kernels.len());

@@ -2,7 +2,7 @@
 //! `link: sm_80=k,j.returns sm_90=k`. An image with no `=` has one working kernel.
 
 use super::*;
-use crate::arch::{Image, Kind, Target, Version};
+use crate::arch::{Driver, Image, Kind, Target, Version};
 use crate::binary::{Binary, Body, Code, Kernel, Role, StoredImage, Unit};
 use crate::policy::{Mode, Policy, Settings};
 use crate::text::joined;
@@ -143,5 +143,15 @@ fn a_row_is_no_only_if_all_its_files_are() {
     {
         let [one, other] = [one, other].map(|text| Cell::of(&binary(text), machine("90")).unwrap());
         assert_eq!(one.with(other).outcome, expected);
+    }
+}
+
+#[test]
+fn an_old_driver_passes_over_tile_ir_and_refuses_ptx() {
+    for (isa, format_driver, error) in [(None, Some(Driver::FOR_TILE_IR), 209), (Some(Version(9, 2)), None, 222)] {
+        let mut binary = binary("compute_80");
+        binary.units[0].stored[0] = StoredImage { isa, format_driver, ..stored_image("compute_80") };
+        let machine = machine("90@580");
+        assert_eq!(machine.predict(&machine.load(&binary).next().unwrap()).error, Some(error));
     }
 }

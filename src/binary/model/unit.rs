@@ -147,6 +147,10 @@ impl StoredImage {
         self.code.as_ref().map_or(&[], |code| &code.kernels)
     }
 
+    pub fn is_tile_ir(&self) -> bool {
+        self.image.kind == Kind::Ptx && self.isa.is_none()
+    }
+
     /// Returns the first driver that compiles this PTX.
     pub fn jit_driver(&self) -> Option<Driver> {
         self.isa.map(Driver::for_ptx).max(self.format_driver)
