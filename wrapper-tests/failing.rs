@@ -132,3 +132,13 @@ fn a_pytorch_for_another_cuda_is_named_and_not_forced() {
     active("nvcc-shim doctor").exits(1).says(&mismatch);
     assert_eq!(active("false").exits(1).stderr, "");
 }
+
+#[test]
+fn a_compile_that_was_interrupted_is_not_the_failure() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broken.cu", "__global__ void k() { typo; }");
+    sandbox.program("stall", "touch started; sleep 60");
+    let interrupted = "nvcc -c plain.cu -ccbin ./stall & until [ -e started ]; do sleep 0.01; done; kill $!; wait";
+    let ran = sandbox.under_run(&format!("sh -c '{interrupted}; nvcc -c broken.cu'")).fails();
+    ran.says(&["nvcc-shim: broken.cu failed"]).never_says("plain.cu failed");
+}

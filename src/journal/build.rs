@@ -70,6 +70,9 @@ impl Build {
     fn add_call(&mut self, mut record: Record) {
         self.shown_gpu = record.shown_gpu.or(self.shown_gpu);
         self.count(&record);
+        if record.interrupted {
+            return;
+        }
         if record.failed {
             self.failed_calls.push(record);
         } else if record.lasts() {

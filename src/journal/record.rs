@@ -76,6 +76,9 @@ pub struct Record {
     /// Why the output holds other device code than the policy's.
     pub exception: Option<String>,
     pub failed: bool,
+    /// It failed only because a signal, such as Ctrl-C, ended it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
     /// nvcc's first error, if it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

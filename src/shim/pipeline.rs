@@ -83,7 +83,7 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
     if let (Some(trouble), None) = (&progress.trouble, interruption) {
         tell_trouble(call, trouble);
     }
-    conclude(call, handling, &progress, status, start);
+    conclude(job, &progress, status, start);
     supervisor.finish(status)
 }
 
@@ -204,7 +204,8 @@ fn deliver(attempt: &mut Attempt, status: ExitStatus) -> std::io::Result<()> {
 }
 
 /// Tells the user how the call ended, and writes its record to the journals.
-fn conclude(call: &Call, handling: Handling, progress: &Progress, status: ExitStatus, start: Instant) {
+fn conclude(job: Job, progress: &Progress, status: ExitStatus, start: Instant) {
+    let Job { call, handling, supervisor, .. } = job;
     let cpu_time = usage::cpu_time();
     let cost = Cost {
         milliseconds: start.elapsed().as_millis() as u64,
@@ -221,6 +222,7 @@ fn conclude(call: &Call, handling: Handling, progress: &Progress, status: ExitSt
         repaired: &progress.repaired,
         first_error: progress.first_error.as_deref(),
         has_failed: !status.success(),
+        was_interrupted: supervisor.interruption().is_some(),
         cost,
     };
     let record = conclusion.record();

@@ -22,6 +22,7 @@ pub struct Conclusion<'a> {
     /// The error with which the policy's own targets failed.
     pub first_error: Option<&'a str>,
     pub has_failed: bool,
+    pub was_interrupted: bool,
     pub cost: Cost,
 }
 
@@ -30,6 +31,7 @@ impl Conclusion<'_> {
     pub fn record(&self) -> Record {
         let mut record = record::planned_record(self.call, &self.attempt.plan);
         record.failed = self.has_failed;
+        record.interrupted = self.has_failed && self.was_interrupted;
         record.cost = Some(self.cost);
         if let Ending::CompilerError(error) | Ending::LinkerError(error) = &self.attempt.ending {
             record.error = Some(error.clone());
