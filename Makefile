@@ -36,13 +36,14 @@ wheel: build $(TOOLS)/python-all.done
 demo: build $(TOOLS)/python.done
 	@tools/demo.sh "$(PROGRAM)" $(TOOLS)/cuda-13
 
-test: $(TOOLS)/python.done $(TOOLS)/cmake-3.25.2.done
+test: $(TOOLS)/python.done
 	cargo test --locked
 
 # The rest: the slow tests, the older toolkits, and what needs caches, Lmod, EasyBuild or NVIDIA's wheels.
 test-system: wheel $(TOOLS)/python-all.done $(OLDER_TOOLKITS) $(TOOLS)/caches.done $(TOOLS)/vendor.done \
 		$(RELEASES) $(TOOLS)/rattler.done $(TOOLS)/old-ccache.done $(OLDER_EASYBUILDS) $(OLDER_CMAKES)
-	TEST_TOOLKITS="12.9 12.0" cargo test --locked --test wrapper -- each_toolkit differential
+	cargo test --locked --test wrapper -- --ignored
+	TEST_TOOLKITS="12.9 12.0" cargo test --locked --test wrapper -- --include-ignored each_toolkit differential
 	cargo test --locked --test system
 
 test-all: test test-system

@@ -23,6 +23,7 @@ fn cmake_with_ninja_configured_under_run_builds_the_policy_later() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn cmake_with_makefiles_configured_under_run_builds_the_policy_later() {
     cmake_under_run("'Unix Makefiles'");
 }

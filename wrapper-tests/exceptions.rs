@@ -16,6 +16,7 @@ fn a_record_of_unknown_targets_excuses_no_stranger() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn a_rule_with_a_directory_needs_a_path_or_a_record() {
     let sandbox = Sandbox::new();
     for (path, name) in [("third_party/x/their_kernel.cu", "theirs"), ("src/my_kernel.cu", "mine")] {

@@ -78,6 +78,7 @@ fn a_stop_is_in_the_summary_even_if_the_build_hides_it() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn the_flag_that_is_named_gets_past_what_cuda_13_changed() {
     let sandbox = Sandbox::new();
     sandbox.write("old.cu", "#include <thrust/version.h>\n#include <thrust/device_ptr.h>");

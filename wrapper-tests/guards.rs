@@ -18,6 +18,7 @@ fn kernel(before: &str, body: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn a_gpu_keeps_its_own_architecture_unless_lines_in_use_are_lost_on_each_toolkit() {
     const EXACTLY: &str = "#if A == 800 | x = p[1]; | #elif A == 860 | x = p[2]; | #endif";
     const ATOMIC_ADD: &str =
@@ -66,6 +67,7 @@ fn native_gives_each_gpu_its_own_architecture_in_every_mode() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn a_file_that_cannot_change_alone_stops_and_inherit_builds_it() {
     let sandbox = Sandbox::new();
     write(&sandbox, "tile.h", "#if A >= 900 | #define TILE 256 | #else | #define TILE 64 | #endif");
@@ -96,6 +98,7 @@ fn a_file_that_cannot_change_alone_stops_and_inherit_builds_it() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn an_error_is_not_repaired_with_an_empty_kernel() {
     let sandbox = Sandbox::new();
     write(&sandbox, "typo.cu", "__global__ void k(int *p) { | #if A >= 800 | *p = typo; | #endif | }");
@@ -116,6 +119,7 @@ fn an_error_is_not_repaired_with_an_empty_kernel() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn a_kernel_is_found_wherever_the_compiler_finds_it_and_whatever_its_name() {
     let sandbox = Sandbox::new();
     let whole = "#if !defined(__CUDA_ARCH__) || A < 900 | __global__ void whole(int *p) { *p = 1; } | #endif";
@@ -161,6 +165,7 @@ fn keep_leaves_the_files_of_the_attempt_that_was_kept() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn a_source_without_guards_is_proved_clean_with_no_second_run_of_nvcc() {
     let sandbox = Sandbox::new();
     sandbox.write(

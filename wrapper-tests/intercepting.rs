@@ -28,6 +28,7 @@ fn an_nvcc_called_by_its_own_path_gets_the_policy_on_each_toolkit() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn cmake_keeps_the_nvcc_that_it_is_given_and_must_build_under_run_too_on_each_toolkit() {
     for sandbox in Sandbox::each() {
         sandbox.project("cmake");
@@ -40,6 +41,7 @@ fn cmake_keeps_the_nvcc_that_it_is_given_and_must_build_under_run_too_on_each_to
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn under_any_no_installed_file_names_the_shim_on_each_toolkit() {
     for sandbox in Sandbox::each() {
         sandbox.project("cmake-find-program");
@@ -119,6 +121,7 @@ fn where_it_cannot_intercept_run_says_so_once_and_goes_on() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn doctor_says_for_each_nvcc_whether_it_gets_the_policy() {
     let sandbox = Sandbox::new();
     let real = sandbox.toolkit.nvcc().display().to_string();

@@ -3,6 +3,7 @@
 use crate::support::{HOPPER, Sandbox};
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn an_emptied_kernel_is_named_with_its_gpu_and_a_remedy_on_each_toolkit() {
     for sandbox in Sandbox::each() {
         for (flags, gpus, remedy) in [
@@ -33,6 +34,7 @@ done
 nvcc -fatbin guarded.cu -DTORCH_EXTENSION_NAME=k $flags "$@" 2>/dev/null"#;
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn pytorchs_list_keeps_the_users_a_target_and_is_not_the_builds_asking() {
     let sandbox = Sandbox::new();
     sandbox.script("build", BUILDER);

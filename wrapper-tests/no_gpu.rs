@@ -28,16 +28,19 @@ fn cmake_finds_the_policys_gpus(cmake: &str) {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn the_newest_cmake_finds_the_policys_gpus() {
     cmake_finds_the_policys_gpus("venv/bin/cmake");
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn cmake_3_25_finds_the_policys_gpus() {
     cmake_finds_the_policys_gpus("cmake-3.25.2/cmake/data/bin/cmake");
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn only_a_probe_is_shown_the_gpus_on_each_toolkit() {
     for sandbox in Sandbox::each() {
         let printed = |settings: &str, name: &str| {

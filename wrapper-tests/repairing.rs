@@ -39,6 +39,7 @@ fn a_gpu_that_lost_a_kernel_gets_what_it_inherits_on_each_toolkit() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn the_same_settings_give_the_same_code_with_or_without_a_journal() {
     let sandbox = Sandbox::new();
     sandbox.under_run(&format!("nvcc -fatbin {CEILING} -o journal")).ok();
@@ -64,6 +65,7 @@ fn a_call_execs_if_every_gpu_gets_what_it_would_have_run() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn each_kind_of_breakage_is_repaired() {
     let sandbox = Sandbox::new();
     sandbox.write("kernel.cuh", "#ifdef OLD\n__global__ void whole(int *p) { *p = 1; }\n#endif");
@@ -154,6 +156,7 @@ fn force_error_and_probes_never_repair() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn an_output_that_cannot_be_read_is_judged_by_its_source() {
     let sandbox = Sandbox::new();
     for (line, expected) in [
@@ -188,6 +191,7 @@ fn an_unchecked_file_or_a_damaged_journal_fails_what_is_strict() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn only_the_source_that_lost_a_kernel_is_named_whatever_else_the_output_holds() {
     let sandbox = Sandbox::new();
     sandbox.fixture(&format!("-c whole_kernel.cu {GOOD}"));

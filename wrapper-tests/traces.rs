@@ -9,6 +9,7 @@ const BUILD: &str = "nvcc -c report_arch.cu && root=$(dirname $(which nvcc))/.. 
     && nvcc report_arch.o -o by_nvcc -Xlinker -rpath -Xlinker $CUDA_HOME/lib64";
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn a_runpath_names_the_toolkits_real_directory() {
     let sandbox = Sandbox::new();
     sandbox.under_run("sh -c").arg(BUILD).ok();
@@ -54,6 +55,7 @@ fn a_mirrored_toolkit_may_be_writable_by_its_group() {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn each_step_has_its_own_journal_and_none_makes_a_directory() {
     let sandbox = Sandbox::with_project("cmake");
     sandbox.under_run("cmake -S cmake -B build -G Ninja").ok();

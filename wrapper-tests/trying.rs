@@ -9,6 +9,7 @@ fn trying(sandbox: &Sandbox, line: &str) -> Run {
 }
 
 #[test]
+#[ignore = "slow; make test-all runs it"]
 fn a_file_that_compiled_before_still_compiles() {
     let sandbox = Sandbox::new();
     trying(&sandbox, "-c plain.cu -arch=sm_75").quietly();
