@@ -13,24 +13,41 @@ use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
 use crate::binary::error::Fault;
 use crate::os::bus_errors;
 
+/// A smaller file is read into memory, which costs less than to map it and take the page faults.
+const MAP_FROM: u64 = 64 << 10;
 /// Peeking pays from this size on. In a smaller file, the pages that one fault maps are soon used anyway.
 const PEEK_FROM: usize = 8 << 20;
 const RELEASE_PAGES_FROM: usize = 64 << 20;
 /// One fault can map 2 MiB, so a walk over scattered headers maps hundreds of megabytes in a few milliseconds.
 const BETWEEN_RELEASES: Duration = Duration::from_millis(1);
 
-pub struct Mapped {
-    file: File,
+pub struct Mapped<'a> {
+    file: &'a File,
     map: Mmap,
 }
 
-impl Mapped {
-    /// Maps a file and calls `read` on its bytes. Returns an error if the file changed in the meantime.
+impl Mapped<'_> {
+    /// Calls `read` on a file's bytes. Returns an error if the file changed in the meantime.
     pub fn with<T>(file: File, read: impl FnOnce(&[u8], Peek) -> Result<T, Fault>) -> Result<T, Fault> {
         let before = size_and_time(&file)?;
+        let result = if before.0 < MAP_FROM {
+            Self::with_copy(&file, before.0, read)
+        } else {
+            Self::with_map(&file, before.0, read)
+        };
+        if size_and_time(&file)? == before { result } else { Err(Fault::Changed) }
+    }
+
+    fn with_copy<T>(file: &File, size: u64, read: impl FnOnce(&[u8], Peek) -> Result<T, Fault>) -> Result<T, Fault> {
+        let mut bytes = vec![0; size as usize];
+        file.read_exact_at(&mut bytes, 0)?;
+        read(&bytes, Peek::default())
+    }
+
+    fn with_map<T>(file: &File, size: u64, read: impl FnOnce(&[u8], Peek) -> Result<T, Fault>) -> Result<T, Fault> {
         bus_errors::install_handler();
         // SAFETY: the map is only read, as untrusted bytes, and the result is thrown away if the file has changed.
-        let mapped = Self { map: unsafe { MmapOptions::new().len(before.0 as usize).map(&file) }?, file };
+        let mapped = Mapped { map: unsafe { MmapOptions::new().len(size as usize).map(file) }?, file };
         let peek = if mapped.map.len() >= PEEK_FROM { Peek(Some(&mapped)) } else { Peek::default() };
         let is_unpacked_member = mapped.file.metadata()?.nlink() == 0;
         let result = if is_unpacked_member && mapped.map.len() >= RELEASE_PAGES_FROM {
@@ -38,11 +55,7 @@ impl Mapped {
         } else {
             read(&mapped.map, peek)
         };
-        if bus_errors::happened_in(&mapped.map) || size_and_time(&mapped.file)? != before {
-            Err(Fault::Changed)
-        } else {
-            result
-        }
+        if bus_errors::happened_in(&mapped.map) { Err(Fault::Changed) } else { result }
     }
 
     /// Runs `work`, and meanwhile keeps giving the mapped pages back. Otherwise they would count as this process's
@@ -74,7 +87,7 @@ fn size_and_time(file: &File) -> io::Result<(u64, Option<SystemTime>)> {
 /// Reads parts of a map without touching it. The headers of a large library each lie on a page of their own, and a
 /// page fault, with the neighbours that it maps and later unmaps, costs more than a `pread`.
 #[derive(Clone, Copy, Default)]
-pub struct Peek<'a>(Option<&'a Mapped>);
+pub struct Peek<'a>(Option<&'a Mapped<'a>>);
 
 impl Peek<'_> {
     /// Returns the first `most` bytes of `part`, or all of it if it is shorter.
