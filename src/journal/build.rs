@@ -1,9 +1,10 @@
 //! One build, as its journal records it.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;
 use std::path::Path;
 
+use foldhash::HashSet;
 use serde::Serialize;
 
 use super::{CheckResult, Event, JournalError, Line, Notice, Record, file};
@@ -58,7 +59,7 @@ impl Build {
             Line::Notice(Notice::Run(command)) => build.run = Some(command),
         })?;
         // Going backwards, the first call to make a file is the one that counts.
-        let mut made = HashSet::new();
+        let mut made = HashSet::default();
         build.calls.reverse();
         build.calls.retain(|record| made.insert(record.product()));
         build.calls.reverse();

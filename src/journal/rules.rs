@@ -1,6 +1,8 @@
 //! The `[[rule]]` entries that would make a build's exceptions explicit.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
 
 use super::{Build, Record};
 use crate::arch::list::Capabilities;
@@ -18,19 +20,28 @@ type Need = Option<String>;
 
 /// Returns the rules as TOML.
 pub(super) fn proposed(build: &Build) -> String {
+    if build.calls.iter().all(|call| call.exception.is_none()) {
+        return String::new();
+    }
     let files = needs_of_files(build);
     let places = places(&files);
-    let ruled = files.iter().filter_map(|(&file, need)| Some((file, need.as_deref()?)));
-    let mut chosen: BTreeMap<_, _> = ruled.collect();
+    let mut chosen: Vec<_> = files.iter().filter_map(|(&file, need)| Some((file, need.as_deref()?))).collect();
     if chosen.len() > NAMED_ONE_BY_ONE {
-        chosen = chosen.into_iter().map(|(file, settings)| (widest_alike(file, &places), settings)).collect();
+        let widened: HashMap<_, _> =
+            chosen.into_iter().map(|(file, settings)| (widest_alike(file, &places), settings)).collect();
+        chosen = widened.into_iter().collect();
     }
+    chosen.sort_unstable();
     let left_out = chosen.len().saturating_sub(MAX_PATTERNS);
-    let chosen: Vec<_> = chosen.into_iter().take(MAX_PATTERNS).collect();
+    chosen.truncate(MAX_PATTERNS);
 
     let mut owners: HashMap<_, usize> = chosen.iter().flat_map(|&(place, _)| ends(place)).map(|end| (end, 0)).collect();
-    for end in places.keys().flat_map(|place| ends(place)) {
-        owners.entry(end).and_modify(|count| *count += 1);
+    for place in places.keys() {
+        for end in ends(place) {
+            // If no chosen path has this end, none has a longer one.
+            let Some(count) = owners.get_mut(end) else { break };
+            *count += 1;
+        }
     }
     let mut groups: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
     for (place, settings) in chosen {
@@ -69,7 +80,7 @@ struct PathNeed<'a> {
 
 /// Returns, for each file and each directory above one, what all the files there need.
 fn places<'a>(files: &'a HashMap<&str, Need>) -> HashMap<&'a str, PathNeed<'a>> {
-    let mut places = HashMap::new();
+    let mut places = HashMap::default();
     for (file, need) in files {
         for path in ancestors(file) {
             let place = places.entry(path).or_insert(PathNeed { need: need.as_deref(), files: 0 });
@@ -82,8 +93,17 @@ fn places<'a>(files: &'a HashMap<&str, Need>) -> HashMap<&'a str, PathNeed<'a>> 
 
 /// Returns the directory above `file` that covers the most files, all with the same need. Of equals, it takes the deepest.
 fn widest_alike<'a>(file: &'a str, places: &HashMap<&str, PathNeed>) -> &'a str {
-    let alike = ancestors(file).take_while(|path| places[path].need.is_some());
-    alike.min_by_key(|path| std::cmp::Reverse(places[path].files)).unwrap_or(file)
+    let (mut widest, mut most_files) = (file, 1);
+    for directory in ancestors(file).skip(1) {
+        let place = &places[directory];
+        if place.need.is_none() {
+            break;
+        }
+        if place.files > most_files {
+            (widest, most_files) = (directory, place.files);
+        }
+    }
+    widest
 }
 
 /// Returns `/a/b`, `/a` and the empty path for `/a/b`.

@@ -51,11 +51,12 @@ impl Build {
 
     /// Returns the lists, the most common first. If there is more than one, files that share Thrust types may not link.
     pub fn arch_lists(&self) -> Vec<ArchList<'_>> {
-        let mut groups: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for call in self.calls.iter().filter(|call| call.phase.makes_host_code() && !call.sources.is_empty()) {
             groups.entry(&call.arch_list).or_default().extend(call.sources.iter().map(String::as_str));
         }
-        let mut lists: Vec<_> = groups.into_iter().map(|(list, files)| ArchList { list, files }).collect();
+        let mut lists: Vec<_> =
+            groups.into_iter().map(|(list, files)| ArchList { list, files: files.into_iter().collect() }).collect();
         lists.sort_by_key(|group| std::cmp::Reverse(group.files.len()));
         lists
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// Returns bytes as text for a message. Control characters are escaped, so that the message stays on one line.
 pub fn shown(bytes: &[u8]) -> String {
-    let mut text = String::new();
+    let mut text = String::with_capacity(bytes.len());
     for character in String::from_utf8_lossy(bytes).chars() {
         if character.is_control() {
             text.extend(character.escape_default());
