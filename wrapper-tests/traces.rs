@@ -23,6 +23,16 @@ fn a_runpath_names_the_toolkits_real_directory() {
 }
 
 #[test]
+fn a_runpath_for_a_part_that_the_toolkit_lacks_names_the_toolkit_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", "int main() { return 0; }");
+    let link = "gcc main.c -Wl,-rpath,$(dirname $(dirname $(which nvcc)))/extras/CUPTI/lib64";
+    sandbox.under_run("sh -c").arg(link).ok();
+    let real = format!("[{}]", sandbox.toolkit.root.join("extras/CUPTI/lib64").display());
+    sandbox.line("readelf -d a.out").ok().says(&[&real]);
+}
+
+#[test]
 fn a_toolkit_in_nvidias_layout_is_named_itself_and_another_has_one_mirror() {
     let sandbox = Sandbox::new();
     let cuda_home =

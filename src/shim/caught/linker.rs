@@ -55,8 +55,19 @@ fn with_real_directories(argument: &[u8]) -> Vec<u8> {
 
 /// Returns the directories that the shared libraries of a mirror's directory really lie in.
 fn real_directories(mirrored: &Path) -> BTreeSet<PathBuf> {
+    if !mirrored.exists() {
+        return BTreeSet::from_iter(same_place_in_toolkit(mirrored));
+    }
     let libraries = entries(mirrored).into_iter().filter(|path| shared_name(path).is_some());
     libraries.filter_map(|library| Some(library.canonicalize().ok()?.parent()?.into())).collect()
+}
+
+/// Returns the path that a build would have named without the mirror. This is for a part that the toolkit lacks, such
+/// as `extras/CUPTI`.
+fn same_place_in_toolkit(mirrored: &Path) -> Option<PathBuf> {
+    let mirror = mirrored.ancestors().find(|directory| directory.join("nvvm").is_symlink())?;
+    let toolkit = mirror.join("nvvm").read_link().ok()?.with_file_name("");
+    Some(toolkit.join(mirrored.strip_prefix(mirror).ok()?))
 }
 
 /// Returns the shared libraries that a link takes from what `--nvcc=auto` fetched.
