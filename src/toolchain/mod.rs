@@ -8,6 +8,9 @@ mod libraries;
 mod notes;
 mod store;
 
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
 pub use error::ToolchainError;
 pub use host::{host_compilers, trial_program};
 pub use libraries::BuildCommand;
@@ -95,7 +98,22 @@ fn fetch(demands: &Demands, store: &Store, environment: &Environment) -> Result<
         clients::LICENCE
     ));
     let fetched = lock.fetch(&clients, &orders, environment)?;
+    add_nvidias_names(fetched.root())?;
     let nvcc = Nvcc::new(fetched.root().join("bin/nvcc"), false);
     fetched.publish(&format!("cuda-{}", nvcc.version(environment)?))?;
     Ok(nvcc)
+}
+
+/// In conda's layout, CMake takes `targets/x86_64-linux` for the toolkit's root. Projects append `lib64` or
+/// `targets/x86_64-linux` to that root, as in NVIDIA's layout, so both must lead somewhere.
+fn add_nvidias_names(prefix: &Path) -> Result<(), ToolchainError> {
+    for root in python::entries(&prefix.join("targets")) {
+        for (name, target) in [("lib64", "lib"), ("targets", "..")] {
+            let link = root.join(name);
+            if !link.exists() {
+                symlink(target, &link).map_err(ToolchainError::writing(link))?;
+            }
+        }
+    }
+    Ok(())
 }

@@ -53,7 +53,8 @@ fn eight_first_runs_fetch_once_and_a_second_run_needs_no_client() {
         "project/main.cu",
         "#include <nvjpeg.h>\nint main() { nvjpegHandle_t h; return nvjpegCreateSimple(&h); }",
     );
-    let project = "project(p CXX CUDA)\nfind_package(CUDAToolkit)\nadd_executable(p main.cu)\ntarget_link_libraries(p CUDA::nvjpeg)";
+    let project = "project(p CXX CUDA)\nfind_package(CUDAToolkit)\nadd_executable(p main.cu)\ntarget_link_libraries(p CUDA::nvjpeg)
+        find_file(header cuda.h PATHS ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/targets/x86_64-linux/include NO_DEFAULT_PATH REQUIRED)";
     sandbox.write("project/CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.24)\n{project}"));
     let cmake = tool("venv/bin/cmake");
     let build = format!("cd project && {run} sh -c '{0} -B build && {0} --build build'", cmake.display());
