@@ -135,9 +135,13 @@ fn run_showing_output(mut command: Command, stdin: File) -> io::Result<Option<St
 impl Order {
     /// Returns the conda packages that fill this order, with their versions.
     fn conda_packages(&self) -> Vec<String> {
+        let platform = if ARCH == "x86_64" { "linux-64" } else { "linux-aarch64" };
         match self {
             Self::Compiler(versions) => {
-                let parts = ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cudart-static", "cuda-driver-dev"];
+                // This package has the stub of libcuda. The one without the platform's name only links to it, and is
+                // not there for every version.
+                let driver_stub = format!("cuda-driver-dev_{platform}");
+                let parts = ["cuda-nvcc-impl", "cuda-cudart-dev", "cuda-cudart-static", &driver_stub];
                 let version = format!("cuda-version{}", range(versions[versions.len() - 1], versions[0]));
                 [version].into_iter().chain(parts.map(String::from)).collect()
             }
@@ -145,9 +149,7 @@ impl Order {
                 let version = format!("cuda-version{}", range(Version(toolkit.0, 0), *toolkit));
                 [version].into_iter().chain(libraries.iter().map(|library| library.conda_package.into())).collect()
             }
-            Self::HostCompiler(major) => {
-                vec![format!("gxx_impl_linux-{}<{}", if ARCH == "x86_64" { "64" } else { ARCH }, major + 1)]
-            }
+            Self::HostCompiler(major) => vec![format!("gxx_impl_{platform}<{}", major + 1)],
         }
     }
 

@@ -43,7 +43,7 @@ fn eight_first_runs_fetch_once_and_a_second_run_needs_no_client() {
     assert_eq!(sandbox.shell("find home/.local/share/nvcc-shim ! -type l -perm /022").ok().stdout, "");
     sandbox.tool("verify --strict --cuda-compute-capabilities=V100,H100 1.fatbin 8.fatbin").ok();
 
-    bare_machine(&sandbox, "nothing", &format!("{run} nvcc plain.cu")).quietly();
+    bare_machine(&sandbox, "nothing", &format!("{run} nvcc report_arch.cu")).quietly();
     assert!(!sandbox.read("a.out").contains("/nvcc-shim/"));
     let without_auto = "nvcc-shim run --cuda-compute-capabilities=V100 -- nvcc -c plain.cu";
     bare_machine(&sandbox, "micromamba", without_auto).exits(127);
@@ -73,7 +73,7 @@ fn eight_first_runs_fetch_once_and_a_second_run_needs_no_client() {
 fn pip_alone_gets_cuda_13_and_a_library_that_a_build_turns_out_to_lack() {
     let sandbox = Sandbox::new();
     let run = "nvcc-shim run --nvcc=auto --cuda-compute-capabilities=9.0 --";
-    bare_machine(&sandbox, "pip", &format!("{run} nvcc plain.cu")).ok();
+    bare_machine(&sandbox, "pip", &format!("{run} nvcc report_arch.cu")).ok();
     assert!(fetched(&sandbox)[0].starts_with("cuda-13."));
 
     // No search of the project finds a source that the build writes itself.
@@ -84,6 +84,14 @@ fn pip_alone_gets_cuda_13_and_a_library_that_a_build_turns_out_to_lack() {
 
     let volta = "nvcc-shim run --nvcc=auto --cuda-compute-capabilities=7.0 -- true";
     bare_machine(&sandbox, "pip", volta).exits(2).says(&["needs micromamba, mamba or conda"]).never_says("pip or uv");
+}
+
+#[test]
+fn the_oldest_cuda_that_can_be_fetched_links_against_the_driver() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cu", "#include <cuda.h>\nint main() { return cuInit(0); }");
+    let build = "nvcc-shim run --nvcc=auto --cuda-version=12.0 --cuda-compute-capabilities=7.0 -- nvcc k.cu -lcuda";
+    bare_machine(&sandbox, "micromamba", build).ok().says(&["fetched cuda-12.0"]);
 }
 
 #[test]
@@ -111,7 +119,7 @@ fn a_gcc_is_fetched_if_nvcc_refuses_every_one_here() {
     sandbox.script("future/gcc", "exec /usr/bin/gcc -U__GNUC__ -D__GNUC__=99 \"$@\"");
     bare_machine(&sandbox, "micromamba", "rm with-micromamba/*{g++,gcc,clang}*; cp future/* with-micromamba").ok();
     let path = format!("PATH=$PATH:{}", sandbox.toolkit.root.join("bin").display());
-    let build = format!("{path}; nvcc-shim run --nvcc=auto --cuda-compute-capabilities=9.0 -- nvcc plain.cu");
+    let build = format!("{path}; nvcc-shim run --nvcc=auto --cuda-compute-capabilities=9.0 -- nvcc report_arch.cu");
     bare_machine(&sandbox, "micromamba", &build).ok().says(&["refuses every host compiler here. Fetching GCC"]);
     assert!(!sandbox.read("a.out").contains("/nvcc-shim/"));
 }
