@@ -33,6 +33,16 @@ fn a_runpath_for_a_part_that_the_toolkit_lacks_names_the_toolkit_too() {
 }
 
 #[test]
+fn a_runpath_in_a_response_file_names_the_toolkits_real_directory() {
+    let sandbox = Sandbox::new();
+    sandbox.write("the main.c", "int main() { return 0; }");
+    // GCC passes libraries and -Wl options on in a response file of its own.
+    let link = r#"gcc -c the*.c && echo "'the main.o' -Wl,-rpath,$CUDA_HOME/lib64" > link.rsp && gcc @link.rsp"#;
+    sandbox.under_run("sh -c").arg(link).ok();
+    sandbox.line("readelf -d a.out").ok().says(&[&format!("[{}]", sandbox.toolkit.root.join("lib").display())]);
+}
+
+#[test]
 fn a_toolkit_in_nvidias_layout_is_named_itself_and_another_has_one_mirror() {
     let sandbox = Sandbox::new();
     let cuda_home =

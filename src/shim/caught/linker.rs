@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
+use super::response_file;
 use crate::journal::{Event, Notice};
 use crate::os::{Environment, Word, as_path, colon_list, word};
 use crate::shim::diagnostics;
@@ -17,13 +18,32 @@ const SEPARATORS: &[u8] = b",:=";
 
 /// Keeps mirrors out of the result's RUNPATH, and tells the run which fetched libraries the result needs.
 pub fn for_link(arguments: &mut [Word], environment: &Environment) {
-    for library in fetched_libraries(arguments, environment) {
+    let mut all_words = Vec::new();
+    for argument in arguments.iter_mut() {
+        let Some(original) = response_file::read(argument) else {
+            all_words.push(*argument);
+            continue;
+        };
+        let mut rewritten = original.clone();
+        replace_mirrors(&mut rewritten);
+        if rewritten != original {
+            // If this fails, the link is still right, and `verify` tells of its RUNPATH.
+            *argument = response_file::in_memory(&rewritten).unwrap_or(argument);
+        }
+        all_words.extend(original);
+    }
+    replace_mirrors(&mut arguments[1..]);
+    for library in fetched_libraries(&all_words, environment) {
         diagnostics::append_to_runs(environment, Notice::Event(Event::LinksFetchedLibrary(library)));
     }
-    for index in 1..arguments.len() {
+}
+
+/// Puts the toolkit's real directories in place of a mirror's, in each argument that the result could keep.
+fn replace_mirrors(arguments: &mut [Word]) {
+    for index in 0..arguments.len() {
         let argument = arguments[index].to_bytes();
         // A search path must stay: only the mirror has `libcudart.so` beside PyPI's `libcudart.so.13`.
-        let is_search_path = argument.starts_with(b"-L") || arguments[index - 1] == c"-L";
+        let is_search_path = argument.starts_with(b"-L") || arguments[..index].last() == Some(&c"-L");
         // CMake ends its own RUNPATH with a colon, and must find the same text again to replace it at install.
         let is_cmakes = argument.ends_with(b":");
         if !is_search_path && !is_cmakes && names_a_mirror(argument) {

@@ -2,6 +2,7 @@
 
 mod host_compiler;
 mod linker;
+mod response_file;
 mod sccache;
 
 use std::path::Path;
