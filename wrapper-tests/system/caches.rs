@@ -148,7 +148,8 @@ fn an_edit_that_only_an_a_target_sees_misses_the_cache() {
         let body = format!("\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n*p = 0x{value};\n#else\n*p = 1;\n#endif\n");
         sandbox.write("k.cu", format!("__global__ void k(int *p) {{{body}}}"));
         sandbox.tool(&format!("run --cuda-compute-capabilities=9.0a,10.0 -- {program} nvcc -c k.cu")).ok();
-        sandbox.line("cuobjdump -sass k.o").ok().says(&[&format!("0x{value}")]);
+        // The disassembly may show the constant as a float, but its encoding has the digits.
+        sandbox.line("cuobjdump -sass k.o").ok().says(&[&format!("0x00000{value}")]);
     }
 }
 

@@ -89,6 +89,6 @@ fn cargos_cc_crate() {
 #[test]
 fn a_tool_that_clears_the_environment() {
     let sandbox = Sandbox::new();
-    recipe(&sandbox, "Bazel and Spack", "make").ok();
+    recipe(&sandbox, "Bazel", "make").ok();
     assert_eq!(sandbox.images("make/plain"), EXACT);
 }
