@@ -43,7 +43,7 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
     unsafe {
         call(prctl, [PR_GET_NAME, name.as_mut_ptr() as usize, 0, 0]);
         let is_linker = is_one_of(name.as_ptr(), [b"ld\0", b"ld.bfd\0", b"ld.gold\0", b"ld.lld\0"]);
-        let links_with_ours = is_linker && names_our_directory(argv.cast());
+        let links_with_ours = is_linker && may_name_our_directory(argv.cast());
         let is_helper =
             links_with_ours || starts_with(name.as_ptr(), b"cc1\0") || starts_with(name.as_ptr(), b"cc1plus\0");
         if !is_helper && !is_one_of(name.as_ptr(), [b"nvcc", b"ccache", b"sccache\0", b"__nvcc_device_q"]) {
@@ -85,14 +85,14 @@ unsafe fn is_let_through(envp: *const *const u8) -> bool {
     }
 }
 
-/// Returns true if any word of `argv` names a path below a directory of nvcc-shim.
-unsafe fn names_our_directory(argv: *const *const u8) -> bool {
+/// Returns true if any word of `argv` names a path below a directory of nvcc-shim, or is an `@file` that could.
+unsafe fn may_name_our_directory(argv: *const *const u8) -> bool {
     // SAFETY: the caller passes a list of strings that ends in a null pointer, and each is read up to its NUL.
     unsafe {
         let mut words = (0..).map(|index| argv.add(index).read()).take_while(|word| !word.is_null());
         words.any(|word| {
             let mut places = (0..).map(|index| word.add(index)).take_while(|place| place.read_volatile() != 0);
-            places.any(|place| starts_with(place, b"/nvcc-shim/"))
+            starts_with(word, b"@") || places.any(|place| starts_with(place, b"/nvcc-shim/"))
         })
     }
 }
