@@ -43,7 +43,7 @@ fn eight_first_runs_fetch_once_and_a_second_run_needs_no_client() {
     assert_eq!(sandbox.shell("find home/.local/share/nvcc-shim ! -type l -perm /022").ok().stdout, "");
     sandbox.tool("verify --strict --cuda-compute-capabilities=V100,H100 1.fatbin 8.fatbin").ok();
 
-    bare_machine(&sandbox, "nothing", &format!("{run} nvcc report_arch.cu")).quietly();
+    bare_machine(&sandbox, "nothing", &format!("{run} nvcc report_arch.cu -Wno-deprecated-gpu-targets")).quietly();
     assert!(!sandbox.read("a.out").contains("/nvcc-shim/"));
     let without_auto = "nvcc-shim run --cuda-compute-capabilities=V100 -- nvcc -c plain.cu";
     bare_machine(&sandbox, "micromamba", without_auto).exits(127);
@@ -51,7 +51,8 @@ fn eight_first_runs_fetch_once_and_a_second_run_needs_no_client() {
     // nvJPEG is the smallest library that has a shared object.
     sandbox.write(
         "project/main.cu",
-        "#include <nvjpeg.h>\nint main() { nvjpegHandle_t h; return nvjpegCreateSimple(&h); }",
+        "#include <nvjpeg.h>\n__global__ void k(int *out) { *out = 1; }\n\
+         int main() { nvjpegHandle_t h; return nvjpegCreateSimple(&h); }",
     );
     let project = "project(p CXX CUDA)\nfind_package(CUDAToolkit)\nadd_executable(p main.cu)\ntarget_link_libraries(p CUDA::nvjpeg)
         find_file(header cuda.h PATHS ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/targets/x86_64-linux/include NO_DEFAULT_PATH REQUIRED)";
