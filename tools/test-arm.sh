@@ -28,6 +28,6 @@ touch nvcc.profile
 # The library asks the kernel for the program's name, which under qemu is that of qemu's own file.
 ln -s "$(command -v qemu-aarch64)" nvcc-qemu
 preload=LD_PRELOAD=$PWD/shim/share/nvcc-shim/intercept.so
-./nvcc-qemu -E "$preload" ./nvcc -c k.cu 2>/dev/null | grep -x "$PWD/nvcc -c k.cu"
+./nvcc-qemu -E "$preload" ./nvcc -c k.cu 2>/dev/null | grep -x "./nvcc -c k.cu"
 test -z "$(qemu-aarch64 -E "$preload" ./nvcc -c k.cu)"
 echo 'All passed.'
