@@ -58,7 +58,7 @@ fn become_nvcc(
         return Err(Command::new(arguments, environment).exec().into());
     }
     // nvcc runs its linker without the preloaded library, so its own words are looked at.
-    if preload::active(&environment).is_some() && !arguments.iter().any(|&word| word == c"-c") {
+    if preload::active(&environment).is_some() && !arguments.contains(&c"-c") {
         caught::for_link(&mut arguments, &environment);
     }
     arguments.remove(0);
