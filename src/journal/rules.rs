@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 
 use super::{Build, Record};
 use crate::arch::list::Capabilities;
@@ -15,8 +15,15 @@ use crate::text::joined;
 const NAMED_ONE_BY_ONE: usize = 50;
 const MAX_PATTERNS: usize = 10_000;
 
-/// The settings of the rule that some files need, as TOML. It is `None` if they got the policy, or need different rules.
-type Need = Option<String>;
+/// What a rule must say to give a file what its call built.
+#[derive(PartialEq)]
+struct RuleSettings {
+    images: Option<Images>,
+    mode: Option<Mode>,
+}
+
+/// The rule that some files need. It is `None` if they got the policy, or need different rules.
+type Need<'a> = Option<&'a RuleSettings>;
 
 /// Returns the rules as TOML.
 pub(super) fn proposed(build: &Build) -> String {
@@ -25,13 +32,13 @@ pub(super) fn proposed(build: &Build) -> String {
     }
     let files = needs_of_files(build);
     let places = places(&files);
-    let mut chosen: Vec<_> = files.iter().filter_map(|(&file, need)| Some((file, need.as_deref()?))).collect();
+    let mut chosen: Vec<_> = files.iter().filter_map(|(&file, need)| Some((file, need.as_ref()?))).collect();
     if chosen.len() > NAMED_ONE_BY_ONE {
         let widened: HashMap<_, _> =
             chosen.into_iter().map(|(file, settings)| (widest_alike(file, &places), settings)).collect();
         chosen = widened.into_iter().collect();
     }
-    chosen.sort_unstable();
+    chosen.sort_unstable_by_key(|&(place, _)| place);
     let left_out = chosen.len().saturating_sub(MAX_PATTERNS);
     chosen.truncate(MAX_PATTERNS);
 
@@ -43,13 +50,13 @@ pub(super) fn proposed(build: &Build) -> String {
             *count += 1;
         }
     }
-    let mut groups: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+    let mut groups: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for (place, settings) in chosen {
         // The pattern is the shortest end that no other path has, so that the rule also works in another directory.
         let end = Glob::escape(ends(place).find(|end| owners[end] == 1).unwrap_or(place));
         let anchor = if end.starts_with('/') || end.is_empty() { "" } else { "**/" };
         let below = if files.contains_key(place) { "" } else { "/**" };
-        groups.entry(settings).or_default().insert(quoted(&format!("{anchor}{end}{below}")));
+        groups.entry(settings.to_toml()).or_default().insert(quoted(&format!("{anchor}{end}{below}")));
     }
     let mut rules = Vec::new();
     for (settings, files) in &groups {
@@ -62,7 +69,7 @@ pub(super) fn proposed(build: &Build) -> String {
 }
 
 /// Returns, for each file of the build, the settings of the rule that it needs.
-fn needs_of_files(build: &Build) -> HashMap<&str, Need> {
+fn needs_of_files(build: &Build) -> HashMap<&str, Option<RuleSettings>> {
     // A rule covers every call on a file, so the call that makes its object decides.
     let mut calls: Vec<_> = build.calls.iter().collect();
     calls.sort_by_key(|call| (call.phase.makes_fatbin(), call.exception.is_some()));
@@ -74,17 +81,17 @@ fn needs_of_files(build: &Build) -> HashMap<&str, Need> {
 
 /// What the files at or below one path need, and how many they are.
 struct PathNeed<'a> {
-    need: Option<&'a str>,
+    need: Need<'a>,
     files: usize,
 }
 
 /// Returns, for each file and each directory above one, what all the files there need.
-fn places<'a>(files: &'a HashMap<&str, Need>) -> HashMap<&'a str, PathNeed<'a>> {
-    let mut places = HashMap::default();
+fn places<'a>(files: &'a HashMap<&str, Option<RuleSettings>>) -> HashMap<&'a str, PathNeed<'a>> {
+    let mut places = HashMap::with_capacity(files.len());
     for (file, need) in files {
         for path in ancestors(file) {
-            let place = places.entry(path).or_insert(PathNeed { need: need.as_deref(), files: 0 });
-            place.need = place.need.filter(|&theirs| Some(theirs) == need.as_deref());
+            let place = places.entry(path).or_insert(PathNeed { need: need.as_ref(), files: 0 });
+            place.need = place.need.filter(|&theirs| Some(theirs) == need.as_ref());
             place.files += 1;
         }
     }
@@ -116,26 +123,35 @@ fn ends(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(slash, _)| &path[slash + 1..]).chain([path])
 }
 
-/// Returns the settings that give a file what this call built, as TOML.
-fn settings_for(call: &Record) -> String {
+/// Returns the settings that give a file what this call built.
+fn settings_for(call: &Record) -> RuleSettings {
     let built: Images = match &call.built {
         Built::Images(images) if !call.unchanged => images.iter().map(|image| image_for_rule(call, image)).collect(),
-        _ => return mode_setting(Mode::Keep),
+        _ => return RuleSettings { images: None, mode: Some(Mode::Keep) },
     };
     let inherits = call.on_conflict == Mode::Inherit || (!call.repairs.is_empty() && !call.is_guess);
     if inherits && !call.remarks.iter().any(|remark| matches!(remark.topic, Topic::OtherTargets | Topic::Extra)) {
-        return mode_setting(Mode::Inherit);
+        return RuleSettings { images: None, mode: Some(Mode::Inherit) };
     }
-    let (sass, ptx) = (built.targets(Kind::Sass), built.targets(Kind::Ptx));
-    // The list cannot be empty, and a rule without it would inherit the general one.
-    let capabilities =
-        Capabilities { ptx: if sass.is_empty() { ptx.clone() } else { Vec::new() }, sass, native: false };
-    let lists = format!("{} = \"{capabilities}\"\n{} = \"{}\"\n", Key::CAPABILITIES.name, Key::PTX.name, dotted(&ptx));
-    if inherits { lists + &mode_setting(Mode::Inherit) } else { lists }
+    RuleSettings { images: Some(built), mode: if inherits { Some(Mode::Inherit) } else { None } }
 }
 
-fn mode_setting(mode: Mode) -> String {
-    format!("{} = \"{mode}\"\n", Key::ON_CONFLICT.name)
+impl RuleSettings {
+    fn to_toml(&self) -> String {
+        let mut text = String::new();
+        if let Some(images) = &self.images {
+            let (sass, ptx) = (images.targets(Kind::Sass), images.targets(Kind::Ptx));
+            // The list cannot be empty, and a rule without it would inherit the general one.
+            let capabilities =
+                Capabilities { ptx: if sass.is_empty() { ptx.clone() } else { Vec::new() }, sass, native: false };
+            text += &format!("{} = \"{capabilities}\"\n", Key::CAPABILITIES.name);
+            text += &format!("{} = \"{}\"\n", Key::PTX.name, dotted(&ptx));
+        }
+        if let Some(mode) = self.mode {
+            text += &format!("{} = \"{mode}\"\n", Key::ON_CONFLICT.name);
+        }
+        text
+    }
 }
 
 /// Returns the image that a rule should name to get this one.
