@@ -101,7 +101,8 @@ enum TrialResult {
 }
 
 impl Trial<'_> {
-    /// Tries a host compiler, and if the C library's headers clash, tries again with ours in front.
+    /// Tries a host compiler. After an error that a supplement mends, such as a clash with the C library's headers, it
+    /// tries again with that.
     fn with(&self, host_compiler: &Path) -> Result<TrialResult, ToolchainError> {
         let version = self.nvcc.version(self.environment)?;
         let mut supplements = Supplements { host_compiler: Some(host_compiler.into()), ..Supplements::default() };
@@ -111,6 +112,11 @@ impl Trial<'_> {
                     supplements.header_directory = Some(header_directory(self.environment)?);
                 }
                 Some(Cause::HostCompiler) => return Ok(TrialResult::Refused(error)),
+                // PyPI's nvcc 13.0 looks for its own libraries in `lib64`, but they are in `lib`.
+                _ if error.contains("-lcudadevrt") && supplements.library_roots.is_empty() => {
+                    let Some(toolkit) = self.nvcc.path.ancestors().nth(2) else { return Ok(TrialResult::Fails(error)) };
+                    supplements.library_roots.push(toolkit.into());
+                }
                 _ => return Ok(TrialResult::Fails(error)),
             }
         }
@@ -125,6 +131,9 @@ impl Trial<'_> {
         let mut arguments: Vec<OsString> = vec![source.into(), "-o".into(), directory.path().join("trial").into()];
         for (option, value) in [("-ccbin", &supplements.host_compiler), ("-isystem", &supplements.header_directory)] {
             arguments.extend(value.iter().flat_map(|path| [option.into(), path.into()]));
+        }
+        for root in &supplements.library_roots {
+            arguments.extend(["-L".into(), root.join("lib").into()]);
         }
         let answer = self.nvcc.ask(&arguments, self.environment)?;
         if answer.status.success() {

@@ -35,7 +35,8 @@ pub fn choose(settings: &Settings, build: BuildCommand, environment: &Environmen
     };
     let version = nvcc.version(environment)?;
     nvcc.supplements = host::supplements(&nvcc, settings, &store, environment)?;
-    nvcc.supplements.library_roots = libraries::roots(&nvcc, version, pytorch.as_ref(), build, &store, environment)?;
+    let library_roots = libraries::roots(&nvcc, version, pytorch.as_ref(), build, &store, environment)?;
+    nvcc.supplements.library_roots.extend(library_roots);
     Ok(nvcc)
 }
 

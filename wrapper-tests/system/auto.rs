@@ -88,6 +88,14 @@ fn pip_alone_gets_cuda_13_and_a_library_that_a_build_turns_out_to_lack() {
 }
 
 #[test]
+fn pypis_cuda_13_0_finds_its_own_libraries() {
+    let sandbox = Sandbox::new();
+    let build = "nvcc-shim run --nvcc=auto --cuda-version=13.0 --cuda-compute-capabilities=9.0 -- nvcc report_arch.cu";
+    bare_machine(&sandbox, "pip", build).ok().says(&["fetched cuda-13.0"]);
+    bare_machine(&sandbox, "nothing", build).quietly();
+}
+
+#[test]
 fn the_oldest_cuda_that_can_be_fetched_links_against_the_driver() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cu", "#include <cuda.h>\nint main() { return cuInit(0); }");
