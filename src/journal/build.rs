@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::BufRead;
 use std::path::Path;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
 use serde::Serialize;
 
 use super::{CheckResult, Event, JournalError, Line, Notice, Record, file};
@@ -58,10 +58,10 @@ impl Build {
             Line::Notice(Notice::HostFailure(failure)) => build.failed_calls.push(failure.into()),
             Line::Notice(Notice::Run(command)) => build.run = Some(command),
         })?;
-        let products: Vec<_> = build.calls.iter().map(Record::product).collect();
-        let last_to_make: HashMap<_, _> = products.iter().zip(0..).collect();
-        let mut is_last = products.iter().zip(0..).map(|(product, index)| last_to_make[product] == index);
-        build.calls.retain(|_| is_last.next() == Some(true));
+        // Going backwards, the first call to make a file is the one that counts. Records are too large to reverse.
+        let mut made = HashSet::default();
+        let mut is_last: Vec<_> = build.calls.iter().rev().map(|record| made.insert(record.product())).collect();
+        build.calls.retain(|_| is_last.pop() == Some(true));
         Ok(build)
     }
 
