@@ -11,11 +11,12 @@ import sys
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 from measure import verdict
 
-ROUNDS = 60
-RUNS = {60: 25, 5000: 8}
+ROUNDS = 200
+RUNS = {60: 8, 5000: 3}
 TARGETS = {60: 1.15, 5000: 1.25}
 MAX_SYSTEM_CALLS = 40
 FLOOR = "C execv, static (the floor)"
@@ -28,7 +29,8 @@ class Wrapper:
     program: Path
     environment: dict[str, str]
     is_shim: bool = False
-    shortest: dict[int, int] = field(default_factory=dict)
+    # For each number of arguments, the shortest run of each round.
+    nanoseconds: dict[int, list[int]] = field(default_factory=dict)
 
 
 def command_lines() -> dict[int, list[str]]:
@@ -98,27 +100,42 @@ def system_calls(strace: str, wrapper: Wrapper, line: list[str]) -> int:
     return subprocess.run(command, env=wrapper.environment, check=True, capture_output=True).stderr.count(b"\n")
 
 
+def time_rounds(timer: Path, wrappers: list[Wrapper], line: list[str]) -> None:
+    """Times every wrapper once in each round, in an order that changes."""
+    rng = random.Random(0)
+    for _ in range(ROUNDS):
+        rng.shuffle(wrappers)
+        for wrapper in wrappers:
+            command = [str(timer), str(RUNS[len(line)]), str(wrapper.program), *line]
+            # The environment's size shifts the arguments in memory, and with them the cost of copying them.
+            padded = {**wrapper.environment, "PADDING": "x" * rng.randrange(4096)}
+            taken = int(subprocess.check_output(command, env=padded, cwd=timer.parent))
+            wrapper.nanoseconds.setdefault(len(line), []).append(taken)
+
+
+def ratio(wrapper: Wrapper, floor: Wrapper, count: int) -> float:
+    """Returns the median of the rounds' ratios.
+
+    A shared machine's speed drifts, so only neighbours are compared. To compare the shortest runs of all would let one
+    lucky run of the floor decide every row.
+    """
+    return median(own / least for own, least in zip(wrapper.nanoseconds[count], floor.nanoseconds[count]))
+
+
 def main() -> int:
     lines, strace, misses = command_lines(), shutil.which("strace"), []
     with tempfile.TemporaryDirectory() as scratch:
         timer = build(Path(scratch), "timer")
         wrappers = set_up(Path(scratch), [Path(path).resolve() for path in (sys.argv[1], os.getenv("ALSO")) if path])
-        runs = [(wrapper, count) for wrapper in wrappers.values() for count in lines] * ROUNDS
-        rng = random.Random(0)
-        rng.shuffle(runs)
-        for wrapper, count in runs:
-            command = [str(timer), str(RUNS[count]), str(wrapper.program), *lines[count]]
-            # The environment's size shifts the arguments in memory, and with them the cost of copying them.
-            padded = {**wrapper.environment, "PADDING": "x" * rng.randrange(4096)}
-            taken = int(subprocess.check_output(command, env=padded, cwd=scratch))
-            wrapper.shortest[count] = min(taken, wrapper.shortest.get(count, taken))
+        for line in lines.values():
+            time_rounds(timer, list(wrappers.values()), line)
         calls = {name: system_calls(strace, wrapper, lines[60]) for name, wrapper in wrappers.items() if strace}
 
     print("| Wrapper | 60 arguments | 5,000 arguments | Own system calls |\n|---|---|---|---|")
     for name, wrapper in wrappers.items():
-        ratios = {count: wrapper.shortest[count] / wrappers[FLOOR].shortest[count] for count in lines}
+        ratios = {count: ratio(wrapper, wrappers[FLOOR], count) for count in lines}
         own = calls[name] - calls[DIRECT] if calls else None
-        cells = [f"{wrapper.shortest[count] / 1e6:.2f} ms, {ratios[count]:.2f}x" for count in lines]
+        cells = [f"{median(wrapper.nanoseconds[count]) / 1e6:.2f} ms, {ratios[count]:.2f}x" for count in lines]
         print("|", " | ".join([name, *cells, "needs strace" if own is None else str(own)]), "|")
         if wrapper.is_shim:
             misses += [
