@@ -63,7 +63,6 @@ def link_inputs(nvcc: Path) -> list[str]:
 def under_library(program: str) -> float:
     """How much longer `bash -c true` takes with the library preloaded."""
     install(program, "intercepting", "--nvcc=any")
-    subprocess.run(["gcc", "-O2", PROGRAMS, "-o", "timer"], check=True)
     libraries = ["", str(Path("intercepting/share/nvcc-shim/intercept.so").resolve())]
     times: dict[str, list[int]] = {library: [] for library in libraries}
     for library in libraries * 200:
@@ -76,11 +75,24 @@ def under_library(program: str) -> float:
     return statistics.median(loaded / bare for bare, loaded in zip(bare_times, loaded_times))
 
 
+def added_to_host_compile(program: str, nvcc: Path) -> float:
+    """Returns the seconds that run adds to g++, whose compiler proper the shim waits for."""
+    Path("host.cpp").write_text("int one() { return 1; }\n")
+    plain = ["./timer", "10", "/usr/bin/g++", "-c", "host.cpp"]
+    under_run = [program, "run", *POLICY, f"--nvcc={nvcc}", "--", *plain]
+    differences = []
+    for _ in range(30):
+        before, after = (int(subprocess.check_output(each, stderr=subprocess.DEVNULL)) for each in (plain, under_run))
+        differences.append((after - before) / 1e9)
+    return statistics.median(differences)
+
+
 def main() -> int:
     program, nvcc = str(Path(sys.argv[1]).resolve()), Path(sys.argv[2], "cuda-13/bin/nvcc").resolve()
     misses = []
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
+        os.environ["XDG_DATA_HOME"] = scratch
         print("| Under a journal | The call | The shim's part | Share |\n|---|---|---|---|")
         for name, arguments, output, most in [
             ("compiling a one-line kernel", ["-c", str(KERNELS / "plain.cu")], "plain.o", 0.01),
@@ -89,8 +101,10 @@ def main() -> int:
             real, own = own_share(program, nvcc, arguments, output)
             print(f"| {name} | {real * 1000:.0f} ms | {own * 1000:.1f} ms | {own / real:.2%} |")
             misses += [f"{name}: over {most:.0%}"] if own / real > most else []
-        ratio = under_library(program)
+        subprocess.run(["gcc", "-O2", PROGRAMS, "-o", "timer"], check=True)
+        ratio, added = under_library(program), added_to_host_compile(program, nvcc)
     print(f"\nbash -c true under the library: {ratio:.3f}x")
+    print(f"g++ on a one-line file under run: {added * 1000:.1f} ms more")
     return verdict(misses + ([f"the library: over {MAX_UNDER_LIBRARY}x"] if ratio > MAX_UNDER_LIBRARY else []))
 
 
