@@ -88,7 +88,7 @@ def set_up(root: Path, shims: list[Path]) -> dict[str, Wrapper]:
         wrappers["ccache, disabled"] = wrapper("ccache", {"CCACHE_DISABLE": "1"})
         (root / "ccache/nvcc").symlink_to(ccache)
     else:
-        print("ccache is not on PATH, so it is left out; make test-all installs it.")
+        print("ccache is not on PATH, so it is left out; make test-all installs it.", file=sys.stderr)
     wrappers["shell wrapper"] = script = wrapper("shell", {})
     script.program.write_text(f'#!/bin/sh\nexec "{compiler}" -gencode arch=compute_80,code=sm_80 "$@"\n')
     script.program.chmod(0o755)
