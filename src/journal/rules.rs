@@ -31,11 +31,11 @@ pub(super) fn proposed(build: &Build) -> String {
         return String::new();
     }
     let files = needs_of_files(build);
-    let places = places(&files);
+    let directories = needs_of_directories(&files);
     let mut chosen: Vec<_> = files.iter().filter_map(|(&file, need)| Some((file, need.as_ref()?))).collect();
     if chosen.len() > NAMED_ONE_BY_ONE {
         let widened: HashMap<_, _> =
-            chosen.into_iter().map(|(file, settings)| (widest_alike(file, &places), settings)).collect();
+            chosen.into_iter().map(|(file, settings)| (widest_alike(file, &directories), settings)).collect();
         chosen = widened.into_iter().collect();
     }
     chosen.sort_unstable_by_key(|&(place, _)| place);
@@ -43,7 +43,7 @@ pub(super) fn proposed(build: &Build) -> String {
     chosen.truncate(MAX_PATTERNS);
 
     let mut owners: HashMap<_, usize> = chosen.iter().flat_map(|&(place, _)| ends(place)).map(|end| (end, 0)).collect();
-    for place in places.keys() {
+    for place in files.keys().chain(directories.keys()) {
         for end in ends(place) {
             // If no chosen path has this end, none has a longer one.
             let Some(count) = owners.get_mut(end) else { break };
@@ -73,54 +73,77 @@ fn needs_of_files(build: &Build) -> HashMap<&str, Option<RuleSettings>> {
     // A rule covers every call on a file, so the call that makes its object decides.
     let mut calls: Vec<_> = build.calls.iter().collect();
     calls.sort_by_key(|call| (call.phase.makes_fatbin(), call.exception.is_some()));
-    let needs = calls.into_iter().flat_map(|call| {
-        call.subjects().iter().map(|file| (file.as_str(), call.exception.as_ref().map(|_| settings_for(call))))
-    });
-    needs.collect()
+    let mut needs = HashMap::with_capacity(calls.len());
+    for call in calls {
+        for file in call.subjects() {
+            needs.insert(file.as_str(), call.exception.as_ref().map(|_| settings_for(call)));
+        }
+    }
+    needs
 }
 
-/// What the files at or below one path need, and how many they are.
-struct PathNeed<'a> {
+/// What the files below one directory need, and how many they are.
+#[derive(Clone, Copy)]
+struct DirectoryNeed<'a> {
     need: Need<'a>,
     files: usize,
 }
 
-/// Returns, for each file and each directory above one, what all the files there need.
-fn places<'a>(files: &'a HashMap<&str, Option<RuleSettings>>) -> HashMap<&'a str, PathNeed<'a>> {
-    let mut places = HashMap::with_capacity(files.len());
+impl DirectoryNeed<'_> {
+    fn add(&mut self, other: Self) {
+        if self.need != other.need {
+            self.need = None;
+        }
+        self.files += other.files;
+    }
+}
+
+/// Returns, for each directory above a file, what all the files below it need.
+fn needs_of_directories<'a>(files: &'a HashMap<&str, Option<RuleSettings>>) -> HashMap<&'a str, DirectoryNeed<'a>> {
+    // Files are many and directories few, so each file is added to its own directory only.
+    let mut parents: HashMap<_, DirectoryNeed> = HashMap::new();
     for (file, need) in files {
-        for path in ancestors(file) {
-            let place = places.entry(path).or_insert(PathNeed { need: need.as_ref(), files: 0 });
-            place.need = place.need.filter(|&theirs| Some(theirs) == need.as_ref());
-            place.files += 1;
+        let Some(directory) = parent(file) else { continue };
+        let one = DirectoryNeed { need: need.as_ref(), files: 1 };
+        parents.entry(directory).and_modify(|sum| sum.add(one)).or_insert(one);
+    }
+    let mut directories: HashMap<_, DirectoryNeed> = HashMap::new();
+    for (parent, its_files) in parents {
+        for directory in [parent].into_iter().chain(directories_above(parent)) {
+            directories.entry(directory).and_modify(|sum| sum.add(its_files)).or_insert(its_files);
         }
     }
-    places
+    directories
 }
 
 /// Returns the directory above `file` that covers the most files, all with the same need. Of equals, it takes the deepest.
-fn widest_alike<'a>(file: &'a str, places: &HashMap<&str, PathNeed>) -> &'a str {
+fn widest_alike<'a>(file: &'a str, directories: &HashMap<&str, DirectoryNeed>) -> &'a str {
     let (mut widest, mut most_files) = (file, 1);
-    for directory in ancestors(file).skip(1) {
-        let place = &places[directory];
-        if place.need.is_none() {
+    for directory in directories_above(file) {
+        let below = directories[directory];
+        if below.need.is_none() {
             break;
         }
-        if place.files > most_files {
-            (widest, most_files) = (directory, place.files);
+        if below.files > most_files {
+            (widest, most_files) = (directory, below.files);
         }
     }
     widest
 }
 
-/// Returns `/a/b`, `/a` and the empty path for `/a/b`.
-fn ancestors(path: &str) -> impl Iterator<Item = &str> {
-    [path].into_iter().chain(path.rmatch_indices('/').map(|(slash, _)| &path[..slash]))
+/// Returns `/a` for `/a/b`, and the empty path for `/a`.
+fn parent(path: &str) -> Option<&str> {
+    memchr::memrchr(b'/', path.as_bytes()).map(|slash| &path[..slash])
+}
+
+/// Returns `/a` and the empty path for `/a/b`.
+fn directories_above(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(parent(path), |directory| parent(directory))
 }
 
 /// Returns `b`, `a/b` and `/a/b` for `/a/b`.
 fn ends(path: &str) -> impl Iterator<Item = &str> {
-    path.rmatch_indices('/').map(|(slash, _)| &path[slash + 1..]).chain([path])
+    memchr::memrchr_iter(b'/', path.as_bytes()).map(|slash| &path[slash + 1..]).chain([path])
 }
 
 /// Returns the settings that give a file what this call built.
