@@ -25,7 +25,10 @@ impl Report {
     pub fn execute(self, environment: &Environment) -> Status {
         let journal = self.journal.or_else(|| runs::latest(environment));
         let journal = journal.ok_or("there has been no nvcc-shim run yet; build under one, or name a journal")?;
-        output::show(&Build::read(&journal)?, self.json)?;
+        let build = Build::read(&journal)?;
+        output::show(&build, self.json)?;
+        // The process is about to end, and to free a large build record by record would take a tenth of its time.
+        std::mem::forget(build);
         Ok(0)
     }
 }
@@ -76,7 +79,7 @@ fn write_counts(build: &Build, formatter: &mut fmt::Formatter<'_>) -> fmt::Resul
         writeln!(formatter, "The run of {}", shown(run.as_bytes()))?;
     }
     let failed = if counts.failed_calls > 0 { format!(", {} failed", counts.failed_calls) } else { String::new() };
-    let (calls, exceptions) = (counted(counts.calls, "call"), counted(build.exceptions().count(), "exception"));
+    let (calls, exceptions) = (counted(counts.calls, "call"), counted(build.exception_count(), "exception"));
     writeln!(formatter, "{calls} ({} while configuring{failed}), {exceptions}", counts.configure_calls)?;
     writeln!(formatter, "Dropped: {}\nAdded: {}", tally(&counts.dropped), tally(&counts.added))?;
     if !counts.checks.is_empty() {

@@ -86,21 +86,22 @@ pub(super) fn read_from(
             _ => {}
         }
         let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text).trim_ascii();
-        // A full disk leaves half a record, and the next one follows it on the same line.
-        let start = record_start.rfind(text).unwrap_or(0);
-        match Line::parse(&text[start..]) {
-            Some(parsed) => {
-                has_records = true;
-                if start > 0 {
-                    damaged.push(line);
-                }
-                take(parsed);
+        if text.is_empty() {
+            continue;
+        }
+        let mut parsed = Line::parse(text);
+        if parsed.is_none() {
+            damaged.push(line);
+            // A full disk leaves half a record, and the next one follows it on the same line.
+            let last = &text[record_start.rfind(text).unwrap_or(0)..];
+            if let Some(schema) = schema_of(last).filter(|&schema| schema > Record::SCHEMA.into()) {
+                return Err(JournalError::TooNew { path: path.into(), line, schema });
             }
-            _ if text.is_empty() => {}
-            _ => match schema_of(&text[start..]).filter(|&schema| schema > Record::SCHEMA.into()) {
-                Some(schema) => return Err(JournalError::TooNew { path: path.into(), line, schema }),
-                None => damaged.push(line),
-            },
+            parsed = Line::parse(last);
+        }
+        if let Some(parsed) = parsed {
+            has_records = true;
+            take(parsed);
         }
     }
     if has_records || damaged.is_empty() { Ok(damaged) } else { Err(JournalError::NoRecords(path.into())) }

@@ -58,13 +58,14 @@ struct NoticeLine {
 impl Line {
     /// Returns `None` if the text is no whole line of this schema.
     pub(super) fn parse(text: &[u8]) -> Option<Self> {
-        let record: Record = serde_json::from_slice(text).ok()?;
+        let text = str::from_utf8(text).ok()?;
+        let record: Record = serde_json::from_str(text).ok()?;
         if record.schema != Record::SCHEMA {
             return None;
         }
         // Every field of a record has a default, so a notice reads as a record without files.
         if record.subjects().is_empty()
-            && let Ok(NoticeLine { notice, .. }) = serde_json::from_slice(text)
+            && let Ok(NoticeLine { notice, .. }) = serde_json::from_str(text)
         {
             return Some(Self::Notice(notice));
         }

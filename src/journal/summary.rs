@@ -43,6 +43,10 @@ impl Build {
         })
     }
 
+    pub fn exception_count(&self) -> usize {
+        self.calls.iter().filter(|call| call.exception.is_some()).count()
+    }
+
     pub fn remarks(&self) -> impl Iterator<Item = Remarked<'_>> {
         self.calls.iter().flat_map(|call| {
             call.remarks.iter().map(|remark| Remarked { file: call.subjects_of(remark).join(" "), remark })

@@ -5,8 +5,12 @@ use std::path::Path;
 
 /// Returns bytes as text for a message. Control characters are escaped, so that the message stays on one line.
 pub fn shown(bytes: &[u8]) -> String {
+    let lossy = String::from_utf8_lossy(bytes);
+    if bytes.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        return lossy.into_owned();
+    }
     let mut text = String::with_capacity(bytes.len());
-    for character in String::from_utf8_lossy(bytes).chars() {
+    for character in lossy.chars() {
         if character.is_control() {
             text.extend(character.escape_default());
         } else {
