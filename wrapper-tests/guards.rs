@@ -178,3 +178,14 @@ fn a_source_without_guards_is_proved_clean_with_no_second_run_of_nvcc() {
     }
     sandbox.tool("report").ok().says(&["1 clean", "The check took"]);
 }
+
+#[test]
+fn gpus_that_no_guard_tells_apart_share_one_run_of_the_preprocessor() {
+    let sandbox = Sandbox::new();
+    write(&sandbox, "k.cu", &kernel("", "#if A >= 800 | x = p[1]; | #endif"));
+    let ran = compile(&sandbox, "8.0,9.0", "-c k.cu -arch=sm_75").setting("LOG", "debug").ok();
+    ran.says(&["code=compute_80 -E "]).never_says("code=compute_90 -E ");
+
+    write(&sandbox, "k.cu", &kernel("", "#if A < 800 | x = p[2]; | #elif A < 900 | x = p[1]; | #endif"));
+    compile(&sandbox, "8.0,9.0", "-c k.cu -arch=sm_75").ok().says(&["9.0", "Repaired"]);
+}

@@ -1,4 +1,4 @@
-//! The project's lines in the output of `nvcc -E -Xcompiler=-dD`.
+//! The project's lines in the output of `nvcc -E`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -45,7 +45,7 @@ pub(super) struct File {
     pub is_system: bool,
     /// The lines of code, in order and without blank ones.
     pub lines: Vec<CodeLine>,
-    /// The definitions of each macro.
+    /// The definitions of each macro, if the text was made with `-dD`.
     pub macros: BTreeMap<Vec<u8>, Vec<Definition>>,
 }
 

@@ -9,7 +9,8 @@ use super::statements::statements;
 
 /// Returns a line in which a header of the project gives a macro, constant or type another value in the two texts.
 ///
-/// `source` is the file that is compiled, which shares nothing. `lost` are the lines that a repair is to bring back.
+/// The texts must have their `#define` lines. `source` is the file that is compiled, which shares nothing.
+/// `lost` are the lines that a repair is to bring back.
 pub fn shared_value(
     one: &Preprocessed,
     other: &Preprocessed,

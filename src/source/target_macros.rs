@@ -4,7 +4,9 @@
 //! those that are defined from one of them, and those that are defined under an `#if` which tests one. If no file of the
 //! project uses any, the preprocessor would give the same lines twice.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
 
 use super::tokens::{LINE_END, Token, compare, integer, is_identifier, stands_alone, tokens};
 use crate::arch::Target;
@@ -41,7 +43,7 @@ pub struct TargetMacros<'a> {
 impl<'a> TargetMacros<'a> {
     /// Returns true if the project's lines are certain to be the same for both targets. False proves nothing.
     pub fn are_unused(files: &'a [(Owner, Vec<u8>)], targets: [Target; 2]) -> bool {
-        let mut macros = Self { targets, names: HashSet::new(), sorted: BTreeSet::new() };
+        let mut macros = Self { targets, names: HashSet::default(), sorted: BTreeSet::new() };
         let directives: Vec<_> = files.iter().map(|(_, text)| directives(text)).collect();
         loop {
             let known = macros.names.len();

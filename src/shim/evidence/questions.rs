@@ -25,6 +25,13 @@ pub struct Questions<'a> {
     trouble: OnceCell<Trouble>,
 }
 
+/// Whether the preprocessor's text has the `#define` lines. They make it up to a third slower.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Defines {
+    LeftOut,
+    Kept,
+}
+
 struct Answer {
     stdout: Vec<u8>,
     stderr: Vec<u8>,
@@ -48,10 +55,14 @@ impl<'a> Questions<'a> {
         self.trouble.into_inner()
     }
 
-    /// Returns the preprocessor's text with its `#define` lines. An `#error` does not cut that short, and is no error here.
-    pub fn text(&self, source: Bytes, target: Target) -> Result<Vec<u8>, String> {
-        let options = word(format!("-Xcompiler=-dD,-U__CUDA_ARCH_LIST__,-D__CUDA_ARCH_LIST__={TARGET_LIST_MARK}"));
-        let answer = self.ask(source, Image::ptx(target), &[c"-E", options])?;
+    /// Returns the preprocessor's text. An `#error` does not cut that short, and is no error here.
+    pub fn text(&self, source: Bytes, target: Target, defines: Defines) -> Result<Vec<u8>, String> {
+        let marked_list = word(format!("-Xcompiler=-U__CUDA_ARCH_LIST__,-D__CUDA_ARCH_LIST__={TARGET_LIST_MARK}"));
+        let mut options = vec![c"-E", marked_list];
+        if defines == Defines::Kept {
+            options.push(c"-Xcompiler=-dD");
+        }
+        let answer = self.ask(source, Image::ptx(target), &options)?;
         let is_cut_short = answer.stdout.is_empty() || memchr::memmem::find(&answer.stderr, b"fatal error").is_some();
         match answer.error {
             Some(error) if is_cut_short => Err(error),

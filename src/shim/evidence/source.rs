@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::findings::{Loss, Unchecked};
-use super::questions::Questions;
+use super::questions::{Defines, Questions};
 use crate::arch::{Kind, Target};
 use crate::binary::{self, Body, Code, Depth, Unit, shows_bodies, unqualified_name};
 use crate::nvcc::Invocation;
@@ -31,6 +31,7 @@ pub struct Source<'a> {
     headers: RefCell<Headers>,
     files_read: RefCell<HashMap<Target, Rc<[PathBuf]>>>,
     texts: Answers<Preprocessed>,
+    texts_with_defines: Answers<Preprocessed>,
     codes: Answers<Code>,
     uses: Answers<Uses>,
 }
@@ -50,6 +51,7 @@ impl<'a> Source<'a> {
             headers: RefCell::default(),
             files_read: RefCell::default(),
             texts: Answers::default(),
+            texts_with_defines: Answers::default(),
             codes: Answers::default(),
             uses: Answers::default(),
         }
@@ -144,7 +146,7 @@ impl<'a> Source<'a> {
     pub fn shared_value(&self, older: Target, own: Target) -> Result<Option<SourceLine>, Unchecked> {
         let lost: Vec<_> = self.suspects(older, own)?.into_iter().map(|suspect| suspect.line).collect();
         let path = self.project_file(as_path(self.name)).unwrap_or_default();
-        Ok(source::shared_value(&*self.text(older)?, &*self.text(own)?, &path, &lost))
+        Ok(source::shared_value(&*self.text_with_defines(older)?, &*self.text_with_defines(own)?, &path, &lost))
     }
 
     /// Returns true if the source preprocesses to the same code for both architectures. If no guard can tell them
@@ -156,11 +158,19 @@ impl<'a> Source<'a> {
             None => self.text(after).map(|_| self.files_read.borrow()[&after].clone())?,
         };
         let has_both = [before, after].iter().all(|target| self.texts.borrow().contains_key(target));
-        if !has_both && self.contents(&paths).is_some_and(|files| TargetMacros::are_unused(&files, [before, after])) {
-            tracing::debug!("no guard tells compute_{before} from compute_{after}");
+        if !has_both && self.no_guard_tells_apart(&paths, [before, after]) {
             return Ok(true);
         }
         Ok(self.text(before)?.has_same_code_as(&*self.text(after)?))
+    }
+
+    /// Returns true if a scan of the files at `paths` proves that the project's lines are the same for both targets.
+    fn no_guard_tells_apart(&self, paths: &[PathBuf], targets: [Target; 2]) -> bool {
+        let is_proved = self.contents(paths).is_some_and(|files| TargetMacros::are_unused(&files, targets));
+        if is_proved {
+            tracing::debug!("no guard tells compute_{} from compute_{}", targets[0], targets[1]);
+        }
+        is_proved
     }
 
     /// Returns the text of each file, with the call's own macros as one more. `None` if a file cannot be read.
@@ -216,23 +226,45 @@ impl<'a> Source<'a> {
         Ok(None)
     }
 
-    /// Returns the source as it is preprocessed for `target`, and notes the files that it reads.
+    /// Returns the source as it is preprocessed for `target`.
     fn text(&self, target: Target) -> Result<Rc<Preprocessed>, Unchecked> {
-        self.remembered(&self.texts, target, || {
-            let text = self.questions.text(self.name, target).map_err(|error| Unchecked::NoText(target, error))?;
-            let mut paths = Vec::new();
-            let parsed = Preprocessed::parse(&text, |path| {
-                paths.push(path.to_owned());
-                self.project_file(path)
-            });
-            if paths.is_empty() {
-                return Err(Unchecked::NoText(target, "the text has no line markers".into()));
-            }
-            // Under -g, the text also names the working directory.
-            paths.retain(|path| !path.is_dir());
-            self.files_read.borrow_mut().entry(target).or_insert(paths.into());
-            Ok(parsed)
-        })
+        if !self.texts.borrow().contains_key(&target)
+            && let Some(text) = self.same_text_of_a_neighbour(target)
+        {
+            self.texts.borrow_mut().insert(target, Ok(text));
+        }
+        self.remembered(&self.texts, target, || self.preprocess(target, Defines::LeftOut))
+    }
+
+    fn text_with_defines(&self, target: Target) -> Result<Rc<Preprocessed>, Unchecked> {
+        self.remembered(&self.texts_with_defines, target, || self.preprocess(target, Defines::Kept))
+    }
+
+    /// Returns the text of the nearest architecture that was compiled together with `target`, if no guard tells the two
+    /// apart. A source that knows 8.0 from 7.5 often knows nothing later, so one text serves all of a policy's GPUs.
+    fn same_text_of_a_neighbour(&self, target: Target) -> Option<Rc<Preprocessed>> {
+        let (files_read, texts) = (self.files_read.borrow(), self.texts.borrow());
+        let paths = files_read.get(&target)?;
+        let compiled_together = texts.keys().filter(|other| files_read.get(other) == Some(paths));
+        let neighbour = *compiled_together.min_by_key(|other| (other.number.abs_diff(target.number), **other))?;
+        if self.no_guard_tells_apart(paths, [neighbour, target]) { texts[&neighbour].clone().ok() } else { None }
+    }
+
+    /// Runs the preprocessor for `target`, and notes the files that it reads.
+    fn preprocess(&self, target: Target, defines: Defines) -> Result<Preprocessed, Unchecked> {
+        let text = self.questions.text(self.name, target, defines).map_err(|error| Unchecked::NoText(target, error))?;
+        let mut paths = Vec::new();
+        let parsed = Preprocessed::parse(&text, |path| {
+            paths.push(path.to_owned());
+            self.project_file(path)
+        });
+        if paths.is_empty() {
+            return Err(Unchecked::NoText(target, "the text has no line markers".into()));
+        }
+        // Under -g, the text also names the working directory.
+        paths.retain(|path| !path.is_dir());
+        self.files_read.borrow_mut().entry(target).or_insert(paths.into());
+        Ok(parsed)
     }
 
     /// Returns the kernels that the source has for `target`, from its PTX.
