@@ -35,7 +35,9 @@ def without_hashes(symbol: str) -> str:
 def main() -> int:
     valgrind = shutil.which("valgrind") or sys.exit("valgrind is not on PATH; install it")
     with tempfile.TemporaryDirectory() as scratch:
-        shims = [wrapper for wrapper in set_up(Path(scratch), [Path(sys.argv[1]).resolve()]).values() if wrapper.is_shim]
+        shims = [
+            wrapper for wrapper in set_up(Path(scratch), [Path(sys.argv[1]).resolve()]).values() if wrapper.is_shim
+        ]
         symbols = {symbol for wrapper in shims for symbol in functions_run(valgrind, wrapper, Path(scratch))}
     # A pattern for a generic function of the standard library also matches its unused instances, so those come last.
     patterns = sorted(set(map(without_hashes, symbols)), key=lambda name: (is_generic(name), name))

@@ -54,7 +54,9 @@ def new_group(limit: int | None = None) -> Iterator[Group]:
         sys.exit(f"cannot make a cgroup under {parent}, so nothing was measured: {error}")
     try:
         if not group.peak.exists():
-            sys.exit(f"{parent} gives its cgroups no memory controller, so nothing was measured; run from one that does")
+            sys.exit(
+                f"{parent} gives its cgroups no memory controller, so nothing was measured; run from one that does"
+            )
         if limit:
             group.limit.write_text(str(limit))
         yield group

@@ -5,10 +5,12 @@ Usage: threads.py NVCC_SHIM TOOLS_DIRECTORY
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -20,12 +22,12 @@ MIN_SPEEDUP = 2.5 if CORES >= 16 else 1.5
 MAX_SLOWDOWN = 1.03
 COMPILERS = {"cicc", "ptxas", "cc1plus", "cudafe++"}
 SOURCE = """#include <cub/device/device_radix_sort.cuh>
-template <class T> void sort(void *scratch, size_t bytes, T *keys, int count) {
+void sort(void *scratch, size_t bytes, int *keys, int count) {
     cub::DeviceRadixSort::SortPairs(scratch, bytes, keys, keys, keys, keys, count);
 }
-template void sort(void *, size_t, int *, int);
-template void sort(void *, size_t, double *, int);
 """
+# A launcher that notes the CPU time of nvcc and its steps, which leaves the shim's own out.
+TIMING_LAUNCHER = '#!/bin/bash\n"$@" || exit\ntimes >> cpu-times\n'
 
 
 def running_compilers() -> int:
@@ -37,28 +39,47 @@ def running_compilers() -> int:
 
 
 @dataclass
+class Run:
+    seconds: float
+    compilers_cpu_seconds: float
+    most_compilers: int
+
+
+@dataclass
 class Build:
     name: str
     command: list[str]
     pairs: int
+    speed: Callable[[Run], float]
     least_speedup: float
 
 
-@dataclass
-class Run:
-    seconds: float
-    most_compilers: int
+def builds_per_second(run: Run) -> float:
+    return 1 / run.seconds
+
+
+def cores_compiling(run: Run) -> float:
+    """Returns how many cores were compiling, on average. This is the speed of a build that fills the machine.
+
+    A shared core's pace changes by a tenth from one run to the next, which hides a loss of 3% in the time alone. It
+    changes the compilers' CPU time just as much, so it cancels out here. Idle cores and the shim's work still count.
+    """
+    return run.compilers_cpu_seconds / run.seconds
 
 
 def measured(command: list[str]) -> Run:
+    times = Path("cpu-times")
+    times.write_text("")
     start, most = time.perf_counter(), 0
     with subprocess.Popen(command) as process:
         while process.poll() is None:
             most = max(most, running_compilers())
             time.sleep(0.05)
+    seconds = time.perf_counter() - start
     if process.returncode:
         sys.exit(f"{command} exited with {process.returncode}")
-    return Run(time.perf_counter() - start, most)
+    cpu_times = re.findall(r"(\d+)m(\d+)[.,](\d{3})s", times.read_text())
+    return Run(seconds, sum(60 * int(minutes) + float(f"{whole}.{part}") for minutes, whole, part in cpu_times), most)
 
 
 def compare(run: list[str], build: Build) -> list[str]:
@@ -66,12 +87,12 @@ def compare(run: list[str], build: Build) -> list[str]:
     unset: list[Run] = []
     auto: list[Run] = []
     turns = [(unset, [*run, *build.command]), (auto, [*run, "--threads=auto", *build.command])]
-    # A shared machine's speed drifts by far more than 3%, so neighbours are compared, and take turns to go first.
+    # A shared machine's speed drifts, so neighbours are compared, and take turns to go first.
     for _ in range(build.pairs):
         for runs, command in turns:
             runs.append(measured(command))
         turns.reverse()
-    speedups = [before.seconds / after.seconds for before, after in zip(unset, auto)]
+    speedups = [build.speed(after) / build.speed(before) for before, after in zip(unset, auto)]
     speedup, most = median(speedups), max(each.most_compilers for each in auto)
     times = " | ".join(f"{median(each.seconds for each in runs):.1f} s" for runs in (unset, auto))
     spread = f"{build.pairs}: {min(speedups):.2f}x to {max(speedups):.2f}x"
@@ -86,10 +107,11 @@ def main() -> int:
     objects = [f"{index}.o" for index in range(2 * CORES)]
     with_jobserver = ["make", "-rB", f"-j{CORES}", *objects]
     without_jobserver = ["xargs", "-a", "objects", f"-P{CORES}", "-n1", "nvcc", "-c", str(KERNELS / "plain.cu"), "-o"]
+    full_speed = 1 / MAX_SLOWDOWN
     builds = [
-        Build("one CUB file", ["nvcc", "-c", "k.cu"], 3, MIN_SPEEDUP),
-        Build(f"{len(objects)} CUB files, make -j{CORES}", with_jobserver, 3, 1 / MAX_SLOWDOWN),
-        Build(f"{len(objects)} one-line kernels, xargs -P{CORES}", without_jobserver, 11, 1 / MAX_SLOWDOWN),
+        Build("one CUB file", ["nvcc", "-c", "k.cu"], 7, builds_per_second, MIN_SPEEDUP),
+        Build(f"{len(objects)} CUB files, make -j{CORES}", with_jobserver, 3, cores_compiling, full_speed),
+        Build(f"{len(objects)} one-line kernels, xargs -P{CORES}", without_jobserver, 7, cores_compiling, full_speed),
     ]
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
@@ -97,6 +119,10 @@ def main() -> int:
         Path("k.cu").write_text(SOURCE)
         Path("Makefile").write_text("%.o:\n\t@nvcc -c k.cu -o $@\n")
         Path("objects").write_text("\n".join(objects))
+        launcher = Path(scratch, "timing")
+        launcher.write_text(TIMING_LAUNCHER)
+        launcher.chmod(0o755)
+        run.append(f"--launcher={launcher}")
         print(f"| On {CORES} cores | Unset | auto | Speed-up | Pairs | Most compilers |\n|---|---|---|---|---|---|")
         return verdict([miss for build in builds for miss in compare(run, build)])
 
