@@ -174,7 +174,9 @@ static TABLE: &[KnownCause] = &[
         signs: &[],
         since: ALWAYS,
         explanation: "It was killed, as a compile is when memory runs out",
-        remedy: Remedy::Other("Use --threads=auto, which makes compiles wait for memory."),
+        remedy: Remedy::Other(
+            "Use --threads=auto, which makes compiles wait for memory. If it is killed even so, it needs more by itself.",
+        ),
     },
     KnownCause {
         cause: Cause::TooMuchDeviceCode,
