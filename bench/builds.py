@@ -15,6 +15,7 @@ from measure import KERNELS, POLICY, seconds, verdict
 
 OBJECTS = 1000
 MAX_UNDER_LIBRARY = 1.05
+POLICYS_GPUS = ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=sm_90"]
 PROGRAMS = Path(__file__).resolve().with_name("programs.c")
 
 
@@ -50,8 +51,7 @@ def own_share(program: str, nvcc: Path, arguments: list[str], output: str) -> tu
 def link_inputs(nvcc: Path) -> list[str]:
     """Copies of one object with device code, each with a module name of its own, as nvlink demands."""
     Path("part.cu").write_text("static __global__ void k(int *p) { *p = 1; }\nvoid part_0000() { k<<<1, 1>>>(0); }")
-    targets = ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=sm_90"]
-    subprocess.run([nvcc, "-dc", "-Xcompiler=-fPIC", *targets, "-Xfatbin=--compress=false", "part.cu"], check=True)
+    subprocess.run([nvcc, "-dc", "-Xcompiler=-fPIC", *POLICYS_GPUS, "-Xfatbin=--compress=false", "part.cu"], check=True)
     original, names = Path("part.o").read_bytes(), [f"part{index}.o" for index in range(OBJECTS)]
     for index, name in enumerate(names):
         Path(name).write_bytes(
@@ -89,13 +89,15 @@ def added_to_host_compile(program: str, nvcc: Path) -> float:
 
 def main() -> int:
     program, nvcc = str(Path(sys.argv[1]).resolve()), Path(sys.argv[2], "cuda-13/bin/nvcc").resolve()
-    misses = []
+    one_line, misses = ["-c", str(KERNELS / "plain.cu")], []
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["XDG_DATA_HOME"] = scratch
         print("| Under a journal | The call | The shim's part | Share |\n|---|---|---|---|")
         for name, arguments, output, most in [
-            ("compiling a one-line kernel", ["-c", str(KERNELS / "plain.cu")], "plain.o", 0.01),
+            ("compiling a one-line kernel", [*one_line, *POLICYS_GPUS], "plain.o", 0.01),
+            # The idle compiler leaves the real one's list of headers in place, and the check scans those.
+            ("the same, checked for lost code", [*one_line, "-arch=sm_75", "-MD"], "plain.o", 0.03),
             (f"linking {OBJECTS:,} relocatable objects", ["-shared", *link_inputs(nvcc)], "all.so", 0.02),
         ]:
             real, own = own_share(program, nvcc, arguments, output)

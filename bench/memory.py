@@ -19,12 +19,12 @@ JOBS = 16
 MAX_SLOWDOWN = 1.25
 MIN_SPEED_WITH_AMPLE_MEMORY = 0.97
 SOURCES = {
-    "large": "#include <cub/device/device_reduce.cuh>\n"
-    "void sum(void *scratch, size_t bytes, int *items) { cub::DeviceReduce::Sum(scratch, bytes, items, items, 9); }\n",
+    "large": "#include <cub/warp/warp_reduce.cuh>\n#include <regex>\n__global__ void large(int *out) { *out = 1; }\n",
     "medium": "#include <regex>\n__global__ void medium(int *out) { *out = 1; }\n",
     "small": (KERNELS / "plain.cu").read_text(),
 }
-FILES = ["large", "small", "medium", "small"] * 4
+# With only four large files, a quarter of the memory could be less than one of them needs alone.
+FILES = ["large", "small", "large", "medium"] * 4
 
 
 class Group:
@@ -75,17 +75,19 @@ def best_by_hand(run: list[str], limit: int) -> tuple[float, int]:
     """Raises -j until the build is killed or no faster. Returns the time and the number of jobs."""
     results = []
     for jobs in range(1, JOBS):
-        seconds = timed([*run, "make", "-rB", f"-j{jobs}"], limit)
+        seconds = timed([*run, "make", "-srB", f"-j{jobs}"], limit)
         if seconds is None:
             break
         results.append((seconds, jobs))
         if jobs >= len(os.sched_getaffinity(0)):
             break
+    if not results:
+        sys.exit("even -j1 is killed in a quarter of the memory, so nothing was measured")
     return min(results)
 
 
 def compare(run: list[str]) -> list[str]:
-    plain, auto = [*run, "make", "-rB", f"-j{JOBS}"], [*run, "--threads=auto", "make", "-rB", f"-j{JOBS}"]
+    plain, auto = [*run, "make", "-srB", f"-j{JOBS}"], [*run, "--threads=auto", "make", "-srB", f"-j{JOBS}"]
     with new_group() as group:
         ample_plain, needed = group.seconds(plain), int(group.peak.read_text())
     ample_auto, limit = timed(auto, None), needed // 4

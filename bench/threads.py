@@ -105,7 +105,7 @@ def main() -> int:
     program, nvcc = str(Path(sys.argv[1]).resolve()), Path(sys.argv[2], "cuda-13/bin/nvcc").resolve()
     run = [program, "run", "--quiet", f"--nvcc={nvcc}", "--cuda-compute-capabilities=7.5,8.0,8.9,9.0"]
     objects = [f"{index}.o" for index in range(2 * CORES)]
-    with_jobserver = ["make", "-rB", f"-j{CORES}", *objects]
+    with_jobserver = ["make", "-srB", f"-j{CORES}", *objects]
     without_jobserver = ["xargs", "-a", "objects", f"-P{CORES}", "-n1", "nvcc", "-c", str(KERNELS / "plain.cu"), "-o"]
     full_speed = 1 / MAX_SLOWDOWN
     builds = [
