@@ -32,6 +32,7 @@ pub struct Ledger {
     /// One line for each compile of this build that has ended.
     peaks_file: PathBuf,
     usable: u64,
+    cores: usize,
 }
 
 /// A compile's share. It is given back when this is dropped.
@@ -76,7 +77,7 @@ impl Ledger {
             None => nix::unistd::getsid(None).map_or(0, |session| session.as_raw().unsigned_abs().into()),
         };
         let peaks_file = directory.join(format!("peaks-{build:x}"));
-        Some(Self { directory, peaks_file, usable: limit.bytes })
+        Some(Self { directory, peaks_file, usable: limit.bytes, cores: allowance::core_count() })
     }
 
     /// Waits for room. Returns `None` if a signal ends the wait, or the directory cannot be written.
@@ -116,11 +117,12 @@ impl Ledger {
         }
         let peaks = self.peaks();
         // Measuring takes a moment, and is needless if the claims alone leave no room.
-        if !fits(&claimed, peaks, self.usable) {
+        if !fits(&claimed, peaks, self.usable, self.cores) {
             return false;
         }
         let in_use = processes::memory_below(&processes).into_iter().zip(claimed);
-        fits(&Vec::from_iter(in_use.map(|(measured, claimed)| measured.max(claimed))), peaks, self.usable)
+        let in_use = Vec::from_iter(in_use.map(|(measured, claimed)| measured.max(claimed)));
+        fits(&in_use, peaks, self.usable, self.cores)
     }
 
     /// Returns the process of each running compile and the least that it claims, and removes the claims of dead ones.
@@ -163,10 +165,12 @@ impl Drop for Claim {
 
 /// Returns true if one more compile may start beside those that use so many bytes now.
 ///
-/// One always runs. Otherwise there must be room for the newcomer to be a large one, and for each of the others to grow
-/// to the mean. To take every one for a large one would leave most cores idle in a build of mixed files.
-fn fits(running: &[u64], peaks: Peaks, usable: u64) -> bool {
-    let reserved = running.iter().map(|&bytes| bytes.max(peaks.mean)).fold(peaks.high, u64::saturating_add);
+/// One always runs. Otherwise there must be room for the newcomer to be a large one, and for each of the others to grow.
+/// While a core is idle, they are expected to grow to the mean: to take every one for a large one would leave most cores
+/// idle in a build of mixed files. Once all cores are busy, one more compile gains nothing that is worth a kill.
+fn fits(running: &[u64], peaks: Peaks, usable: u64, cores: usize) -> bool {
+    let expected = if running.len() < cores { peaks.mean } else { peaks.high.max(peaks.mean) };
+    let reserved = running.iter().map(|&bytes| bytes.max(expected)).fold(peaks.high, u64::saturating_add);
     running.is_empty() || reserved <= usable
 }
 
@@ -221,7 +225,14 @@ mod tests {
             ("one has grown", &[900, 100], 1800, false),
             ("one runs alone", &[1800], 1800, false),
         ] {
-            assert_eq!(fits(running, peaks, usable), expected, "{label}");
+            assert_eq!(fits(running, peaks, usable, 16), expected, "{label}");
         }
+    }
+
+    #[test]
+    fn with_every_core_busy_there_must_be_room_for_all_to_be_large() {
+        let peaks = Peaks { high: 1000, mean: 400 };
+        assert!(!fits(&[0, 100], peaks, 2999, 2));
+        assert!(fits(&[0, 100], peaks, 3000, 2));
     }
 }
