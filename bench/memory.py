@@ -12,10 +12,12 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 from measure import KERNELS, verdict
 
 JOBS = 16
+PAIRS = 3
 MAX_SLOWDOWN = 1.25
 MIN_SPEED_WITH_AMPLE_MEMORY = 0.97
 SOURCES = {
@@ -71,8 +73,8 @@ def timed(command: list[str], limit: int | None) -> float | None:
         return group.seconds(command)
 
 
-def best_by_hand(run: list[str], limit: int) -> tuple[float, int]:
-    """Raises -j until the build is killed or no faster. Returns the time and the number of jobs."""
+def best_by_hand(run: list[str], limit: int) -> int:
+    """Raises -j until the build is killed or fills the cores. Returns the fastest number of jobs."""
     results = []
     for jobs in range(1, JOBS):
         seconds = timed([*run, "make", "-srB", f"-j{jobs}"], limit)
@@ -83,7 +85,7 @@ def best_by_hand(run: list[str], limit: int) -> tuple[float, int]:
             break
     if not results:
         sys.exit("even -j1 is killed in a quarter of the memory, so nothing was measured")
-    return min(results)
+    return min(results)[1]
 
 
 def compare(run: list[str]) -> list[str]:
@@ -91,14 +93,22 @@ def compare(run: list[str]) -> list[str]:
     with new_group() as group:
         ample_plain, needed = group.seconds(plain), int(group.peak.read_text())
     ample_auto, limit = timed(auto, None), needed // 4
-    tight_plain, tight_auto = timed(plain, limit), timed(auto, limit)
-    best, jobs = best_by_hand(run, limit)
-    if not (ample_plain and ample_auto and tight_auto):
-        return ["a build failed that should have finished"]
-    slowdown, speed = tight_auto / best, ample_plain / ample_auto
+    tight_plain, jobs = timed(plain, limit), best_by_hand(run, limit)
+    # A shared machine's speed drifts, so each run is compared with its neighbour.
+    slowdowns = []
+    for _ in range(PAIRS):
+        by_hand, tight_auto = timed([*run, "make", "-srB", f"-j{jobs}"], limit), timed(auto, limit)
+        if not (by_hand and tight_auto):
+            return ["a build failed in tight memory that should have finished"]
+        slowdowns.append(tight_auto / by_hand)
+    if not (ample_plain and ample_auto):
+        return ["a build failed with ample memory"]
+    slowdown, speed = median(slowdowns), ample_plain / ample_auto
     plain_result = "finishes" if tight_plain else "is killed"
     print(f"make -j{JOBS} needs {needed >> 20} MiB. In {limit >> 20} MiB, it {plain_result}.")
-    print(f"With auto it takes {tight_auto:.1f} s there: {slowdown:.2f}x the {best:.1f} s of -j{jobs}.")
+    print(
+        f"With auto it takes {slowdown:.2f}x the time of -j{jobs} there ({min(slowdowns):.2f} to {max(slowdowns):.2f})."
+    )
     print(f"With ample memory it takes {ample_auto:.1f} s, and without auto {ample_plain:.1f} s: speed {speed:.2f}x.")
     misses = ["the plain build was not killed, so the limit shows nothing"] if tight_plain else []
     misses += [f"tight memory: over {MAX_SLOWDOWN}x"] if slowdown > MAX_SLOWDOWN else []
