@@ -25,7 +25,8 @@ pub fn core_count() -> usize {
 
 /// Returns how many threads of nvcc fit.
 pub fn threads(environment: &Environment) -> usize {
-    cores(environment).min(memory(environment).bytes / MEMORY_PER_THREAD).max(1) as usize
+    let fitting_in_memory = (memory(environment).bytes / MEMORY_PER_THREAD) as usize;
+    cores(environment).min(fitting_in_memory).max(1)
 }
 
 /// Returns the lowest of the memory limits of the machine, this process's cgroups and its Slurm job.
@@ -34,8 +35,9 @@ pub fn memory(environment: &Environment) -> Memory {
     for (group, bytes) in cgroup_limits() {
         limits.push(Memory { bytes, scope: group.display().to_string() });
     }
-    let per_core = slurm_number("SLURM_MEM_PER_CPU", environment).map(|each| each.saturating_mul(cores(environment)));
-    if let Some(megabytes) = slurm_number("SLURM_MEM_PER_NODE", environment).or(per_core) {
+    let for_all_cores =
+        slurm_number("SLURM_MEM_PER_CPU", environment).map(|each| each.saturating_mul(cores(environment) as u64));
+    if let Some(megabytes) = slurm_number("SLURM_MEM_PER_NODE", environment).or(for_all_cores) {
         let scope = format!("job {}", environment.get("SLURM_JOB_ID").unwrap_or_default().display());
         limits.push(Memory { bytes: megabytes.saturating_mul(1 << 20), scope });
     }
@@ -43,10 +45,10 @@ pub fn memory(environment: &Environment) -> Memory {
 }
 
 /// Returns the number of cores that this process may use, which Slurm may lower.
-fn cores(environment: &Environment) -> u64 {
+pub fn cores(environment: &Environment) -> usize {
     let granted_by_slurm =
         slurm_number("SLURM_CPUS_PER_TASK", environment).or(slurm_number("SLURM_CPUS_ON_NODE", environment));
-    (core_count() as u64).min(granted_by_slurm.unwrap_or(u64::MAX))
+    core_count().min(granted_by_slurm.map_or(usize::MAX, |count| count as usize))
 }
 
 fn slurm_number(name: &str, environment: &Environment) -> Option<u64> {

@@ -77,7 +77,7 @@ impl Ledger {
             None => nix::unistd::getsid(None).map_or(0, |session| session.as_raw().unsigned_abs().into()),
         };
         let peaks_file = directory.join(format!("peaks-{build:x}"));
-        Some(Self { directory, peaks_file, usable: limit.bytes, cores: allowance::core_count() })
+        Some(Self { directory, peaks_file, usable: limit.bytes, cores: allowance::cores(environment) })
     }
 
     /// Waits for room. Returns `None` if a signal ends the wait, or the directory cannot be written.
@@ -234,5 +234,14 @@ mod tests {
         let peaks = Peaks { high: 1000, mean: 400 };
         assert!(!fits(&[0, 100], peaks, 2999, 2));
         assert!(fits(&[0, 100], peaks, 3000, 2));
+    }
+
+    #[test]
+    fn only_the_cores_that_slurm_grants_can_be_idle() {
+        let runtime_directory = tempfile::tempdir().unwrap();
+        let mut environment = Environment::default();
+        environment.set("XDG_RUNTIME_DIR", runtime_directory.path());
+        environment.set("SLURM_CPUS_PER_TASK", "1");
+        assert_eq!(Ledger::open(&environment).unwrap().cores, 1);
     }
 }
