@@ -175,7 +175,7 @@ static TABLE: &[KnownCause] = &[
         since: ALWAYS,
         explanation: "It was killed, as a compile is when memory runs out",
         remedy: Remedy::Other(
-            "Use --threads=auto, which makes compiles wait for memory. If it is killed even so, it needs more by itself.",
+            "Use --threads=auto, which makes compiles wait for memory. If you do already, give the build more memory.",
         ),
     },
     KnownCause {
