@@ -31,7 +31,8 @@ const BRANDS: [&str; 15] = [
 /// A lower number by itself is more likely a target or a `__CUDA_ARCH__` than a card.
 const LOWEST_BARE_MODEL: u32 = 1300;
 
-/// Returns the compute capability of a card, or `None` if the name is unknown. An error's text continues the name.
+/// Returns the compute capability of a card, or `None` if the name is unknown. If the name fits cards of several
+/// capabilities, the error is the rest of a sentence that starts with the name.
 pub(super) fn capability(name: &str) -> Option<Result<Target, String>> {
     let (typed, spelling) = (words(name), spelling(name));
     let mut fitting: Vec<_> = driver_names().filter(|(known, _)| self::spelling(known) == spelling).collect();

@@ -128,6 +128,7 @@ fn seconds(milliseconds: u64) -> String {
     format!("{:.1} s", milliseconds as f64 / 1000.0)
 }
 
+/// Returns each target with its number of calls, such as `sm_70 (12), sm_75 (3)`.
 fn tally(counts: &BTreeMap<Image, usize>) -> String {
     if counts.is_empty() {
         return "nothing".into();

@@ -92,6 +92,7 @@ pub fn without_quotes(token: &[u8]) -> Vec<u8> {
     kept.map(|(_, &byte)| byte).collect()
 }
 
+/// Removes spaces and tabs, and no other white space, from both ends of a token.
 fn trimmed(token: &[u8]) -> &[u8] {
     const BLANKS: &[u8] = b" \t";
     let start = token.iter().position(|byte| !BLANKS.contains(byte)).unwrap_or(token.len());

@@ -17,6 +17,7 @@ pub fn memory_file() -> io::Result<File> {
     File::from(memfd_create(c"nvcc-shim", MFdFlags::MFD_CLOEXEC)?).try_clone()
 }
 
+/// Reads a file from its start, wherever its offset is.
 pub fn contents(mut file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;

@@ -100,6 +100,7 @@ fn dropped_value(target: String, origin: Origin, why: &str) -> TargetDecision {
     TargetDecision { target, arch: None, action: Action::Dropped, from: origin.to_string(), why: why.into() }
 }
 
+/// Returns why a call gets its targets, as one line.
 fn reasons(plan: &Plan) -> String {
     if plan.wanted.is_empty() && plan.reasons.is_empty() {
         "no target list is set".into()

@@ -125,6 +125,7 @@ fn best(builds: &[Audited], column: usize) -> Option<RowCell> {
 }
 
 impl RowCell {
+    /// Merges the cells of two rows for the same GPU.
     fn with(mut self, other: Self) -> Self {
         self.files.extend(other.files);
         self.needs.extend(other.needs);

@@ -50,7 +50,7 @@ pub(super) fn lost(findings: &[&GpuLoss]) -> Remark {
         RepairOption::LosesToo(other) => format!(
             "A repair would cost it {}, so it was left as it is. \
              If the program needs the older code there, use {INHERIT} for the whole build.",
-            named(other)
+            short_description(other)
         ),
         _ if !works_for.is_plain() && works_for.sass_runs_on(*gpu) => {
             format!("Its #if needs {target}: put {target} in the policy, or in a [[rule]] for this file.")
@@ -100,7 +100,7 @@ pub(super) fn error_stands(findings: &[&GpuLoss]) -> String {
     let compiles = format!("compiles for {}, but not for {}", works_for.dotted(), gpus(findings));
     match (repair_option, standing) {
         (RepairOption::LosesToo(loss), _) => {
-            format!("{compiles}. It was not repaired, as that would cost it {}.", named(loss))
+            format!("{compiles}. It was not repaired, as that would cost it {}.", short_description(loss))
         }
         (_, Standing::Served) => format!("{compiles}. Use {INHERIT} to compile it as the build would have."),
         _ => format!("{compiles}, which the policy adds. Use --on-conflict=try to leave that GPU out of such files."),
@@ -163,7 +163,7 @@ fn gpus(findings: &[&GpuLoss]) -> String {
 fn described(findings: &[&GpuLoss]) -> String {
     let loss = &example(findings).loss;
     if !matches!(loss, Loss::Kernels(_)) {
-        return format!("lost {} on {}", named(loss), gpus(findings));
+        return format!("lost {} on {}", short_description(loss), gpus(findings));
     }
     let mut kernels = BTreeSet::new();
     for finding in findings {
@@ -171,10 +171,11 @@ fn described(findings: &[&GpuLoss]) -> String {
             kernels.extend(names);
         }
     }
-    format!("{} empty or missing on {}: {}", counted(kernels.len(), "kernel"), gpus(findings), named(loss))
+    format!("{} empty or missing on {}: {}", counted(kernels.len(), "kernel"), gpus(findings), short_description(loss))
 }
 
-fn named(loss: &Loss) -> String {
+/// Returns a few words that name a loss: its error, its first kernel or its line.
+fn short_description(loss: &Loss) -> String {
     match loss {
         Loss::Error(error) => error.clone(),
         Loss::Kernels(names) => names.first().map(|name| shortened(name)).unwrap_or_default(),

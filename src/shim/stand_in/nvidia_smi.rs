@@ -64,6 +64,7 @@ impl ShownMachine {
         format!("| NVIDIA-SMI {driver}    Driver Version: {driver}    CUDA Version: {cuda}    |\n|   0  {name}    |\n")
     }
 
+    /// Returns the CSV that answers `--query-gpu`, or `None` if any of its fields is not known.
     fn table(&self, fields: &[&str], has_header: bool) -> Option<String> {
         let values: Option<Vec<_>> = fields.iter().map(|field| self.value_of(field)).collect();
         let header = if has_header { fields.join(", ") + "\n" } else { String::new() };
