@@ -17,7 +17,7 @@ from statistics import median
 from measure import KERNELS, verdict
 
 JOBS = 16
-PAIRS = 3
+PAIRS = 5
 MAX_SLOWDOWN = 1.25
 MIN_SPEED_WITH_AMPLE_MEMORY = 0.97
 SOURCES = {
@@ -88,31 +88,50 @@ def best_by_hand(run: list[str], limit: int) -> int:
     return min(results)[1]
 
 
+def paired_ratios(baseline: list[str], auto: list[str], limit: int | None) -> list[float]:
+    """Returns the time of `auto` over that of `baseline`, for each of several pairs of runs.
+
+    A shared machine's speed drifts, so each run is compared with its neighbour, and they take turns to go first.
+    """
+    ratios = []
+    turns = [("baseline", baseline), ("auto", auto)]
+    for _ in range(PAIRS):
+        seconds = {}
+        for name, command in turns:
+            seconds[name] = timed(command, limit) or sys.exit(f"MISSED a build that should finish failed: {command}")
+        ratios.append(seconds["auto"] / seconds["baseline"])
+        turns.reverse()
+    return ratios
+
+
+def with_spread(ratios: list[float]) -> str:
+    return f"{median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
 def compare(run: list[str]) -> list[str]:
+    """Prints the results, and returns the misses."""
     plain, auto = [*run, "make", "-srB", f"-j{JOBS}"], [*run, "--threads=auto", "make", "-srB", f"-j{JOBS}"]
     with new_group() as group:
-        ample_plain, needed = group.seconds(plain), int(group.peak.read_text())
-    ample_auto, limit = timed(auto, None), needed // 4
-    tight_plain, jobs = timed(plain, limit), best_by_hand(run, limit)
-    # A shared machine's speed drifts, so each run is compared with its neighbour.
-    slowdowns = []
-    for _ in range(PAIRS):
-        by_hand, tight_auto = timed([*run, "make", "-srB", f"-j{jobs}"], limit), timed(auto, limit)
-        if not (by_hand and tight_auto):
-            return ["a build failed in tight memory that should have finished"]
-        slowdowns.append(tight_auto / by_hand)
-    if not (ample_plain and ample_auto):
-        return ["a build failed with ample memory"]
-    slowdown, speed = median(slowdowns), ample_plain / ample_auto
-    plain_result = "finishes" if tight_plain else "is killed"
-    print(f"make -j{JOBS} needs {needed >> 20} MiB. In {limit >> 20} MiB, it {plain_result}.")
-    print(
-        f"With auto it takes {slowdown:.2f}x the time of -j{jobs} there ({min(slowdowns):.2f} to {max(slowdowns):.2f})."
-    )
-    print(f"With ample memory it takes {ample_auto:.1f} s, and without auto {ample_plain:.1f} s: speed {speed:.2f}x.")
-    misses = ["the plain build was not killed, so the limit shows nothing"] if tight_plain else []
-    misses += [f"tight memory: over {MAX_SLOWDOWN}x"] if slowdown > MAX_SLOWDOWN else []
-    return misses + ([f"ample memory: under {MIN_SPEED_WITH_AMPLE_MEMORY}x"] * (speed < MIN_SPEED_WITH_AMPLE_MEMORY))
+        if group.seconds(plain) is None:
+            return ["the plain build failed with ample memory"]
+        needed = int(group.peak.read_text())
+    limit = needed // 4
+    if timed(plain, limit) is not None:
+        return ["the plain build was not killed in a quarter of its memory, so that limit shows nothing"]
+    print(f"make -j{JOBS} needs {needed >> 20} MiB. In {limit >> 20} MiB, it is killed.")
+
+    jobs = best_by_hand(run, limit)
+    slowdowns = paired_ratios([*run, "make", "-srB", f"-j{jobs}"], auto, limit)
+    print(f"With auto it takes {with_spread(slowdowns)} the time of -j{jobs} there.")
+    speeds = [1 / ratio for ratio in paired_ratios(plain, auto, None)]
+    print(f"With ample memory, auto has {with_spread(speeds)} the speed of the plain build.")
+
+    misses = []
+    if median(slowdowns) > MAX_SLOWDOWN:
+        misses.append(f"tight memory: over {MAX_SLOWDOWN}x")
+    if median(speeds) < MIN_SPEED_WITH_AMPLE_MEMORY:
+        misses.append(f"ample memory: under {MIN_SPEED_WITH_AMPLE_MEMORY}x")
+    return misses
 
 
 def main() -> int:
