@@ -97,6 +97,7 @@ impl Settings {
         ascending(policies.flat_map(|policy| policy.images().to_vec()).map(|image| image.target))
     }
 
+    /// Returns true if an nvcc that a build calls by its own path is sent to the shim. `nvcc = "any"` implies that.
     pub fn intercepts(&self) -> bool {
         self.intercept == Some(Switch::On) || self.takes_any_nvcc()
     }

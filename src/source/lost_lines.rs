@@ -78,10 +78,12 @@ impl<'a> LostLines<'a> {
         self.traps.get_or_init(|| trapping_functions(self.before))
     }
 
+    /// Returns whether the statements do work, only synchronise, or do nothing. A call that only traps is nothing.
     fn effect(&self, statements: &[Statement]) -> Effect {
         effect_of(statements, self.traps())
     }
 
+    /// Returns the effect of the statements that a hunk removes. A hunk that only tunes the code removes nothing.
     fn lost_effect(&self, hunk: &Hunk) -> Effect {
         if hunk.is_tuning() { Effect::Nothing } else { self.effect(&hunk.changed_statements().0) }
     }
