@@ -38,11 +38,25 @@ def running_compilers() -> int:
     return count
 
 
+def most_compilers(command: list[str]) -> int:
+    """Runs a build, and returns the most compilers that ran at once.
+
+    This run is not timed. The watching takes a twentieth of a core, which would slow only a build that uses them all.
+    """
+    most = 0
+    with subprocess.Popen(command) as process:
+        while process.poll() is None:
+            most = max(most, running_compilers())
+            time.sleep(0.05)
+    if process.returncode:
+        sys.exit(f"{command} exited with {process.returncode}")
+    return most
+
+
 @dataclass
 class Run:
     seconds: float
     compilers_cpu_seconds: float
-    most_compilers: int
 
 
 @dataclass
@@ -70,30 +84,27 @@ def cores_compiling(run: Run) -> float:
 def measured(command: list[str]) -> Run:
     times = Path("cpu-times")
     times.write_text("")
-    start, most = time.perf_counter(), 0
-    with subprocess.Popen(command) as process:
-        while process.poll() is None:
-            most = max(most, running_compilers())
-            time.sleep(0.05)
+    start = time.perf_counter()
+    subprocess.run(command, check=True)
     seconds = time.perf_counter() - start
-    if process.returncode:
-        sys.exit(f"{command} exited with {process.returncode}")
     cpu_times = re.findall(r"(\d+)m(\d+)[.,](\d{3})s", times.read_text())
-    return Run(seconds, sum(60 * int(minutes) + float(f"{whole}.{part}") for minutes, whole, part in cpu_times), most)
+    return Run(seconds, sum(60 * int(minutes) + float(f"{whole}.{part}") for minutes, whole, part in cpu_times))
 
 
 def compare(run: list[str], build: Build) -> list[str]:
     """Prints the build's row, and returns its misses."""
     unset: list[Run] = []
     auto: list[Run] = []
-    turns = [(unset, [*run, *build.command]), (auto, [*run, "--threads=auto", *build.command])]
+    auto_command = [*run, "--threads=auto", *build.command]
+    most = most_compilers(auto_command)
+    turns = [(unset, [*run, *build.command]), (auto, auto_command)]
     # A shared machine's speed drifts, so neighbours are compared, and take turns to go first.
     for _ in range(build.pairs):
         for runs, command in turns:
             runs.append(measured(command))
         turns.reverse()
     speedups = [build.speed(after) / build.speed(before) for before, after in zip(unset, auto)]
-    speedup, most = median(speedups), max(each.most_compilers for each in auto)
+    speedup = median(speedups)
     times = " | ".join(f"{median(each.seconds for each in runs):.1f} s" for runs in (unset, auto))
     spread = f"{build.pairs}: {min(speedups):.2f}x to {max(speedups):.2f}x"
     print(f"| {build.name} | {times} | {speedup:.2f}x | {spread} | {most} |", flush=True)
