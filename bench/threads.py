@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from measure import KERNELS, verdict
+from measure import KERNELS, seconds, verdict
 
 CORES = len(os.sched_getaffinity(0))
 MIN_SPEEDUP = 2.5 if CORES >= 16 else 1.5
@@ -84,11 +84,9 @@ def cores_compiling(run: Run) -> float:
 def measured(command: list[str]) -> Run:
     times = Path("cpu-times")
     times.write_text("")
-    start = time.perf_counter()
-    subprocess.run(command, check=True)
-    seconds = time.perf_counter() - start
+    elapsed = seconds(command)
     cpu_times = re.findall(r"(\d+)m(\d+)[.,](\d{3})s", times.read_text())
-    return Run(seconds, sum(60 * int(minutes) + float(f"{whole}.{part}") for minutes, whole, part in cpu_times))
+    return Run(elapsed, sum(60 * int(minutes) + float(f"{whole}.{part}") for minutes, whole, part in cpu_times))
 
 
 def compare(run: list[str], build: Build) -> list[str]:
