@@ -94,7 +94,6 @@ def compare(run: list[str], build: Build) -> list[str]:
     unset: list[Run] = []
     auto: list[Run] = []
     auto_command = [*run, "--threads=auto", *build.command]
-    most = most_compilers(auto_command)
     turns = [(unset, [*run, *build.command]), (auto, auto_command)]
     # A shared machine's speed drifts, so neighbours are compared, and take turns to go first.
     for _ in range(build.pairs):
@@ -103,6 +102,7 @@ def compare(run: list[str], build: Build) -> list[str]:
         turns.reverse()
     speedups = [build.speed(after) / build.speed(before) for before, after in zip(unset, auto)]
     speedup = median(speedups)
+    most = max(most_compilers(auto_command) for _ in range(build.pairs))
     times = " | ".join(f"{median(each.seconds for each in runs):.1f} s" for runs in (unset, auto))
     spread = f"{build.pairs}: {min(speedups):.2f}x to {max(speedups):.2f}x"
     print(f"| {build.name} | {times} | {speedup:.2f}x | {spread} | {most} |", flush=True)
