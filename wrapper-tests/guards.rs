@@ -56,6 +56,27 @@ fn a_gpu_keeps_its_own_architecture_unless_lines_in_use_are_lost_on_each_toolkit
 }
 
 #[test]
+fn no_spelling_hides_a_guard() {
+    const GUARDED: &str = "#if A < 900 | x = p[1]; | #endif";
+    const DISPATCH: &str =
+        "NV_DISPATCH_TARGET(NV_IS_EXACTLY_SM_75, (x = p[1];), NV_IS_EXACTLY_SM_80, (x = p[2];)) | p[3] = 1;";
+    let sandbox = Sandbox::new();
+    for (before, body, line_end) in [
+        ("#include <nv/target>", DISPATCH, "\n"),
+        ("#define CAT(a, b) a##b", "#if CAT(__CUDA_, ARCH__) < 900 | x = p[1]; | #endif", "\n"),
+        ("#line 1 \"<generated>\"", GUARDED, "\n"),
+        ("#line 1 \"\"", GUARDED, "\n"),
+        ("", "#if A < 900 | #line 700 | x = p[1]; | #endif", "\n"),
+        ("// a comment", GUARDED, "\r"),
+    ] {
+        write(&sandbox, "k.cu", &kernel(before, body));
+        sandbox.write("k.cu", sandbox.read("k.cu").replace('\n', line_end));
+        compile(&sandbox, "9.0", "-fatbin k.cu -arch=sm_75").warns(&["was repaired", "lost the code at k.cu:"]);
+        assert_eq!(sandbox.sources_of("k.fatbin", "9.0"), "compute_75", "{before} {body}");
+    }
+}
+
+#[test]
 fn native_gives_each_gpu_its_own_architecture_in_every_mode() {
     let sandbox = Sandbox::new();
     let old = "__global__ void old(int *p) { | #if A < 800 | *p = 1; | #endif | }";

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use super::preprocessed::unescaped_path;
+use super::line_markers::unescaped_path;
 use super::tokens::{integer, tokens};
 
 #[derive(Debug, Default)]

@@ -144,7 +144,7 @@ impl<'a> LostLines<'a> {
                 hunk.functions.iter().any(|function| function.name.is_none_or(|name| self.mentions(name) > 1));
             return if is_called { Some(Suspect { line, functions: None }) } else { None };
         }
-        Some(Suspect { line, functions: Some(first.first.number..=last.last.number) })
+        Some(Suspect { line, functions: hunk.file.lines_in_line_info(first.first, last.last) })
     }
 
     /// Counts how often `name` occurs in the text before the change.

@@ -1,13 +1,15 @@
 //! The project's lines in the output of `nvcc -E`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use memchr::memmem;
 
+use super::line_markers::{Cursor, LineDirective, Marker, line_directives, unescaped_path};
 use super::normal_form::normalised;
 use super::tokens::{Token, is_identifier, tokens};
-use crate::os::as_path;
 
 /// The value that `__CUDA_ARCH_LIST__` must have in the text. A line that holds it depends on the target list.
 pub const TARGET_LIST_MARK: &str = "7654321";
@@ -43,6 +45,10 @@ pub(super) struct Definition {
 pub(super) struct File {
     /// The compiler found it through `-isystem`, or in one of its own directories.
     pub is_system: bool,
+    /// It has a `#line`, so the compiler's line info does not use the real numbers that are kept here.
+    pub is_renumbered: bool,
+    /// Its text before any macro was expanded.
+    pub written: Option<Rc<[u8]>>,
     /// The lines of code, in order and without blank ones.
     pub lines: Vec<CodeLine>,
     /// The definitions of each macro, if the text was made with `-dD`.
@@ -53,41 +59,74 @@ pub(super) struct File {
 #[derive(Debug, Default)]
 pub struct Preprocessed {
     pub(super) files: BTreeMap<PathBuf, File>,
+    /// Stands for a file that only another text includes.
+    absent: File,
 }
 
-/// `# 12 "kernel.cuh" 1 3`: the next line is line 12 of that file.
-struct Marker<'a> {
-    number: u32,
-    quoted_path: &'a [u8],
-    flags: &'a [u8],
+/// A file of the project, as it is on the disk.
+#[derive(Clone)]
+pub struct ProjectFile {
+    /// Its one name, however it was reached.
+    pub path: PathBuf,
+    pub text: Rc<[u8]>,
+}
+
+/// A file that the preprocessor has entered and not yet left.
+struct OpenFile<'a> {
+    /// `None` for a file of the toolkit.
+    path: Option<PathBuf>,
+    cursor: Cursor<'a>,
 }
 
 impl Preprocessed {
     /// Sorts the lines of a preprocessor's output by the file that each came from, and keeps those of the project's
     /// files.
     ///
-    /// `project_file` gives the one name of a file that the text names, or `None` if it is not the project's.
-    pub fn parse(text: &[u8], mut project_file: impl FnMut(&Path) -> Option<PathBuf>) -> Self {
+    /// `project_file` is asked once for each file that was read. It returns `None` for one that is not the project's.
+    pub fn parse(text: &[u8], mut project_file: impl FnMut(&Path) -> Option<ProjectFile>) -> Self {
         let mut parsed = Self::default();
-        let mut paths: HashMap<&[u8], Option<PathBuf>> = HashMap::new();
+        let mut known: HashMap<&[u8], Option<(ProjectFile, Vec<LineDirective>)>> = HashMap::new();
+        let mut open_files: Vec<OpenFile> = Vec::new();
         let mut current: Option<&mut File> = None;
-        let mut number = 0;
         for line in text.split(|&byte| byte == b'\n') {
             let Some(marker) = Marker::parse(line) else {
-                if let Some(file) = &mut current {
-                    file.add(number, line.trim_ascii());
+                if let (Some(file), Some(open)) = (&mut current, open_files.last_mut()) {
+                    file.add(open.cursor.number, line.trim_ascii());
+                    file.is_renumbered |= open.cursor.is_renumbered;
+                    open.cursor.number += 1;
                 }
-                number += 1;
                 continue;
             };
-            number = marker.number;
-            let path = paths.entry(marker.quoted_path).or_insert_with(|| project_file(&marker.path()?));
-            current = path.as_ref().map(|path| parsed.files.entry(path.clone()).or_default());
-            if let Some(file) = &mut current {
-                file.is_system |= marker.enters_a_system_header();
+            if marker.leaves_a_file() && open_files.len() > 1 {
+                open_files.pop();
             }
+            match open_files.last_mut() {
+                Some(open) if !marker.enters_a_file() => open.cursor.follow(&marker),
+                _ => {
+                    let file = known.entry(marker.quoted_path).or_insert_with(|| {
+                        let is_a_file = !marker.is_built_in();
+                        let file = if is_a_file { project_file(&unescaped_path(marker.quoted_path)) } else { None }?;
+                        let directives = line_directives(&file.text);
+                        Some((file, directives))
+                    });
+                    open_files.push(parsed.enter(&marker, file.clone()));
+                }
+            }
+            let path = open_files.last().and_then(|open| open.path.as_ref());
+            current = path.and_then(|path| parsed.files.get_mut(path));
         }
         parsed
+    }
+
+    /// Starts to read the file that `marker` enters, and makes room for its lines if it is the project's.
+    fn enter<'a>(&mut self, marker: &Marker<'a>, file: Option<(ProjectFile, Vec<LineDirective>)>) -> OpenFile<'a> {
+        let Some((ProjectFile { path, text }, directives)) = file else {
+            return OpenFile { path: None, cursor: Cursor::at(marker, Vec::new()) };
+        };
+        let file = self.files.entry(path.clone()).or_default();
+        file.is_system |= marker.enters_a_system_header();
+        file.written = Some(text);
+        OpenFile { path: Some(path), cursor: Cursor::at(marker, directives) }
     }
 
     /// Returns true if the project's lines of code are the same in both texts.
@@ -130,11 +169,10 @@ impl Preprocessed {
         &'a self,
         other: &'a Self,
     ) -> impl Iterator<Item = (&'a Path, &'a File, &'a File)> {
-        static ABSENT: File = File { is_system: false, lines: Vec::new(), macros: BTreeMap::new() };
         let paths: BTreeSet<_> = self.files.keys().chain(other.files.keys()).collect();
         paths.into_iter().filter_map(|path| match (self.files.get(path), other.files.get(path)) {
             (Some(only), None) | (None, Some(only)) if only.is_system && only.kernel_lines().is_empty() => None,
-            (one, other) => Some((path.as_path(), one.unwrap_or(&ABSENT), other.unwrap_or(&ABSENT))),
+            (one, other) => Some((path.as_path(), one.unwrap_or(&self.absent), other.unwrap_or(&self.absent))),
         })
     }
 }
@@ -149,6 +187,12 @@ impl File {
     pub fn between(&self, first: Position, last: Position) -> &[CodeLine] {
         let start = self.lines.partition_point(|line| line.position < first);
         &self.lines[start..self.lines.partition_point(|line| line.position <= last)]
+    }
+
+    /// Returns the numbers by which line info knows the lines from `first` to `last`, or `None` if they are not known.
+    pub fn lines_in_line_info(&self, first: Position, last: Position) -> Option<RangeInclusive<u32>> {
+        let is_in_order = !self.is_renumbered && first.inclusion == last.inclusion;
+        if is_in_order { Some(first.number..=last.number) } else { None }
     }
 
     /// Adds a line of the preprocessor's output: a macro's definition, or code.
@@ -208,40 +252,4 @@ fn declares_a_kernel(line: &[u8]) -> bool {
 fn is_instantiation(line: &[u8]) -> bool {
     let mut tokens = tokens(line);
     tokens.next() == Some(b"template") && tokens.next().is_some_and(is_identifier)
-}
-
-impl<'a> Marker<'a> {
-    /// Reads a line marker of the preprocessor, such as `# 12 "k.cu" 1 3`.
-    fn parse(line: &'a [u8]) -> Option<Self> {
-        let rest = line.strip_prefix(b"# ")?;
-        let (open, close) = (memchr::memchr(b'"', rest)?, memchr::memrchr(b'"', rest)?);
-        let number = str::from_utf8(&rest[..open]).ok()?.trim().parse().ok()?;
-        Some(Self { number, quoted_path: rest.get(open + 1..close)?, flags: &rest[close + 1..] })
-    }
-
-    /// Returns `None` for `<built-in>` and `<command-line>`.
-    fn path(&self) -> Option<PathBuf> {
-        if self.quoted_path.starts_with(b"<") { None } else { Some(unescaped_path(self.quoted_path)) }
-    }
-
-    /// Flag 3 alone also marks the expansion of a system header's macro in the project's own file.
-    fn enters_a_system_header(&self) -> bool {
-        self.flags.starts_with(b" 1 3")
-    }
-}
-
-/// Reads a path from a string literal, in which a backslash starts three octal digits or escapes one character.
-pub(super) fn unescaped_path(mut literal: &[u8]) -> PathBuf {
-    let mut path = Vec::new();
-    loop {
-        let (byte, rest) = match literal {
-            [b'\\', high @ b'0'..=b'3', middle @ b'0'..=b'7', low @ b'0'..=b'7', rest @ ..] => {
-                ((high - b'0') << 6 | (middle - b'0') << 3 | (low - b'0'), rest)
-            }
-            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (*byte, rest),
-            [] => return as_path(&path).into(),
-        };
-        path.push(byte);
-        literal = rest;
-    }
 }

@@ -11,7 +11,13 @@ fn header(lines: &[&str]) -> Preprocessed {
         let (number, code) = line.split_once(": ").unwrap();
         format!("# {number} \"k.h\"\n{code}\n")
     });
-    Preprocessed::parse(marked.collect::<String>().as_bytes(), |path| Some(path.into()))
+    parsed(&marked.collect::<String>(), "")
+}
+
+/// Reads the preprocessor's `output` for one file, which was `written` so.
+fn parsed(output: &str, written: &str) -> Preprocessed {
+    let file = |path: &Path| Some(ProjectFile { path: path.into(), text: written.as_bytes().into() });
+    Preprocessed::parse(output.as_bytes(), file)
 }
 
 /// The same, with the lines inside a function.
@@ -134,6 +140,7 @@ fn a_header_shares_values_but_not_code() {
 #[test]
 fn a_project_that_uses_no_macro_which_differs_is_proved_the_same() {
     const TOOLKIT: &str = "#if __CUDA_ARCH__ >= 900\n#define _NV_HOPPER 1\n#endif\n#define NV_IF(x) _NV_##x\n\
+        #define DISPATCH(n) CAT(HANDLE, n)\n#define HANDLE2 _NV_HOPPER\n\
         #define PTX_ARCH __CUDA_ARCH__\n#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700\n#define STABLE\n#endif\n";
     for (project, is_proved) in [
         ("int x; // __CUDA_ARCH__ < 900", true),
@@ -146,8 +153,50 @@ fn a_project_that_uses_no_macro_which_differs_is_proved_the_same() {
         ("#if __CUDA_ARCH__ >= AMPERE\n#endif", false),
         ("int x = PTX_ARCH;", false),
         ("NV_IF(HOPPER)", false),
+        ("#define CAT(a, b) a##b\n#if CAT(__CUDA_, ARCH__) < 900\n#endif", false),
+        ("#define CAT(a, b, c) a##b##c\nint x = CAT(PTX, _, ARCH);", false),
+        ("DISPATCH(2)", false),
+        ("int PTX; CAT(x, y)", true),
+        ("// old\r#if __CUDA_ARCH__ < 900\r#endif\r", false),
+        ("#if __CUDA_\\\nARCH__ < 900\n#endif", false),
+        ("#if __CUDA_\\ \r\nARCH__ < 900\n#endif", false),
+        ("#if __CUDA_??/\nARCH__ < 900\n#endif", false),
+        ("#if __CUDA_ARCH__ < 01604\n#endif", false),
+        ("auto text = u8R\"(\n/*)\";\n#if __CUDA_ARCH__ < 900\n#endif", false),
+        ("#define NEW __CUDA_ARCH__ > 700\n#if NEW + 150\n#endif", false),
     ] {
-        let files = [(Owner::Toolkit, TOOLKIT.into()), (Owner::Project, project.into())];
-        assert_eq!(TargetMacros::are_unused(&files, [80, 90].map(Target::plain)), is_proved, "{project}");
+        assert_eq!(is_proved_the_same(TOOLKIT, project), is_proved, "{project}");
+    }
+}
+
+fn is_proved_the_same(toolkit: &str, project: &str) -> bool {
+    let files = [(Owner::Toolkit, toolkit), (Owner::Project, project)].map(|(owner, text)| WrittenFile {
+        owner,
+        path: "k.h".into(),
+        text: text.as_bytes().into(),
+    });
+    no_guard_tells_apart(&files, [80, 90].map(Target::plain))
+}
+
+#[test]
+fn a_long_chain_of_macros_is_followed_to_its_end() {
+    let chain: String = (0..20_000).map(|link| format!("#define LINK{link}X LINK{}X\n", link + 1)).collect();
+    assert!(is_proved_the_same(&chain, "LINK0X"));
+    assert!(!is_proved_the_same(&(chain + "#define LINK20000X __CUDA_ARCH__"), "LINK0X"));
+}
+
+#[test]
+fn a_line_keeps_its_real_file_and_number_whatever_line_directives_say() {
+    for name in ["\"<generated>\"", "\"\"", "\"k.cu\""] {
+        let written = format!("#line 1 {name}\nvoid f() {{\n#if OLD\n#line 50\nx = sum();\n#endif\n*p = x; }}\n");
+        let start = format!("# 1 \"k.cu\"\n# 1 {name}\nvoid f() {{\n");
+        let before = parsed(&format!("{start}# 50 {name}\nx = sum();\n\n*p = x; }}\n"), &written);
+        let after = parsed(&format!("{start}\n\n\n\n*p = x; }}\n"), &written);
+        let suspects = LostLines::between(&before, &after).suspects(&before);
+        assert_eq!(
+            Vec::from_iter(suspects.iter().map(|suspect| &suspect.line)),
+            [&SourceLine { file: "k.cu".into(), number: 5 }]
+        );
+        assert!(suspects[0].is_among(&UsedLines::default()), "{name}");
     }
 }

@@ -41,14 +41,15 @@ enum Holds {
 impl Headers {
     /// Returns the path by which a file of the project is known, however it was reached, or `None` for the toolkit's.
     pub fn project_file(&mut self, path: &Path) -> Option<PathBuf> {
-        let parent = path.parent()?;
+        // `#line` can give a file any name, even an empty one.
+        let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Some(path.into()) };
         let directory = self.directories.entry(parent.into()).or_insert_with(|| Directory::look_at(parent));
         let is_toolkits = match directory.holds {
             Holds::ToolkitHeaders => true,
             Holds::Both => is_nvidias(path),
             Holds::OtherFiles => false,
         };
-        if is_toolkits { None } else { Some(directory.canonical.join(path.file_name()?)) }
+        if is_toolkits { None } else { Some(directory.canonical.join(name)) }
     }
 }
 

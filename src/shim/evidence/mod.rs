@@ -1,6 +1,7 @@
 //! The fourth stage: what the targets of an attempt have cost its sources, and whether a repair would restore that.
 
 mod examiner;
+mod files;
 mod findings;
 mod questions;
 mod repair;

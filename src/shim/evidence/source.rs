@@ -5,17 +5,17 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
+use super::files::Files;
 use super::findings::{Loss, Unchecked};
 use super::questions::{Defines, Questions};
 use crate::arch::{Kind, Target};
 use crate::binary::{self, Body, Code, Depth, Unit, shows_bodies, unqualified_name};
 use crate::nvcc::Invocation;
 use crate::os::{Bytes, as_path};
-use crate::source::{self, LostLines, Owner, Preprocessed, SourceLine, Suspect, TargetMacros, UsedLines};
-use crate::toolkit::Headers;
+use crate::source::{self, LostLines, Preprocessed, SourceLine, Suspect, UsedLines};
 use crate::verdict::{idle_kernels, lost_function, lost_kernels};
 
 /// `__CUDA_ARCH__` is 100 for it, which is less than any guard asks for.
@@ -28,7 +28,7 @@ pub struct Source<'a> {
     pub name: Bytes,
     invocation: &'a Invocation,
     questions: &'a Questions<'a>,
-    headers: RefCell<Headers>,
+    files: Files,
     files_read: RefCell<HashMap<Target, Rc<[PathBuf]>>>,
     texts: Answers<Preprocessed>,
     texts_with_defines: Answers<Preprocessed>,
@@ -48,7 +48,7 @@ impl<'a> Source<'a> {
             name,
             invocation,
             questions,
-            headers: RefCell::default(),
+            files: Files::default(),
             files_read: RefCell::default(),
             texts: Answers::default(),
             texts_with_defines: Answers::default(),
@@ -145,7 +145,7 @@ impl<'a> Source<'a> {
     /// Returns a line in which a header gives the two architectures different values, other than the lost lines.
     pub fn shared_value(&self, older: Target, own: Target) -> Result<Option<SourceLine>, Unchecked> {
         let lost: Vec<_> = self.suspects(older, own)?.into_iter().map(|suspect| suspect.line).collect();
-        let path = self.project_file(as_path(self.name)).unwrap_or_default();
+        let path = self.files.project_path(as_path(self.name)).unwrap_or_default();
         Ok(source::shared_value(&*self.text_with_defines(older)?, &*self.text_with_defines(own)?, &path, &lost))
     }
 
@@ -166,25 +166,14 @@ impl<'a> Source<'a> {
 
     /// Returns true if a scan of the files at `paths` proves that the project's lines are the same for both targets.
     fn no_guard_tells_apart(&self, paths: &[PathBuf], targets: [Target; 2]) -> bool {
-        let is_proved = self.contents(paths).is_some_and(|files| TargetMacros::are_unused(&files, targets));
+        let is_proved = self
+            .files
+            .as_written(paths, self.invocation)
+            .is_some_and(|files| source::no_guard_tells_apart(&files, targets));
         if is_proved {
             tracing::debug!("no guard tells compute_{} from compute_{}", targets[0], targets[1]);
         }
         is_proved
-    }
-
-    /// Returns the text of each file, with the call's own macros as one more. `None` if a file cannot be read.
-    fn contents(&self, paths: &[PathBuf]) -> Option<Vec<(Owner, Vec<u8>)>> {
-        let arguments = &self.invocation.arguments;
-        let options =
-            [arguments.values_of("define-macro", "D"), arguments.values_of("compiler-options", "Xcompiler")].concat();
-        let unquoted = options.join(&b'\n').into_iter().map(|byte| if b"'\"\\/".contains(&byte) { b' ' } else { byte });
-        let mut files = vec![(Owner::Project, unquoted.collect())];
-        for path in paths {
-            let owner = if self.project_file(path).is_some() { Owner::Project } else { Owner::Toolkit };
-            files.push((owner, std::fs::read(path).ok()?));
-        }
-        Some(files)
     }
 
     /// Compares the kernels of two texts that differ. It skips the second compile unless a kernel may be absent, or does
@@ -256,13 +245,11 @@ impl<'a> Source<'a> {
         let mut paths = Vec::new();
         let parsed = Preprocessed::parse(&text, |path| {
             paths.push(path.to_owned());
-            self.project_file(path)
+            self.files.project_file(path)
         });
         if paths.is_empty() {
             return Err(Unchecked::NoText(target, "the text has no line markers".into()));
         }
-        // Under -g, the text also names the working directory.
-        paths.retain(|path| !path.is_dir());
         self.files_read.borrow_mut().entry(target).or_insert(paths.into());
         Ok(parsed)
     }
@@ -281,7 +268,7 @@ impl<'a> Source<'a> {
             let ptx =
                 self.questions.unoptimised_ptx(self.name, target).map_err(|error| Unchecked::NoCode(target, error))?;
             let kernels = code_in(&ptx).map_err(|error| Unchecked::NoCode(target, error))?.kernels.len();
-            Ok(Uses { lines: UsedLines::in_ptx(&ptx, |path| self.project_file(path)), kernels })
+            Ok(Uses { lines: UsedLines::in_ptx(&ptx, |path| self.files.project_path(path)), kernels })
         })
     }
 
@@ -298,10 +285,6 @@ impl<'a> Source<'a> {
         let answer = if self.invocation.reads_stdin() { Err(Unchecked::Stdin) } else { ask().map(Rc::new) };
         answers.borrow_mut().insert(target, answer.clone());
         answer
-    }
-
-    fn project_file(&self, path: &Path) -> Option<PathBuf> {
-        self.headers.borrow_mut().project_file(path)
     }
 }
 
