@@ -49,6 +49,11 @@ impl Target {
         self.with(Suffix::Plain)
     }
 
+    /// Returns true if code from this virtual architecture keeps the threads of a warp in lockstep, on any GPU.
+    pub fn keeps_lockstep(self) -> bool {
+        self.major() < 7
+    }
+
     pub fn major(self) -> u16 {
         self.number / 10
     }

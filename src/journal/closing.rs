@@ -22,6 +22,7 @@ fn heading(topic: Topic) -> &'static str {
         Topic::ToolkitLacksTarget => "Targets that nvcc lacks",
         Topic::OtherTargets => "Not the policy's targets",
         Topic::Repaired => "Repaired",
+        Topic::Tied => "Kept at the build's architecture",
         Topic::Unchecked => "Not checked",
         Topic::NearMiss => "May need a target that ends in a",
         Topic::TargetInMacro => "A target in a macro",

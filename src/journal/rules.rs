@@ -152,7 +152,8 @@ fn settings_for(call: &Record) -> RuleSettings {
         Built::Images(images) if !call.unchanged => images.iter().map(|image| image_for_rule(call, image)).collect(),
         _ => return RuleSettings { images: None, mode: Some(Mode::Keep) },
     };
-    let inherits = call.on_conflict == Mode::Inherit || (!call.repairs.is_empty() && !call.is_guess);
+    let is_tied = call.remarks.iter().any(|remark| remark.topic == Topic::Tied);
+    let inherits = call.on_conflict == Mode::Inherit || is_tied || (!call.repairs.is_empty() && !call.is_guess);
     if inherits && !call.remarks.iter().any(|remark| matches!(remark.topic, Topic::OtherTargets | Topic::Extra)) {
         return RuleSettings { images: None, mode: Some(Mode::Inherit) };
     }

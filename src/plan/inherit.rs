@@ -1,12 +1,12 @@
-//! Building a GPU's images from another virtual architecture than its own, for `inherit` and for repairs.
+//! Building a GPU's images from another virtual architecture than its own, for `inherit`, for ties and for repairs.
 
 use super::planner::Planner;
-use super::{Asked, Reason, Repair, Stop};
+use super::{Asked, Reason, Repair, Stop, Tie};
 use crate::arch::{Image, Images, Kind};
 use crate::policy::Mode;
 
 impl Planner<'_> {
-    /// Applies the mode `inherit` and the repairs. Then it leaves out the targets for which `try` has seen the file fail.
+    /// Applies the mode `inherit`, the ties and the repairs. Then it leaves out the targets for which `try` has seen the file fail.
     pub(super) fn inherit(&mut self, mut images: Images) -> Result<Images, Stop> {
         // A link of objects and a prebuilt input have no virtual architecture to choose.
         if (self.call.sources.is_empty() && self.call.links()) || !self.call.device_inputs.is_empty() {
@@ -26,6 +26,8 @@ impl Planner<'_> {
                 }
             }
             self.reasons.push(Reason::Inherited { dropped });
+        } else if self.policy.mode != Mode::Force {
+            images = self.keep_ties(images)?;
         }
         if !self.facts.repairs.is_empty() {
             self.reasons.push(Reason::Repaired);
@@ -37,6 +39,25 @@ impl Planner<'_> {
         if !self.facts.left_out.is_empty() {
             images.retain(|image| !self.facts.left_out.contains(&image.from));
             self.reasons.insert(0, Reason::PolicyFailed);
+        }
+        Ok(images)
+    }
+
+    /// Gives each GPU that a [`Tie`] holds the architecture that it inherits. If the toolkit or the policy rules that
+    /// out, the check finds what that costs.
+    fn keep_ties(&mut self, mut images: Images) -> Result<Images, Stop> {
+        for tie in Tie::all_in(self.call) {
+            let release = self.release()?;
+            let asked = Asked::new(&self.call.request, None, release);
+            let before = images.clone();
+            for gpu in self.wanted.meant_gpus() {
+                let Some(inherited) = asked.inherited(gpu).filter(|&from| tie.holds(gpu, from)) else { continue };
+                let repair = Repair { gpu, from: release.nearest(inherited) };
+                images = with_ptx_from(self.with_sass_from(images, repair), repair);
+            }
+            if images != before {
+                self.reasons.push(Reason::Tied(tie));
+            }
         }
         Ok(images)
     }

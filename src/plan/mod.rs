@@ -3,7 +3,7 @@
 //! The steps follow docs/conflicts.md:
 //!
 //! 1. `choose` applies the mode, and `protect` keeps the `a` and `f` targets that kernels may need.
-//! 2. `inherit` changes virtual architectures, for that mode and for repairs.
+//! 2. `inherit` changes virtual architectures, for that mode, for the flags in `ties` and for repairs.
 //! 3. `link` fits a link's targets to its inputs.
 //! 4. `spell` turns the targets into options that nvcc accepts for this kind of call.
 
@@ -22,14 +22,15 @@ mod spell;
 mod step;
 #[cfg(test)]
 mod tests;
+mod ties;
 
 pub use asked::Asked;
 pub use decisions::{Action, TargetDecision, target_decisions};
-pub use macros::target_in_macro;
 pub use planner::{Facts, LinkInput, Stop};
 pub use reason::{FALLBACK_REASON, Reason};
 pub use remark::{Remark, Topic};
 pub use step::{Fallback, Repair, Step};
+pub use ties::Tie;
 
 use self::planner::{Decision, Planner};
 use crate::arch::{Built, Images};

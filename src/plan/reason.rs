@@ -1,5 +1,6 @@
 use std::fmt;
 
+use super::Tie;
 use crate::arch::{Image, Target, needed_toolkit};
 
 /// The reason for a fallback under `try` starts with this. In a journal from release 0.1, nothing else marks a fallback.
@@ -11,6 +12,7 @@ pub enum Reason {
     Keep,
     Merge,
     Inherited { dropped: Option<Target> },
+    Tied(Tie),
     Repaired,
     Narrowed { floor: Target },
     NothingAboveFloor { floor: Target },
@@ -33,8 +35,10 @@ impl Reason {
     /// Returns the reasons to give in a warning: one of each kind. It leaves out those that follow from another reason, and
     /// those that get a warning of their own.
     pub(super) fn main_ones(reasons: &[Self]) -> Vec<&Self> {
-        let mut main: Vec<_> =
-            reasons.iter().filter(|reason| !matches!(reason, Self::Inherited { .. } | Self::Repaired)).collect();
+        let mut main: Vec<_> = reasons
+            .iter()
+            .filter(|reason| !matches!(reason, Self::Inherited { .. } | Self::Tied(_) | Self::Repaired))
+            .collect();
         if main.len() > 1 {
             main.retain(|reason| !matches!(reason, Self::GuardedPtx { .. }));
         }
@@ -65,6 +69,7 @@ impl fmt::Display for Reason {
                 write!(formatter, "on-conflict=inherit keeps the build's virtual architectures")?;
                 dropped.map_or(Ok(()), |dropped| write!(formatter, ", but {}", needed_toolkit(dropped)))
             }
+            Self::Tied(tie) => tie.fmt(formatter),
             Self::Repaired => write!(formatter, "it was repaired, since the policy's own targets broke it"),
             Self::Narrowed { floor } => write!(formatter, "the build asks for nothing below compute_{floor}"),
             Self::NothingAboveFloor { floor } => {

@@ -14,6 +14,8 @@ pub enum Topic {
     ToolkitLacksTarget,
     OtherTargets,
     Repaired,
+    /// A flag of the build keeps the file at the build's virtual architecture.
+    Tied,
     Unchecked,
     /// A kernel is empty on a GPU that the build named and the policy does not.
     EmptyOnLaterGpu,

@@ -1,7 +1,8 @@
 //! Whether a call's device code is an exception to the policy, and what a user should hear of it.
 
+use super::macros::target_in_macro;
 use super::planner::Planner;
-use super::{Reason, Remark, Topic};
+use super::{Reason, Remark, Tie, Topic};
 use crate::arch::{Built, Image, Images, Kind, Suffix, dotted};
 use crate::policy::Mode;
 use crate::text::joined;
@@ -37,8 +38,10 @@ impl Planner<'_> {
         }
         remarks.extend(self.lost_in_link(built));
         if self.call.phase.makes_code() && !self.call.sources.is_empty() {
+            remarks.extend(self.tied(built));
             remarks.extend(self.near_miss(built.known()));
             remarks.extend(self.below_lowest(built.known()));
+            remarks.extend(self.stale_macro(built.known()));
         }
         remarks
     }
@@ -79,6 +82,35 @@ impl Planner<'_> {
         let reasons = Reason::main_ones(&self.reasons);
         let what = format!("gets {got}, as {}", joined(&reasons, ", and "));
         Some(Remark::new(Topic::OtherTargets, what, reasons.first()?.remedy()))
+    }
+
+    /// Returns the remark that says which flag has kept the build's virtual architectures.
+    fn tied(&self, built: &Built) -> Option<Remark> {
+        let Some(Reason::Tied(tie)) = self.reasons.iter().find(|reason| matches!(reason, Reason::Tied(_))) else {
+            return None;
+        };
+        let remedy = match tie {
+            Tie::Lockstep(_) => "Accept that with --on-conflict=inherit, or use force if the code does not need them.",
+            Tie::TargetInMacro(_) => {
+                "For each GPU's own code, name your GPUs in the build's own option, or use --on-conflict=force."
+            }
+        };
+        let is_changed = built.known().iter().any(|image| !self.wanted.contains(image));
+        if is_changed { Some(Remark::new(Topic::Tied, format!("gets {built}, as {tie}"), remedy)) } else { None }
+    }
+
+    /// Returns a remark if a macro holds one of the build's targets, and a GPU gets a virtual architecture that the
+    /// build does not have: under `force`, or because there is none for it to inherit.
+    fn stale_macro(&self, built: &[Image]) -> Option<Remark> {
+        let is_the_builds = |image: &Image| self.call.request.all().any(|asked| asked.from.gpu() == image.from.gpu());
+        if built.iter().all(is_the_builds) {
+            return None;
+        }
+        Some(Remark::new(
+            Topic::TargetInMacro,
+            format!("has -D{}, which does not follow the policy", target_in_macro(self.call)?),
+            "Give the build the same GPUs through its own option.",
+        ))
     }
 
     /// Returns a remark if the build asks for `100a`, say, and the policy has a plain 10.3. The kernels may need `103a` there.

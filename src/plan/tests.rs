@@ -36,7 +36,7 @@ fn short_form(word: &str) -> Option<String> {
 fn planned(lists: &str, mode: Mode, line: &str, facts: Facts) -> Result<Plan, Stop> {
     let release = Release::new(Version(13, 0), Vec::new());
     let call = crate::nvcc::read(words(line), &Environment::default(), &|| Some(release.version)).unwrap();
-    plan(&call, Policy::spelled(lists, mode).as_ref(), Facts { release: Some(&release), ..facts })
+    plan(&call, Policy::spelled(lists, mode).as_ref(), Facts { release: facts.release.or(Some(&release)), ..facts })
 }
 
 /// Returns the target words that nvcc gets, in their short form.
@@ -127,6 +127,40 @@ fn each_gpu_inherits_a_virtual_architecture() {
         ("a protection", "9.0,12.0/", Inherit, "-c k.cu G(80,sm_80) G(90a,sm_90a)", "sm_90a sm_120<80", "could empty"),
         ("a link", P, Inherit, "-dlink a.o -arch=sm_75", EXACT, ""),
     ]);
+}
+
+#[test]
+fn a_flag_that_needs_the_builds_architecture_keeps_it() {
+    let cuda_12 = Release::new(Version(12, 9), Vec::new());
+    let (lockstep, in_macro) = ("asks for lockstep warps", "has its target in -D");
+    for (label, mode, flags, expected, warning) in [
+        ("lockstep", Replace, "G(60,sm_90)", "sm_80<60 sm_90<60 compute_60", lockstep),
+        ("for an earlier GPU", Replace, "G(60,sm_70)", "sm_80<60 sm_90<60 compute_60", lockstep),
+        ("beside newer code", Replace, "G(60,sm_70) G(90,sm_90)", "sm_80<60 sm_90 compute_90", lockstep),
+        ("from a dropped target", Replace, "G(35,sm_70)", "sm_80<50 sm_90<50 compute_50", lockstep),
+        ("forced", Force, "G(60,sm_90)", EXACT, ""),
+        ("only an old target", Replace, "-arch=sm_60", EXACT, ""),
+        ("__CUDA_ARCH__'s value", Replace, "-arch=sm_75 -DBUILT_FOR=750", "sm_80<75 sm_90<75 compute_75", in_macro),
+        ("a target's name", Replace, "-arch=sm_75 -DX=1,GPU=sm_75", "sm_80<75 sm_90<75 compute_75", in_macro),
+        ("for the host", Replace, "-arch=sm_75 -Xcompiler=-DCUDA_ARCH=75", "sm_80<75 sm_90<75 compute_75", in_macro),
+        (
+            "a GPU that the build names",
+            Replace,
+            "G(75,sm_75) G(90,sm_90) -DLEAST=750",
+            "sm_80<75 sm_90 compute_90",
+            in_macro,
+        ),
+        ("any short number", Replace, "-arch=sm_75 -DPERCENT=75", EXACT, ""),
+        ("not the build's target", Replace, "-arch=sm_75 -DBUILT_FOR=700", EXACT, ""),
+        ("nothing to inherit", Replace, "-arch=sm_90 -DBUILT_FOR=900", EXACT, "does not follow the policy"),
+        ("a forced macro", Force, "-arch=sm_75 -DBUILT_FOR=750", EXACT, "does not follow the policy"),
+    ] {
+        let line = format!("-c k.cu {flags}");
+        check_with(
+            Facts { release: Some(&cuda_12), ..Facts::default() },
+            &[(label, P, mode, &line, expected, warning)],
+        );
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The remarks on a call that are known before nvcc has run.
 
 use crate::arch::dotted;
-use crate::plan::{Plan, Remark, Topic, target_in_macro};
+use crate::plan::{Plan, Remark, Topic};
 use crate::policy::{Mode, torch};
 use crate::shim::request::Call;
 use crate::text::{shown, shown_path};
@@ -16,8 +16,7 @@ pub fn warnings(call: &Call, plan: &Plan) -> Vec<String> {
     call.warnings.iter().cloned().chain(told.map(|remark| line_for(call, remark))).collect()
 }
 
-/// Returns the plan's remarks, adjusted for the rule and the variables in force, and those about the toolkit and
-/// macros.
+/// Returns the plan's remarks, adjusted for the rule and the variables in force, and that about the toolkit.
 pub(super) fn remarks(call: &Call, plan: &Plan) -> Vec<Remark> {
     let mut remarks = plan.remarks.clone();
     // If a rule leaves its files to the build, the user expects other targets.
@@ -34,9 +33,6 @@ pub(super) fn remarks(call: &Call, plan: &Plan) -> Vec<Remark> {
         }
     }
     remarks.extend(toolkit_remark(call));
-    if call.has_journal() {
-        remarks.extend(target_in_macro(&call.invocation, plan));
-    }
     remarks
 }
 
