@@ -56,8 +56,8 @@ test-release: $(TOOLS)/python.done
 test-large: $(TOOLS)/python.done $(PYTORCHES)
 	cargo test --locked --test system -- --ignored large::
 
-gpu-programs: $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
-	$(PYTHON) wrapper-tests/gpu/driver_cases.py $(TOOLS) $(TOOLS)/gpu-programs
+gpu-programs: build $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
+	$(PYTHON) wrapper-tests/gpu/driver_cases.py "$(PROGRAM)" $(TOOLS) $(TOOLS)/gpu-programs
 
 test-gpu: build gpu-programs
 	$(PYTHON) wrapper-tests/gpu/test_gpu.py "$(PROGRAM)" $(TOOLS)/gpu-programs

@@ -77,6 +77,20 @@ fn no_spelling_hides_a_guard() {
 }
 
 #[test]
+fn a_target_in_a_macro_keeps_the_builds_architecture_or_stops() {
+    let sandbox = Sandbox::new();
+    write(&sandbox, "k.cu", &kernel("", "#if A >= 800 | x = 4; | #elif A >= 700 | x = 2; | #else | x = 1; | #endif"));
+    compile(&sandbox, "9.0", "-fatbin k.cu -arch=sm_75 -DBUILT_FOR=750").warns(&["-DBUILT_FOR=750", "from compute_75"]);
+    assert_eq!(sandbox.sources_of("k.fatbin", "9.0"), "compute_75");
+    for (gpu, flags, remedy) in
+        [("9.0a", "-arch=sm_75 -DBUILT_FOR=750", "Name plain 9.0"), ("9.0", "-arch=sm_61 -DSM=61", "needs CUDA")]
+    {
+        compile(&sandbox, gpu, &format!("-fatbin k.cu {flags}")).exits(1).says(&["has its target in -D", remedy]);
+        compile(&sandbox, gpu, &format!("-fatbin plain.cu {flags}")).ok().says(&["-D"]);
+    }
+}
+
+#[test]
 fn native_gives_each_gpu_its_own_architecture_in_every_mode() {
     let sandbox = Sandbox::new();
     let old = "__global__ void old(int *p) { | #if A < 800 | *p = 1; | #endif | }";
@@ -113,9 +127,39 @@ fn a_file_that_cannot_change_alone_stops_and_inherit_builds_it() {
     }
     sandbox.write("rules.toml", "[[rule]]\nfiles = ['tile.cu']\non-conflict = 'force'");
     compile(&sandbox, "9.0", "-c tile.cu -arch=sm_80").setting("CONFIG", sandbox.at("rules.toml")).quietly();
-    // A header that is installed gives no other file of this build a value.
+    // Other files include an installed header too.
     sandbox.shell("mkdir system && mv tile.h system").ok();
-    compile(&sandbox, "9.0", "-c tile.cu -arch=sm_80 -isystem system").warns(&["was repaired"]);
+    compile(&sandbox, "9.0", "-c tile.cu -arch=sm_80 -isystem system").exits(1).says(&["system/tile.h:4"]);
+}
+
+#[test]
+#[ignore = "slow; make test-all runs it"]
+fn a_repair_is_made_only_if_no_other_line_in_use_changes() {
+    const LOST: &str = "#if A == 750 | x = p[1]; | #endif";
+    const SWIZZLE: &str =
+        "__device__ inline int at(int i) { | #if A >= 800 | return i ^ 1; | #else | return i; | #endif | }";
+    const TILE: &str =
+        "#if A >= 800 | #define TILE_X 256 | #else | #define TILE_X 64 | #endif | #define CAT(a, b) a##b";
+    let sandbox = Sandbox::new();
+    for (header, body, stops_at) in [
+        (SWIZZLE, format!("{LOST} | p[at(2)] = 42;"), Some("k.h:5")),
+        (SWIZZLE, "#if A == 750 | x = p[at(1)]; | #endif".into(), Some("k.h:5")),
+        (SWIZZLE, LOST.into(), None),
+        (TILE, format!("{LOST} | p[TILE_X] = 1;"), Some("k.cu:7")),
+        (TILE, "#if A == 750 | x = p[CAT(TILE_, X)]; | #endif".into(), Some("k.h:4")),
+        (TILE, "#ifdef __CUDA_ARCH__ | if (A == 750) x = p[TILE_X]; | #endif".into(), Some("k.h:4")),
+        (TILE, LOST.into(), None),
+        ("#define TILE (A >= 800 ? 256 : 64)", "#if A == 750 | x = p[TILE]; | #endif".into(), Some("k.h:1")),
+        ("#if A == 750 | #define LOAD(p) p[1] | #endif", "#ifdef LOAD | x = LOAD(p); | #endif".into(), None),
+    ] {
+        write(&sandbox, "k.h", header);
+        write(&sandbox, "k.cu", &kernel("#include \"k.h\"", &body));
+        let run = compile(&sandbox, "9.0", "-fatbin k.cu -arch=sm_75");
+        match stops_at {
+            Some(line) => drop(run.exits(1).says(&[&format!("{line} would change too")])),
+            None => drop(run.warns(&["was repaired"])),
+        }
+    }
 }
 
 #[test]
@@ -136,7 +180,7 @@ fn an_error_is_not_repaired_with_an_empty_kernel() {
     compile(&sandbox, "12.0", "-fatbin map.cu G(80,sm_80) G(90a,sm_90a)").warns(&["compute_120a for 12.0"]);
     compile(&sandbox, "12.0", "-fatbin map.cu G(80,[sm_80,compute_80]) G(90a,sm_90a)")
         .fails()
-        .says(&["tensormap", "k(int*)"]);
+        .says(&["tensormap", "map.cu:3 would change too"]);
 }
 
 #[test]

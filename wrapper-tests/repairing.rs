@@ -101,13 +101,17 @@ fn each_kind_of_breakage_is_repaired() {
 }
 
 #[test]
-fn a_hand_over_is_left_as_it_is_and_fails_what_is_strict() {
+fn a_hand_over_stops_with_both_remedies() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cu", HAND_OVER);
-    for flags in ["-fatbin -DNEWER=__global__ -arch=sm_80", "-dc -DNEWER=__device__ -arch=sm_75"] {
-        let ran = sandbox.tool(&format!("run --strict {POLICY} -- nvcc k.cu {flags} -o k.out")).exits(1);
-        ran.says(&["older(int*)", "A repair would cost it newer(int*)", "inherit", "fails --strict"]);
-        assert_eq!([sandbox.images("k.out"), result(&sandbox)], [EXACT, "lost"]);
+    sandbox.write("rules.toml", "[[rule]]\nfiles = ['k.cu']\non-conflict = 'force'");
+    for flags in ["-fatbin -DNEWER=__global__ -arch=sm_80", "-dc -DNEWER=__device__ G(75,sm_75)"] {
+        let compile = || sandbox.under_run(&format!("nvcc k.cu {flags} -o k.out"));
+        let stopped = compile().exits(1);
+        stopped.says(&["older(int*)", "k.cu:7 would change too", "--on-conflict=inherit", "picks its kernels by GPU"]);
+        assert!(!sandbox.path("k.out").exists());
+        compile().setting("CONFIG", sandbox.at("rules.toml")).quietly();
+        assert_eq!(sandbox.images("k.out"), EXACT);
     }
 }
 
@@ -130,10 +134,10 @@ fn if_the_repair_fails_too_the_call_fails() {
     ran.exits(1).says(&["would have 1 kernel empty or missing on 9.0", "nvcc refuses that", "error: no"]);
     assert!(!sandbox.path("guarded.fatbin").exists());
 
-    // A GPU that the build did not serve is never stopped: it gets the first attempt, and the loss is told.
+    // A GPU that the build did not serve could inherit, so it gets no empty kernel either.
     let unserved = "nvcc -fatbin guarded.cu '-DGUARD=__CUDA_ARCH__<900' G(80,sm_80)";
-    sandbox.tool(&format!("run {POLICY} --nvcc fussy/nvcc -- {unserved}")).warns(&["1 kernel empty or missing on 9.0"]);
-    assert_eq!([sandbox.images("guarded.fatbin"), result(&sandbox)], [EXACT, "lost"]);
+    sandbox.tool(&format!("run {POLICY} --nvcc fussy/nvcc -- {unserved}")).exits(1).says(&["nvcc refuses that"]);
+    assert!(!sandbox.path("guarded.fatbin").exists());
 }
 
 #[test]

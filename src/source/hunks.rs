@@ -5,9 +5,9 @@
 use std::cmp::Ordering;
 use std::path::Path;
 
-use super::functions::{Function, functions};
+use super::outline::{Function, Outline};
 use super::preprocessed::{CodeLine, File, Position, Preprocessed, SourceLine};
-use super::statements::{Statement, statements};
+use super::statements::{Statement, is_tuning, statements};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum HunkKind {
@@ -29,21 +29,28 @@ pub(super) struct Hunk<'a> {
     pub functions: Vec<Function<'a>>,
 }
 
-/// Returns each place where two preprocessed texts differ, with the functions that it lies in.
+pub(super) struct ChangedStatements<'a> {
+    pub removed: Vec<Statement<'a>>,
+    pub added: Vec<Statement<'a>>,
+}
+
+/// Returns each place where the statements of two preprocessed texts differ, with the functions that it lies in.
 pub(super) fn hunks<'a>(before: &'a Preprocessed, after: &'a Preprocessed) -> Vec<Hunk<'a>> {
     let mut hunks = Vec::new();
-    for (path, old, new) in before.compared_files(after) {
-        if old.lines == new.lines {
-            continue;
-        }
-        let all_functions = functions(old);
-        for (kind, before, after) in differences(&old.lines, &new.lines) {
-            let mut hunk = Hunk { path, file: old, kind, before, after, functions: Vec::new() };
-            let (first, last) = hunk.span();
-            hunk.functions
-                .extend(all_functions.iter().filter(|function| function.first <= last && first <= function.last));
-            hunks.push(hunk);
-        }
+    for (path, old, new) in before.compared_files(after).filter(|(_, old, new)| old.lines != new.lines) {
+        hunks.extend(hunks_in_file(path, old, new, &Outline::of(old)));
+    }
+    hunks.retain(|hunk| statements(hunk.before) != statements(hunk.after));
+    hunks
+}
+
+/// Returns each place where two versions of one file differ at all, if only in a hint. `outline` is that of `old`.
+pub(super) fn hunks_in_file<'a>(path: &'a Path, old: &'a File, new: &'a File, outline: &Outline<'a>) -> Vec<Hunk<'a>> {
+    let mut hunks = Vec::new();
+    for (kind, before, after) in differences(&old.lines, &new.lines) {
+        let mut hunk = Hunk { path, file: old, kind, before, after, functions: Vec::new() };
+        hunk.functions = hunk.functions_in(outline);
+        hunks.push(hunk);
     }
     hunks
 }
@@ -59,7 +66,7 @@ fn differences<'a>(
         let (kind, old_count, new_count) =
             if only_old + only_new > 0 { (HunkKind::Branch, only_old, only_new) } else { (HunkKind::Expansion, 1, 1) };
         let (before, after) = (&old[..old_count], &new[..new_count]);
-        if before != after && statements(before) != statements(after) {
+        if before != after {
             found.push((kind, before, after));
         }
         (old, new) = (&old[old_count..], &new[new_count..]);
@@ -88,6 +95,16 @@ impl<'a> Hunk<'a> {
         positions.fold((start, start), |(first, last), position| (first.min(position), last.max(position)))
     }
 
+    pub fn overlaps(&self, first: Position, last: Position) -> bool {
+        let span = self.span();
+        first <= span.1 && span.0 <= last
+    }
+
+    pub fn functions_in(&self, outline: &Outline<'a>) -> Vec<Function<'a>> {
+        let (first, last) = self.span();
+        outline.functions.iter().filter(|function| function.first <= last && first <= function.last).copied().collect()
+    }
+
     pub fn first_line(&self) -> SourceLine {
         let position = self.before.first().map_or(self.span().0, |line| line.position);
         SourceLine { file: self.path.into(), number: position.number }
@@ -101,19 +118,20 @@ impl<'a> Hunk<'a> {
         if is_a_part || self.kind == HunkKind::Expansion { Some(function) } else { None }
     }
 
-    /// Returns the statements that go and those that come. An expansion may leave others of its line as they were.
-    pub fn changed_statements(&self) -> (Vec<Statement<'a>>, Vec<Statement<'a>>) {
+    /// An expansion may leave other statements of its line as they were.
+    pub fn changed_statements(&self) -> ChangedStatements<'a> {
         let (before, after) = (statements(self.before), statements(self.after));
         match self.kind {
-            HunkKind::Branch => (before, after),
-            HunkKind::Expansion => (without(&before, &after), without(&after, &before)),
+            HunkKind::Branch => ChangedStatements { removed: before, added: after },
+            HunkKind::Expansion => {
+                ChangedStatements { removed: without(&before, &after), added: without(&after, &before) }
+            }
         }
     }
 
     /// Returns true if the sides differ in nothing but numbers, such as a tile size.
     pub fn is_tuning(&self) -> bool {
-        let (before, after) = (statements(self.before), statements(self.after));
-        before.len() == after.len() && before.iter().zip(&after).all(|(old, new)| old.is_tuned_to(new))
+        is_tuning(&statements(self.before), &statements(self.after))
     }
 }
 

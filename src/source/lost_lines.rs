@@ -1,34 +1,14 @@
 //! The lines that a change of architecture excludes, where no branch for newer GPUs takes their place.
 
 use std::cell::OnceCell;
-use std::ops::RangeInclusive;
 
-use super::functions::trapping_functions;
-use super::hunks::{Hunk, HunkKind, hunks, without};
-use super::line_info::UsedLines;
+use super::hunks::{ChangedStatements, Hunk, HunkKind, hunks, without};
 use super::normal_form::{normalised, skip_parentheses};
-use super::preprocessed::{CodeLine, Preprocessed, SourceLine};
+use super::outline::trapping_functions;
+use super::preprocessed::{CodeLine, Preprocessed, all_tokens};
 use super::statements::{Effect, Statement, Traps, effect_of, statements};
-use super::tokens::{Token, tokens};
-
-/// Lines that are lost, if the program uses them.
-#[derive(Debug)]
-pub struct Suspect {
-    pub line: SourceLine,
-    /// The lines of the functions that it lies in. `None` if it is in use without a trace in the code, as a type is.
-    functions: Option<RangeInclusive<u32>>,
-}
-
-impl Suspect {
-    /// Returns true if it takes a compile to tell whether the lines are in use.
-    pub fn needs_line_info(&self) -> bool {
-        self.functions.is_some()
-    }
-
-    pub fn is_among(&self, used: &UsedLines) -> bool {
-        self.functions.as_ref().is_none_or(|lines| used.has_any(&self.line.file, lines.clone()))
-    }
-}
+use super::suspect::Suspect;
+use super::tokens::Token;
 
 /// The comparison of a source's text for one architecture, `before`, with its text for another.
 pub struct LostLines<'a> {
@@ -47,31 +27,12 @@ impl<'a> LostLines<'a> {
         self.hunks.iter().any(|hunk| self.lost_effect(hunk) > Effect::Nothing || self.stops_code(hunk))
     }
 
-    /// Returns true if any code comes that does something.
-    pub fn adds_code(&self) -> bool {
-        self.hunks.iter().any(|hunk| self.effect(&hunk.changed_statements().1) == Effect::Works)
-    }
-
     /// Returns the lines whose work no branch for newer GPUs takes over.
     ///
     /// `oldest` is the text for a GPU older than any that the source knows. Code which that GPU gets too is a fallback.
     pub fn suspects(&self, oldest: &Preprocessed) -> Vec<Suspect> {
         let hunks = self.hunks.iter().filter(|hunk| self.stops_code(hunk) || self.loses_code(hunk, oldest));
         hunks.filter_map(|hunk| self.suspect(hunk)).collect()
-    }
-
-    /// Returns the lines whose work nothing at all replaces. This is the test for a change to an older architecture,
-    /// where a fallback is what one expects.
-    pub fn unreplaced(&self) -> Vec<Suspect> {
-        self.hunks.iter().filter(|hunk| self.drops_work(hunk)).filter_map(|hunk| self.suspect(hunk)).collect()
-    }
-
-    /// Returns true if a hunk inside a function removes work and puts none in its place, or keeps later code from
-    /// running.
-    fn drops_work(&self, hunk: &Hunk) -> bool {
-        let is_replaced = self.effect(&hunk.changed_statements().1) == Effect::Works;
-        let is_dropped = self.lost_effect(hunk) == Effect::Works && !is_replaced;
-        hunk.enclosing_function().is_some() && (is_dropped || self.stops_code(hunk))
     }
 
     fn traps(&self) -> &Traps<'a> {
@@ -85,7 +46,7 @@ impl<'a> LostLines<'a> {
 
     /// Returns the effect of the statements that a hunk removes. A hunk that only tunes the code removes nothing.
     fn lost_effect(&self, hunk: &Hunk) -> Effect {
-        if hunk.is_tuning() { Effect::Nothing } else { self.effect(&hunk.changed_statements().0) }
+        if hunk.is_tuning() { Effect::Nothing } else { self.effect(&hunk.changed_statements().removed) }
     }
 
     /// Returns true if a hunk excludes code, and what newer GPUs get in its place does less. `oldest` is the text for
@@ -109,7 +70,7 @@ impl<'a> LostLines<'a> {
         if hunk.enclosing_function().is_none() {
             return false;
         }
-        let (lost, gained) = hunk.changed_statements();
+        let ChangedStatements { removed: lost, added: gained } = hunk.changed_statements();
         let leaves_at_once = lost.is_empty()
             && gained.iter().all(|statement| !statement.tokens.contains(&&b"if"[..]))
             && gained.iter().any(|statement| statement.leaves(self.traps()))
@@ -141,23 +102,11 @@ impl<'a> LostLines<'a> {
         // A call that the compiler evaluates leaves no line info.
         if hunk.functions.iter().all(|function| function.is_constexpr) {
             let is_called =
-                hunk.functions.iter().any(|function| function.name.is_none_or(|name| self.mentions(name) > 1));
+                hunk.functions.iter().any(|function| function.name.is_none_or(|name| self.before.mentions(name) > 1));
             return if is_called { Some(Suspect { line, functions: None }) } else { None };
         }
         Some(Suspect { line, functions: hunk.file.lines_in_line_info(first.first, last.last) })
     }
-
-    /// Counts how often `name` occurs in the text before the change.
-    fn mentions(&self, name: Token) -> usize {
-        let finder = memchr::memmem::Finder::new(name);
-        let lines = self.before.files.values().flat_map(|file| &file.lines);
-        let candidates = lines.filter(|line| finder.find(&line.text).is_some());
-        candidates.flat_map(|line| tokens(&line.text)).filter(|&token| token == name).count()
-    }
-}
-
-fn all_tokens(lines: &[CodeLine]) -> impl Iterator<Item = Token<'_>> {
-    lines.iter().flat_map(|line| tokens(&line.text))
 }
 
 /// Returns the statements that come, without those that the oldest GPUs get too.
@@ -166,7 +115,7 @@ fn for_newer_gpus<'a>(hunk: &Hunk<'a>, fallback: &[CodeLine]) -> Vec<Statement<'
         HunkKind::Branch => {
             statements(hunk.after.iter().filter(|line| fallback.iter().all(|old| old.position != line.position)))
         }
-        HunkKind::Expansion => without(&hunk.changed_statements().1, &statements(fallback)),
+        HunkKind::Expansion => without(&hunk.changed_statements().added, &statements(fallback)),
     }
 }
 

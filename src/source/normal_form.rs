@@ -21,6 +21,15 @@ pub(super) fn normalised<'a>(tokens: impl Iterator<Item = Token<'a>>) -> Vec<Tok
     kept
 }
 
+/// Returns the attributes that [`normalised`] drops. Some decide a layout, or how a kernel may be launched.
+pub(super) fn attributes<'a>(mut tokens: impl Iterator<Item = Token<'a>>) -> Vec<Token<'a>> {
+    let mut kept = Vec::new();
+    while tokens.any(|token| is_one_of(token, ATTRIBUTES)) {
+        skip_parentheses(&mut tokens.by_ref().inspect(|&token| kept.push(token)));
+    }
+    kept
+}
+
 /// Skips to the end of the parentheses or braces that the next token opens.
 pub(super) fn skip_parentheses<'a>(tokens: &mut impl Iterator<Item = Token<'a>>) {
     let mut depth = 0;

@@ -34,13 +34,6 @@ pub(super) struct CodeLine {
     pub text: Vec<u8>,
 }
 
-/// A `#define` of a macro that takes no arguments and has a value.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Definition {
-    pub number: u32,
-    pub value: Vec<u8>,
-}
-
 #[derive(Debug, Default)]
 pub(super) struct File {
     /// The compiler found it through `-isystem`, or in one of its own directories.
@@ -51,8 +44,8 @@ pub(super) struct File {
     pub written: Option<Rc<[u8]>>,
     /// The lines of code, in order and without blank ones.
     pub lines: Vec<CodeLine>,
-    /// The definitions of each macro, if the text was made with `-dD`.
-    pub macros: BTreeMap<Vec<u8>, Vec<Definition>>,
+    /// The `#define` lines, if the text was made with `-dD`.
+    pub definitions: Vec<CodeLine>,
 }
 
 /// A source as the compiler sees it for one virtual architecture.
@@ -139,19 +132,9 @@ impl Preprocessed {
         self.compared_files(other).any(|(_, one, other)| one.kernel_lines() != other.kernel_lines())
     }
 
-    /// Returns the first line that declares a kernel here, and is absent from `other`.
-    pub fn kernel_missing_from(&self, other: &Self) -> Option<SourceLine> {
-        for (path, file, other) in self.compared_files(other) {
-            if file.kernel_declarations().count() <= other.kernel_declarations().count() {
-                continue;
-            }
-            if let Some(line) =
-                file.kernel_declarations().find(|line| other.between(line.position, line.position).is_empty())
-            {
-                return Some(SourceLine { file: path.into(), number: line.position.number });
-            }
-        }
-        None
+    /// Counts how often `name` occurs in the project's lines.
+    pub(super) fn mentions(&self, name: Token) -> usize {
+        self.files.values().map(|file| mentions_in(&file.lines, name)).sum()
     }
 
     /// Returns the first line into which `__CUDA_ARCH_LIST__` was expanded.
@@ -179,7 +162,7 @@ impl Preprocessed {
 
 impl File {
     /// Returns true if the header belongs to the system or to an installed package, and not to the project.
-    pub fn is_installed(&self, path: &Path) -> bool {
+    fn is_installed(&self, path: &Path) -> bool {
         self.is_system || path.iter().any(|part| part == "site-packages" || part == "dist-packages")
     }
 
@@ -195,21 +178,12 @@ impl File {
         if is_in_order { Some(first.number..=last.number) } else { None }
     }
 
-    /// Adds a line of the preprocessor's output: a macro's definition, or code.
+    /// Adds a line of the preprocessor's output: a macro's definition, or code. Of pragmas, only `pack` changes a result.
     fn add(&mut self, number: u32, text: &[u8]) {
-        if let Some(definition) = text.strip_prefix(b"#define ") {
-            self.define(number, definition);
-        } else if !text.is_empty() && !text.starts_with(b"#") {
+        if text.starts_with(b"#define ") {
+            self.definitions.push(CodeLine { position: Position { inclusion: 0, number }, text: text.into() });
+        } else if text.starts_with(b"#pragma pack") || !(text.is_empty() || text.starts_with(b"#")) {
             self.add_code(number, text);
-        }
-    }
-
-    /// Notes the value of a macro that takes no arguments.
-    fn define(&mut self, number: u32, definition: &[u8]) {
-        let Some(space) = memchr::memchr(b' ', definition) else { return };
-        let (name, value) = definition.split_at(space);
-        if !name.contains(&b'(') {
-            self.macros.entry(name.into()).or_default().push(Definition { number, value: value.into() });
         }
     }
 
@@ -229,10 +203,6 @@ impl File {
         self.lines.push(CodeLine { position: Position { inclusion, number }, text: text.into() });
     }
 
-    fn kernel_declarations(&self) -> impl Iterator<Item = &CodeLine> {
-        self.lines.iter().filter(|line| declares_a_kernel(&line.text))
-    }
-
     /// Returns the lines that declare, launch or instantiate a kernel, as tokens.
     fn kernel_lines(&self) -> Vec<Vec<Token<'_>>> {
         let texts = self.lines.iter().map(|line| line.text.as_slice());
@@ -241,6 +211,16 @@ impl File {
             .map(|text| normalised(tokens(text)))
             .collect()
     }
+}
+
+pub(super) fn all_tokens(lines: &[CodeLine]) -> impl Iterator<Item = Token<'_>> {
+    lines.iter().flat_map(|line| tokens(&line.text))
+}
+
+pub(super) fn mentions_in(lines: &[CodeLine], name: Token) -> usize {
+    let finder = memmem::Finder::new(name);
+    let candidates = lines.iter().filter(|line| finder.find(&line.text).is_some());
+    candidates.flat_map(|line| tokens(&line.text)).filter(|&token| token == name).count()
 }
 
 /// This is what the preprocessor makes of `__global__`.

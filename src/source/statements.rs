@@ -61,6 +61,11 @@ pub(super) fn effect_of(statements: &[Statement], traps: &Traps) -> Effect {
     statements.iter().map(|statement| statement.effect(traps)).max().unwrap_or(Effect::Nothing)
 }
 
+/// Returns true if two runs of statements differ in nothing but numbers, such as a tile size.
+pub(super) fn is_tuning(before: &[Statement], after: &[Statement]) -> bool {
+    before.len() == after.len() && before.iter().zip(after).all(|(old, new)| old.is_tuned_to(new))
+}
+
 impl<'a> Statement<'a> {
     /// Returns whether the statement does work, only synchronises, or does nothing. A trap or a message counts as
     /// nothing.
@@ -80,6 +85,14 @@ impl<'a> Statement<'a> {
         self.calls().any(|name| is_one_of(name, TRAPS) || traps.contains(name)) || self.is_asm(&TRAP_INSTRUCTIONS)
     }
 
+    /// Returns true for a whole statement that cannot change a result: it is empty, or only asserts, traps or prints.
+    pub fn only_reports(&self, traps: &Traps) -> bool {
+        let assigns = self.tokens.iter().any(|&token| is_one_of(token, "= return"));
+        let reports =
+            self.traps(traps) || self.calls().any(|name| is_one_of(name, MESSAGES)) || self.discards_a_value();
+        self.tokens.last() == Some(&&b";"[..]) && (self.tokens.len() == 1 || (reports && !assigns))
+    }
+
     /// Returns true if the code after it never runs: it is `return;` or a trap, with no condition.
     pub fn leaves(&self, traps: &Traps) -> bool {
         let has_condition = self.tokens.iter().any(|&token| is_one_of(token, "if ? && ||"));
@@ -88,7 +101,7 @@ impl<'a> Statement<'a> {
 
     /// Returns true if `other` is the same but for numbers or named constants. A number that becomes 0 is no tuning: that
     /// is how a result or a feature is switched off.
-    pub fn is_tuned_to(&self, other: &Self) -> bool {
+    fn is_tuned_to(&self, other: &Self) -> bool {
         self.tokens.len() == other.tokens.len()
             && self.tokens.iter().zip(&other.tokens).all(|(&before, &after)| {
                 before == after || (is_constant(before) && is_constant(after) && !is_zero(after))

@@ -118,22 +118,83 @@ fn a_trap_is_new_only_if_the_kernel_reaches_a_new_trap_or_value() {
 }
 
 #[test]
-fn a_header_shares_values_but_not_code() {
+fn a_repair_may_change_no_other_line_that_is_in_use() {
     type Lines = &'static [&'static str];
-    let rows: [(&str, Lines, Lines, Option<u32>); 8] = [
-        ("a macro", &["2: #define TILE 64"], &["4: #define TILE 256"], Some(2)),
-        ("a macro that is defined or not", &["2: #define HAS_MMA 1"], &[], None),
-        ("a macro with arguments", &["2: #define LOAD(p) *p"], &["4: #define LOAD(p) __ldg(p)"], None),
-        ("a constant", &["2: constexpr int tile = 64;"], &["4: constexpr int tile = 256;"], Some(2)),
-        ("a type", &["2: using real = float;"], &["4: using real = half;"], Some(2)),
-        ("a member", &["1: struct S {", "5: };"], &["1: struct S {", "3: int pad;", "5: };"], Some(3)),
-        ("a function's number", &["2: int tile() { return 64; }"], &["4: int tile() { return 256; }"], Some(2)),
-        ("a function's code", &["2: int f() { return slow(); }"], &["4: int f() { return fast(); }"], None),
+    const USE: &str = "9: void k(int *p) { *p = tile; f(); S s; }";
+    // Line info shows `k` and `f` in use, and nothing from line 10 on.
+    let used = UsedLines::in_ptx(b".loc 1 2 0\n.loc 1 4 0\n.loc 1 9 0\n.file 1 \"k.h\"", |path| Some(path.into()));
+    let rows: [(&str, Lines, Lines, Option<u32>); 16] = [
+        ("a constant", &["2: constexpr int tile = 64;", USE], &["4: constexpr int tile = 256;", USE], Some(2)),
+        ("an unused constant", &["2: constexpr int most = 64;", USE], &["4: constexpr int most = 256;", USE], None),
+        (
+            "a variable on the device",
+            &["2: __attribute__((device)) int n = 1;"],
+            &["4: __attribute__((device)) int n = 2;"],
+            Some(2),
+        ),
+        ("a type", &["2: using S = float;", USE], &["4: using S = half;", USE], Some(2)),
+        ("a member", &["1: struct S {", "5: };", USE], &["1: struct S {", "3: int pad;", "5: };", USE], Some(3)),
+        ("an unused class", &["1: struct T {", "5: };", USE], &["1: struct T {", "3: int pad;", "5: };", USE], None),
+        ("an alignment", &["2: struct alignas(8) S {};", USE], &["2: struct alignas(16) S {};", USE], Some(2)),
+        (
+            "a member beside a function",
+            &["12: struct S { int a[1]; void g() {} };", USE],
+            &["12: struct S { int a[2]; void g() {} };", USE],
+            Some(12),
+        ),
+        (
+            "a function's code",
+            &["2: int f() { return slow(); }", USE],
+            &["4: int f() { return fast(); }", USE],
+            Some(2),
+        ),
+        ("an unused function", &["12: int g() { return slow(); }"], &["14: int g() { return fast(); }"], None),
+        (
+            "a constexpr function",
+            &["12: constexpr int f() { return 1; }", USE],
+            &["14: constexpr int f() { return 2; }", USE],
+            Some(12),
+        ),
+        (
+            "a loop's head",
+            &["2: void f() {", "3: while (n < 4) {", "6: }}"],
+            &["2: void f() {", "5: while (n < 8) {", "6: }}"],
+            Some(3),
+        ),
+        ("code that only comes", &["2: void f() {", "6: }"], &["2: void f() {", "4: x = 1;", "6: }"], Some(4)),
+        ("a message", &["2: void f() { printf(\"%d\", 800); }"], &["2: void f() { printf(\"%d\", 900); }"], None),
+        ("a helper that goes with the lost code", &["2: int helper() { return 1; }", USE], &[USE], None),
+        ("an overload that goes", &["2: int f() { return 1; }", USE], &[USE], Some(2)),
     ];
-    for (label, one, other, expected) in rows {
-        let shared =
-            |source| shared_value(&header(one), &header(other), Path::new(source), &[]).map(|line| line.number);
-        assert_eq!((shared("k.cu"), shared("k.h")), (expected, None), "{label}");
+    let in_order = |lines: Lines| {
+        let mut lines = lines.to_vec();
+        lines.sort_by_key(|line| line.split_once(':').unwrap().0.parse::<u32>().unwrap());
+        header(&lines)
+    };
+    for (label, repaired, own, expected) in rows {
+        let (repaired, own, no_kernels) = (in_order(repaired), in_order(own), Default::default());
+        let changes = Comparison { repaired: &repaired, own: &own, lost_lines: &[], idle_kernels: Some(&no_kernels) }
+            .other_changes();
+        let first = changes.in_repaired.iter().chain(&changes.in_own).find(|suspect| suspect.is_among(&used));
+        assert_eq!(first.map(|suspect| suspect.line.number), expected, "{label}");
+    }
+}
+
+#[test]
+fn lockstep_code_is_the_projects_own_volatile_access_to_shared_memory_or_its_active_mask() {
+    let (own, toolkits, called_by_own) = (".loc 1 7 0", ".loc 2 9 0, inlined_at 2 5 0", ".loc 2 9 0, inlined_at 1 7 0");
+    for (location, instruction, expected) in [
+        (own, "ld.volatile.shared.f32 %f1, [%r1];", Some(7)),
+        (own, "@%p1 st.volatile.u32 [%rd1], %r1;", Some(7)),
+        (own, "ld.volatile.global.f32 %f1, [%rd1];", None),
+        (own, "ld.shared.f32 %f1, [%r1];", None),
+        (called_by_own, "ld.volatile.shared.f32 %f1, [%r1];", None),
+        (called_by_own, "activemask.b32 %r1;", Some(7)),
+        (toolkits, "activemask.b32 %r1;", None),
+    ] {
+        let ptx = format!(".shared .b8 s[4];\n{location}\n{instruction}\n.file 1 \"k.cu\"\n.file 2 \"cub.cuh\"");
+        let code = lockstep_code(ptx.as_bytes(), |path| if path == "k.cu" { Some(path.into()) } else { None });
+        assert_eq!(code.map(|code| code.line.number), expected, "{location} {instruction}");
     }
 }
 

@@ -5,8 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::functions::{functions, trapping_functions};
-use super::hunks::{Hunk, HunkKind, hunks};
+use super::hunks::{ChangedStatements, Hunk, HunkKind, hunks};
+use super::outline::{Outline, trapping_functions};
 use super::preprocessed::{CodeLine, Preprocessed};
 use super::statements::{Statement, Traps};
 use super::tokens::{Token, is_identifier, is_one_of, tokens};
@@ -37,7 +37,7 @@ pub fn may_be_new_traps(before: &Preprocessed, after: &Preprocessed, kernels: &[
 ///
 /// The hunk leads back from the text with the trap, so its `before` is the new side.
 fn may_cause_a_trap(hunk: &Hunk, traps: &Traps) -> bool {
-    let (new, old) = hunk.changed_statements();
+    let ChangedStatements { removed: new, added: old } = hunk.changed_statements();
     if hunk.kind == HunkKind::Expansion {
         // A trap's message may hold the architecture.
         return !new.iter().chain(&old).all(|statement| statement.traps(traps));
@@ -61,7 +61,7 @@ fn declares_a_constant(statement: &Statement) -> bool {
 fn names_reached_from<'a>(kernels: &'a [String], text: &'a Preprocessed) -> Option<HashSet<Token<'a>>> {
     let mut bodies: HashMap<Token, Vec<&[CodeLine]>> = HashMap::new();
     for file in text.files.values() {
-        for function in functions(file) {
+        for function in Outline::of(file).functions {
             bodies
                 .entry(function.name.unwrap_or_default())
                 .or_default()

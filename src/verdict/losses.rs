@@ -1,6 +1,6 @@
 //! The kernels that work in one image and not in another.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use crate::arch::Target;
 use crate::binary::{Body, Code, Kernel, StoredImage, Unit, demangled, is_library_symbol, unqualified_name};
@@ -30,12 +30,6 @@ pub fn lost_kernels(before: &Code, now: &Code) -> BTreeSet<String> {
         }
     }
     lost
-}
-
-/// Returns a device function that other files can call in `before`, and not in `now`.
-pub fn lost_function(before: &Code, now: &Code) -> Option<String> {
-    let kept: HashSet<_> = now.exported_functions.iter().collect();
-    before.exported_functions.iter().find(|name| !kept.contains(name)).map(|name| demangled(name))
 }
 
 /// Returns the kernels that do nothing, or next to nothing. Each may have a body for another target.

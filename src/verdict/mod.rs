@@ -25,7 +25,7 @@ pub use finding::{Finding, Place, Severity};
 pub use judge::judge;
 pub use kept_paths::in_build_files;
 pub use kernels::{OnGpu, State};
-pub use losses::{idle_kernels, lost_function, lost_in_link, lost_kernels};
+pub use losses::{idle_kernels, lost_in_link, lost_kernels};
 pub use problem::Strictness;
 pub use provenance::Provenance;
 pub use recorded::{Recorded, Recording, damaged_journal};

@@ -1,6 +1,7 @@
-"""Builds a program for each way in which a driver picks an image, or nvcc packs one. This needs no GPU.
+"""Builds the programs that need a certain toolkit. This needs no GPU.
 
-Usage: driver_cases.py TOOLS_DIRECTORY OUTPUT_DIRECTORY
+They show each way in which a driver picks an image or nvcc packs one, and lockstep code under the shim.
+Usage: driver_cases.py NVCC_SHIM TOOLS_DIRECTORY OUTPUT_DIRECTORY
 """
 
 import itertools
@@ -43,6 +44,15 @@ PACKINGS = [
 PACKINGS_OF_13 = ["--concat", "--concat --compress-mode=size", "--concat --compress-mode=speed", "--concat -rdc=true"]
 PACKED_IMAGES = {"sass": [("80", "sm_80"), ("90", "sm_90")], "ptx": [("80", "sm_80"), ("80", "compute_80")]}
 
+# The flags and the mode of each build of lockstep.cu, with CUDA 12.9 for a GPU of 9.0.
+LOCKSTEP_CASES = {
+    f"lockstep-{way}-{request}-{mode}": ([f"-D{way}", *flags], mode)
+    for way in ("VOLATILE", "ACTIVE_MASK")
+    for request, flags in [("default", []), ("asked", ["-gencode=arch=compute_60,code=sm_90"])]
+    for mode in ("replace", "force")
+}
+KERNELS = Path(__file__).parents[2] / "cuda-samples/kernels"
+
 
 def packed_cases():
     """Returns the toolkit, the images and the options of each packed program, by its name."""
@@ -55,15 +65,19 @@ def packed_cases():
 
 
 def build(nvcc, images, options, program):
-    source = Path(__file__).parents[2] / "cuda-samples/kernels/report_arch.cu"
+    source = KERNELS / "report_arch.cu"
     targets = [f"-gencode=arch=compute_{arch},code={code}" for arch, code in images]
     subprocess.run([nvcc, *targets, *options, "-Wno-deprecated-gpu-targets", source, "-o", program], check=True)
 
 
 if __name__ == "__main__":
-    tools, output = Path(sys.argv[1]).resolve(), Path(sys.argv[2])
+    shim, tools, output = sys.argv[1], Path(sys.argv[2]).resolve(), Path(sys.argv[3])
     output.mkdir(exist_ok=True)
     for name, (toolkit, images) in CASES.items():
         build(tools / f"cuda-{toolkit}/bin/nvcc", images, [], output / name)
     for name, (toolkit, images, options) in packed_cases().items():
         build(tools / f"cuda-{toolkit}/bin/nvcc", images, options, output / name)
+    for name, (flags, mode) in LOCKSTEP_CASES.items():
+        settings = [f"--nvcc={tools}/cuda-12.9/bin/nvcc", "--cuda-compute-capabilities=9.0", f"--on-conflict={mode}"]
+        compile_it = ["nvcc", "-Wno-deprecated-gpu-targets", *flags, KERNELS / "lockstep.cu", "-o", output / name]
+        subprocess.run([shim, "run", "--quiet", *settings, "--", *compile_it], check=True)

@@ -14,7 +14,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from driver_cases import CASES, packed_cases
+from driver_cases import CASES, LOCKSTEP_CASES, packed_cases
 
 PROGRAM, PROGRAMS = (str(Path(path).resolve()) for path in sys.argv[1:3])
 SAMPLES = Path(__file__).resolve().parents[2] / "cuda-samples"
@@ -80,6 +80,61 @@ int main() {
 }
 """,
 }
+SWIZZLED = {
+    "swizzle.h": """__device__ inline int at(int index) {
+#if __CUDA_ARCH__ >= 800
+    return index ^ 1;
+#else
+    return index;
+#endif
+}
+void fill(int *buffer);
+""",
+    "writer.cu": """#include "swizzle.h"
+__global__ void put(int *buffer) {
+    buffer[at(2)] = 42;
+    buffer[at(3)] = 47;
+#if __CUDA_ARCH__ == 750
+    buffer[8] = 1;
+#endif
+}
+void fill(int *buffer) { put<<<1, 1>>>(buffer); }
+""",
+    "reader.cu": """#include <cstdio>
+#include "swizzle.h"
+__global__ void get(int *buffer) { buffer[0] = buffer[at(2)]; }
+int main() {
+    int *buffer, value = 0;
+    cudaMalloc(&buffer, 4096);
+    fill(buffer);
+    get<<<1, 1>>>(buffer);
+    cudaMemcpy(&value, buffer, sizeof value, cudaMemcpyDeviceToHost);
+    printf("%d", value);
+}
+""",
+}
+STAGES_IN_A_MACRO = """#include <cstdio>
+constexpr int STAGE = 8192;
+__global__ void staged(int *result) {
+#if __CUDA_ARCH__ >= 800
+    constexpr int stages = 6;
+#else
+    constexpr int stages = 1;
+#endif
+    extern __shared__ int buffer[];
+    buffer[stages * STAGE - 1 - threadIdx.x] = 42;
+    __syncthreads();
+    *result = buffer[stages * STAGE - 1];
+}
+int main() {
+    int *result, value = 0, bytes = (BUILT_FOR >= 800 ? 6 : 1) * STAGE * sizeof(int);
+    cudaMalloc(&result, sizeof value);
+    cudaFuncSetAttribute(staged, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes);
+    staged<<<1, 32, bytes>>>(result);
+    cudaError_t status = cudaMemcpy(&value, result, sizeof value, cudaMemcpyDeviceToHost);
+    printf(status == cudaSuccess ? "%d" : "error", value);
+}
+"""
 HOPPER = "defined(__CUDA_ARCH_FEAT_SM90_ALL)"
 needs_pytorch = unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
 needs_hopper = unittest.skipUnless(GPU == "9.0", "needs a GPU of compute capability 9.0")
@@ -163,19 +218,41 @@ class OnTheGpu(unittest.TestCase):
             self.under("9.0", *build, NVCC_SHIM_ON_CONFLICT=mode)
             self.assertEqual(self.call("./a.out"), "32")
 
-    @needs_hopper
-    def test_files_that_share_a_value_stop_and_inherit_gives_plain_nvccs_result(self):
-        for name, text in SHARED_TILE.items():
+    def stops_and_inherit_gives(self, files, target, result):
+        for name, text in files.items():
             Path(self.directory, name).write_text(text)
-        compiles = "".join(f"nvcc -arch=sm_80 -I {SAMPLES}/kernels -c {name}.cu && " for name in ("writer", "reader"))
-        build = ["sh", "-c", compiles + "nvcc -arch=sm_80 writer.o reader.o"]
+        compiles = "".join(f"nvcc -arch={target} -c {name}.cu && " for name in ("writer", "reader"))
+        build = ["sh", "-c", f"{compiles}nvcc -arch={target} writer.o reader.o"]
         self.call(*build)
-        self.assertEqual(self.call("./a.out"), "7")
+        self.assertEqual(self.call("./a.out"), result)
         os.remove(Path(self.directory, "a.out"))
         self.assertIn("--on-conflict=inherit", self.under("9.0", *build, check=False))
         self.assertFalse(Path(self.directory, "a.out").exists())
         self.under("9.0", *build, NVCC_SHIM_ON_CONFLICT="inherit")
-        self.assertEqual(self.call("./a.out"), "7")
+        self.assertEqual(self.call("./a.out"), result)
+
+    @needs_hopper
+    def test_files_that_share_a_value_stop_and_inherit_gives_plain_nvccs_result(self):
+        self.stops_and_inherit_gives(SHARED_TILE, "sm_80", "7")
+
+    @needs_hopper
+    def test_files_that_share_a_function_stop_and_inherit_gives_plain_nvccs_result(self):
+        self.stops_and_inherit_gives(SWIZZLED, "sm_75", "42")
+
+    @needs_hopper
+    def test_host_code_that_follows_a_macro_agrees_with_its_kernel(self):
+        Path(self.directory, "staged.cu").write_text(STAGES_IN_A_MACRO)
+        for mode, result in [("force", "error"), ("replace", "42")]:
+            self.under("9.0", "nvcc", "-arch=sm_75", "-DBUILT_FOR=750", "staged.cu", NVCC_SHIM_ON_CONFLICT=mode)
+            self.assertEqual(self.call("./a.out"), result)
+
+    @needs_hopper
+    def test_lockstep_code_sums_a_whole_warp_and_does_not_when_forced(self):
+        for name, (_, mode) in LOCKSTEP_CASES.items():
+            with self.subTest(name):
+                result = self.call(f"{PROGRAMS}/{name}", check=False)
+                print(f"\n{name}: {result}", end="")
+                self.assertEqual(result == "32", mode != "force")
 
     def test_the_real_gpu_shows_only_where_it_is_the_policys(self):
         query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]

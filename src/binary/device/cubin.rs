@@ -214,12 +214,7 @@ impl<'a> Sections<'a> {
                 elf::STT_FUNC if symbol.st_other().0 & ENTRY_POINT != 0 => {
                     kernels.push((names.of(symbol)?, usize::from(symbol.st_shndx(LE).0)));
                 }
-                elf::STT_FUNC => {
-                    code.has_functions = true;
-                    if symbol.st_bind() == elf::STB_GLOBAL {
-                        code.exported_functions.push(String::from_utf8_lossy(names.of(symbol)?).into());
-                    }
-                }
+                elf::STT_FUNC => code.has_functions = true,
                 kind => {
                     code.has_variables |=
                         (kind == elf::STT_OBJECT || kind.0 == STT_CUDA_OBJECT) && symbol.st_size(LE) > 0

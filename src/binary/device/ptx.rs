@@ -56,12 +56,6 @@ fn reads_a_clock(statement: &[u8]) -> bool {
     words(statement).any(|word| word.starts_with(b"%clock") || word.starts_with(b"%globaltimer"))
 }
 
-/// Returns `name` from a line such as `.visible .func (.param .b32 result) name(`. The result may be absent.
-fn function_name(line: &[u8]) -> Option<&[u8]> {
-    words(line.splitn(2, |&byte| byte == b')').filter(|part| words(part).next().is_some()).last()?)
-        .find(|word| !word.starts_with(b"."))
-}
-
 #[derive(Default)]
 struct Parser {
     code: Code,
@@ -112,14 +106,7 @@ impl Parser {
                 self.code.is_debug |= words.any(|word| word == b"debug");
             }
             (b".entry", name) => self.entry = Some(KernelScan { name: name.into(), ..KernelScan::default() }),
-            (b".func", _) => {
-                self.code.has_functions = true;
-                if text.starts_with(b".visible") {
-                    self.code
-                        .exported_functions
-                        .extend(function_name(text).map(|name| String::from_utf8_lossy(name).into()));
-                }
-            }
+            (b".func", _) => self.code.has_functions = true,
             (b".global" | b".const", _) => self.code.has_variables = true,
             _ => {}
         }

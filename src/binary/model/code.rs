@@ -22,8 +22,6 @@ pub struct Code {
     /// These are sorted by name, and do not include cudadevrt's.
     pub kernels: Vec<Kernel>,
     pub has_functions: bool,
-    /// The device functions that other relocatable code can call.
-    pub exported_functions: Vec<Arc<str>>,
     /// The image was built with `-G`, which hides what each kernel does.
     pub is_debug: bool,
     pub has_variables: bool,

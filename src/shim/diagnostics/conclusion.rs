@@ -154,6 +154,8 @@ fn lost_code(finding: &GpuLoss) -> LostCode {
     let (count, kernel, line) = match &finding.loss {
         Loss::Kernels(names) => (names.len(), names.first().cloned(), None),
         Loss::Lines(line) => (0, None, Some(loss_remarks::place(line))),
+        Loss::Lockstep(code) => (0, None, Some(loss_remarks::place(&code.line))),
+        Loss::Tie(tie) => (0, None, Some(tie.to_string())),
         Loss::Error(_) => (0, None, None),
     };
     let unit = finding.unit.map(Record::digest_text);

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::arch::{Target, ascending, dotted, needed_toolkit};
-use crate::plan::{Remark, Topic};
+use crate::plan::{Remark, Tie, Topic};
 use crate::shim::evidence::{GpuLoss, Loss, RepairObstacle, RepairOption, Standing, Unchecked};
 use crate::source::SourceLine;
 use crate::text::{counted, joined, shortened, shown, shown_path};
@@ -47,11 +47,6 @@ pub(super) fn lost(findings: &[&GpuLoss]) -> Remark {
                 "Its inputs have a body for {target}, and nvlink kept an empty one: use {INHERIT} for the whole build."
             )
         }
-        RepairOption::LosesToo(other) => format!(
-            "A repair would cost it {}, so it was left as it is. \
-             If the program needs the older code there, use {INHERIT} for the whole build.",
-            short_description(other)
-        ),
         _ if !works_for.is_plain() && works_for.sass_runs_on(*gpu) => {
             format!("Its #if needs {target}: put {target} in the policy, or in a [[rule]] for this file.")
         }
@@ -65,8 +60,8 @@ pub(super) fn lost(findings: &[&GpuLoss]) -> Remark {
     };
     let topic = match (standing, loss) {
         (Standing::OutsidePolicy, _) => Topic::EmptyOnLaterGpu,
-        (_, Loss::Lines(_)) => Topic::LostLines,
-        _ => Topic::EmptyKernels,
+        (_, Loss::Lines(_) | Loss::Lockstep(_) | Loss::Tie(_)) => Topic::LostLines,
+        (_, Loss::Kernels(_) | Loss::Error(_)) => Topic::EmptyKernels,
     };
     Remark::new(topic, format!("has {}", described(findings)), remedy)
 }
@@ -85,12 +80,13 @@ pub(super) fn stopped(findings: &[&GpuLoss]) -> Remark {
             finding.works_for
         ),
     };
-    let remedy = match finding.loss {
-        Loss::Error(_) => reason,
-        _ => format!(
-            "{reason} If that code is never needed there, give the file a [[rule]] with on-conflict = \"force\"."
-        ),
+    let if_harmless = match finding.loss {
+        Loss::Error(_) => return Remark::new(Topic::Stopped, what, reason),
+        Loss::Kernels(_) | Loss::Lines(_) => "the host picks its kernels by GPU, or that code is never needed there",
+        Loss::Lockstep(_) | Loss::Tie(Tie::Lockstep(_)) => "its warps synchronise themselves, as with __syncwarp",
+        Loss::Tie(Tie::TargetInMacro(_)) => "that macro need not agree with __CUDA_ARCH__",
     };
+    let remedy = format!("{reason} If {if_harmless}, give the file a [[rule]] with on-conflict = \"force\".");
     Remark::new(Topic::Stopped, what, remedy)
 }
 
@@ -99,8 +95,8 @@ pub(super) fn error_stands(findings: &[&GpuLoss]) -> String {
     let GpuLoss { standing, works_for, repair_option, .. } = example(findings);
     let compiles = format!("compiles for {}, but not for {}", works_for.dotted(), gpus(findings));
     match (repair_option, standing) {
-        (RepairOption::LosesToo(loss), _) => {
-            format!("{compiles}. It was not repaired, as that would cost it {}.", short_description(loss))
+        (RepairOption::Blocked(obstacle @ (RepairObstacle::OtherLine(_) | RepairObstacle::CostsKernel(_))), _) => {
+            format!("{compiles}. {}", why_not_repaired(example(findings), obstacle))
         }
         (_, Standing::Served) => format!("{compiles}. Use {INHERIT} to compile it as the build would have."),
         _ => format!("{compiles}, which the policy adds. Use --on-conflict=try to leave that GPU out of such files."),
@@ -126,8 +122,12 @@ fn why_not_repaired(finding: &GpuLoss, obstacle: &RepairObstacle) -> String {
             not_alone(works_for, format!("the name of {} holds the target list", shortened(name)))
         }
         RepairObstacle::ListInLine(line) => not_alone(works_for, format!("{} uses __CUDA_ARCH_LIST__", place(line))),
-        RepairObstacle::SharedValue(line) => {
-            not_alone(works_for, format!("other files would get another value from {}", place(line)))
+        RepairObstacle::OtherLine(line) => {
+            not_alone(works_for, format!("{} would change too, and other files may rely on that", place(line)))
+        }
+        RepairObstacle::CostsKernel(name) => not_alone(works_for, format!("that would cost it {}", shortened(name))),
+        RepairObstacle::LockstepAcrossFiles => {
+            not_alone(works_for, "it shares device functions with other files".into())
         }
         RepairObstacle::Unknown(why) => not_alone(works_for, why.to_string()),
         RepairObstacle::FixedTarget => format!(
@@ -180,5 +180,7 @@ fn short_description(loss: &Loss) -> String {
         Loss::Error(error) => error.clone(),
         Loss::Kernels(names) => names.first().map(|name| shortened(name)).unwrap_or_default(),
         Loss::Lines(line) => format!("the code at {}", place(line)),
+        Loss::Lockstep(code) => format!("the lockstep warps that {} may need", place(&code.line)),
+        Loss::Tie(tie) => format!("the build's architecture ({tie})"),
     }
 }

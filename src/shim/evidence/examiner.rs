@@ -1,6 +1,7 @@
 //! Gathering the evidence on one attempt, for each source and each GPU.
 
 use super::findings::{Evidence, GpuLoss, Loss, RepairObstacle, RepairOption, Standing, Unchecked};
+use super::gpu_loss::loss_on;
 use super::questions::Questions;
 use super::repair::{Case, symbol_with_another_list};
 use super::source::Source;
@@ -100,7 +101,7 @@ impl<'a> Examiner<'a> {
             let mut findings = Vec::new();
             let mut first_unchecked = None;
             for (gpu, image) in unrepaired_gpus(attempt) {
-                match loss_on(&asked, source, gpu, image.from) {
+                match loss_against_the_build(self.call, &asked, source, gpu, image.from) {
                     Ok(lost) => {
                         findings.extend(lost.map(|lost| self.finding(attempt, &asked, source, (gpu, image), lost)))
                     }
@@ -161,7 +162,11 @@ impl<'a> Examiner<'a> {
         let case =
             Case { call, asked, questions, attempt, sources, source, gpu, own: image.from, loss: &loss, works_for };
         let repair_option = case.repair_option();
-        let standing = if asked.serving(gpu).is_some() { Standing::Served } else { Standing::NotServed };
+        let standing = match (asked.serving(gpu), asked.inherited(gpu)) {
+            (Some(_), _) => Standing::Served,
+            (None, Some(_)) => Standing::AboveTheBuilds,
+            (None, None) => Standing::Unforeseen,
+        };
         GpuLoss { source: Some(source.name), unit: None, gpu, standing, loss, works_for, repair_option }
     }
 
@@ -196,18 +201,26 @@ fn unrepaired_gpus(attempt: &Attempt) -> impl Iterator<Item = (Target, Image)> {
 }
 
 /// Returns what a source loses when `gpu` gets the virtual architecture `own`, and an architecture that has that code.
-fn loss_on(asked: &Asked, source: &Source, gpu: Target, own: Target) -> Result<Option<Lost>, Unchecked> {
+fn loss_against_the_build(
+    call: &Call,
+    asked: &Asked,
+    source: &Source,
+    gpu: Target,
+    own: Target,
+) -> Result<Option<Lost>, Unchecked> {
     if let Some(baseline) = asked.baseline(gpu, own) {
-        let is_inherited = asked.inherited(gpu) == Some(baseline);
-        let loss = if is_inherited { source.loss(baseline, own)? } else { source.loss_of_kernels(baseline, own)? };
-        return Ok(loss.map(|loss| (loss, baseline)));
+        return Ok(loss_on(call, asked, source, gpu, baseline, own)?.map(|loss| (loss, baseline)));
     }
     if !asked.is_silent() || !source.may_have_idle_kernels(own) {
         return Ok(None);
     }
     // A guess may be a target that the source was never written for, so one that cannot be compared is no evidence.
-    let mut guesses = asked.guesses(gpu).into_iter().filter(|&guess| guess != own);
-    Ok(guesses.find_map(|guess| Some((source.loss_of_kernels(guess, own).ok()??, guess))))
+    for guess in asked.guesses(gpu).into_iter().filter(|&guess| guess != own) {
+        if let Ok(Some(loss)) = source.loss_of_kernels(guess, own) {
+            return Ok(Some((loss, guess)));
+        }
+    }
+    Ok(None)
 }
 
 /// Returns a virtual architecture, other than the GPU's own, for which the source compiles.

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use crate::arch::Target;
 use crate::binary::Digest;
 use crate::os::Bytes;
-use crate::source::SourceLine;
+use crate::plan::Tie;
+use crate::source::{LockstepCode, SourceLine};
 
 /// What is known of one attempt.
 #[derive(Debug, Default)]
@@ -38,8 +39,10 @@ pub struct GpuLoss {
 pub enum Standing {
     /// Plain nvcc's output would have run on it.
     Served,
-    /// Nothing would have, so the user has asked for something new.
-    NotServed,
+    /// Nothing would have, but the build has an architecture below it, which it can inherit.
+    AboveTheBuilds,
+    /// Nothing would have, and there is nothing to inherit. The user has asked for something new.
+    Unforeseen,
     /// The build names it and the policy does not, so it falls to the policy's PTX.
     OutsidePolicy,
 }
@@ -53,6 +56,10 @@ pub enum Loss {
     Kernels(BTreeSet<String>),
     /// Lines that were in use are excluded, and no branch for newer GPUs takes their place.
     Lines(SourceLine),
+    /// This code may need the threads of a warp to run in lockstep, and they no longer do.
+    Lockstep(LockstepCode),
+    /// A flag needs the build's architecture, and the GPU cannot have that.
+    Tie(Tie),
 }
 
 /// What would come of giving the GPU another virtual architecture.
@@ -60,8 +67,6 @@ pub enum Loss {
 pub enum RepairOption {
     /// This one has the code, and costs nothing.
     Open(Target),
-    /// The file would lose this in turn, so the source knows the GPU.
-    LosesToo(Loss),
     Blocked(RepairObstacle),
 }
 
@@ -72,8 +77,12 @@ pub enum RepairObstacle {
     ListInSymbol(String),
     /// This line holds `__CUDA_ARCH_LIST__`, so it may choose among the kernels of other files.
     ListInLine(SourceLine),
-    /// A header defines a value here that other files would then not share.
-    SharedValue(SourceLine),
+    /// This line is in use and would change too, so the file might no longer agree with others.
+    OtherLine(SourceLine),
+    /// The repair would cost the file this kernel.
+    CostsKernel(String),
+    /// Lockstep must hold in all the functions that a kernel calls, and some are in other files.
+    LockstepAcrossFiles,
     /// The policy names an `a` or `f` target, or the call takes only one `-arch`.
     FixedTarget,
     /// The toolkit has dropped the architecture, and the nearest one loses the code too.

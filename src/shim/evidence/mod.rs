@@ -3,6 +3,7 @@
 mod examiner;
 mod files;
 mod findings;
+mod gpu_loss;
 mod questions;
 mod repair;
 mod source;

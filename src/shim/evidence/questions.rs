@@ -74,6 +74,10 @@ impl<'a> Questions<'a> {
         self.compile(source, Image::ptx(target), &[c"-ptx"])
     }
 
+    pub fn ptx_with_line_info(&self, source: Bytes, target: Target) -> Result<Vec<u8>, String> {
+        self.compile(source, Image::ptx(target), &[c"-ptx", c"-lineinfo"])
+    }
+
     /// Returns PTX with a `.loc` for every function that is in use. The optimiser would fold some of them away.
     pub fn unoptimised_ptx(&self, source: Bytes, target: Target) -> Result<Vec<u8>, String> {
         self.compile(source, Image::ptx(target), &[c"-ptx", c"-lineinfo", c"-Xcicc", c"-O0"])

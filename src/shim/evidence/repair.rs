@@ -1,6 +1,7 @@
 //! Whether a GPU that has lost code can be given another virtual architecture, in this file alone.
 
 use super::findings::{Loss, RepairObstacle, RepairOption, Unchecked};
+use super::gpu_loss::loss_on;
 use super::questions::Questions;
 use super::source::Source;
 use crate::arch::{Image, Target, ascending};
@@ -39,10 +40,7 @@ impl Case<'_> {
     /// Works out whether the GPU can get `builds`, the architecture that the build gave it, or the nearest that the
     /// toolkit has.
     fn repair_with_the_builds(&self, builds: Target) -> Result<RepairOption, Unchecked> {
-        if let Some(loss) = self.loss_from_repair(self.source, builds)? {
-            return Ok(RepairOption::LosesToo(loss));
-        }
-        let nearest = self.call.release().map_err(|_| Unchecked::UnknownToolkit)?.nearest(builds);
+        let nearest = self.nearest(builds)?;
         if nearest != builds && !self.has_the_code(nearest) {
             return Ok(RepairOption::Blocked(RepairObstacle::Dropped));
         }
@@ -51,21 +49,25 @@ impl Case<'_> {
 
     /// Returns the first guess that can be kept, or else why the first one that has the code cannot.
     fn best_guess(&self) -> Result<RepairOption, Unchecked> {
-        let mut first_refusal = None;
+        let mut first_obstacle = None;
         for guess in self.asked.guesses(self.gpu) {
             if !self.has_the_code(guess) {
                 continue;
             }
-            let refusal = match self.loss_of_a_guess(guess)? {
-                Some(loss) => RepairOption::LosesToo(loss),
-                None => match self.obstacle_to(guess)? {
-                    Some(obstacle) => RepairOption::Blocked(obstacle),
-                    None => return Ok(RepairOption::Open(guess)),
-                },
+            let obstacle = match self.kernel_lost_by(guess, self.asked.architectures())? {
+                Some(kernel) => Some(RepairObstacle::CostsKernel(kernel)),
+                None => self.obstacle_to(guess)?,
             };
-            first_refusal.get_or_insert(refusal);
+            let Some(obstacle) = obstacle else { return Ok(RepairOption::Open(guess)) };
+            first_obstacle.get_or_insert(obstacle);
         }
-        Ok(first_refusal.unwrap_or(RepairOption::Blocked(RepairObstacle::NoneRuns)))
+        let is_dropped = self.works_for < self.gpu && self.nearest(self.works_for)? != self.works_for;
+        let without_a_guess = if is_dropped { RepairObstacle::Dropped } else { RepairObstacle::NoneRuns };
+        Ok(RepairOption::Blocked(first_obstacle.unwrap_or(without_a_guess)))
+    }
+
+    fn nearest(&self, target: Target) -> Result<Target, Unchecked> {
+        Ok(self.call.release().map_err(|_| Unchecked::UnknownToolkit)?.nearest(target))
     }
 
     /// Returns true if the source compiles for the GPU from `from`, and then has what it has for `works_for`.
@@ -79,38 +81,28 @@ impl Case<'_> {
                 return false;
             }
         }
-        let loss = match self.loss {
-            _ if from == self.works_for => Ok(None),
-            Loss::Lines(_) => self.source.loss(self.works_for, from),
-            Loss::Error(_) | Loss::Kernels(_) => self.source.loss_of_kernels(self.works_for, from),
+        let loss = if from == self.works_for {
+            Ok(None)
+        } else {
+            loss_on(self.call, self.asked, self.source, self.gpu, self.works_for, from)
         };
         loss == Ok(None) && self.source.compiles_for(from)
     }
 
-    /// Returns what the GPU would lose with the architecture `guess`.
-    ///
-    /// A guess must have a body for every kernel that has one for the GPU's own architecture, or for one of the
-    /// build's.
-    fn loss_of_a_guess(&self, guess: Target) -> Result<Option<Loss>, Unchecked> {
-        for source in self.sources {
-            if let Some(loss) = self.loss_from_repair(source, guess)? {
-                return Ok(Some(loss));
-            }
-            for builds in ascending(self.asked.architectures()).into_iter().filter(|&builds| builds != guess) {
-                if let Some(loss) = source.loss_of_kernels(builds, guess)? {
-                    return Ok(Some(loss));
+    /// Returns a kernel that works for one of the `others`, and not for the architecture `from`.
+    fn kernel_lost_by(
+        &self,
+        from: Target,
+        others: impl IntoIterator<Item = Target>,
+    ) -> Result<Option<String>, Unchecked> {
+        for other in ascending(others).into_iter().filter(|&other| other != from) {
+            for source in self.sources {
+                if let Some(Loss::Kernels(mut names)) = source.loss_of_kernels(other, from)? {
+                    return Ok(names.pop_first());
                 }
             }
         }
         Ok(None)
-    }
-
-    /// Returns what `source` would lose if the GPU got the architecture `from` in place of its own.
-    fn loss_from_repair(&self, source: &Source, from: Target) -> Result<Option<Loss>, Unchecked> {
-        match self.loss {
-            Loss::Error(_) => source.loss_from_repair_of_error(self.own, from),
-            Loss::Kernels(_) | Loss::Lines(_) => source.loss_from_repair(self.own, from),
-        }
     }
 
     /// Returns what keeps this file alone from giving the GPU the architecture `from`, or `None` if nothing does.
@@ -127,11 +119,21 @@ impl Case<'_> {
             if changes_the_list && let Some(line) = source.line_with_target_list(from)? {
                 return Ok(Some(RepairObstacle::ListInLine(line)));
             }
-            if let Some(line) = source.shared_value(from, self.own)? {
-                return Ok(Some(RepairObstacle::SharedValue(line)));
+            if let Some(line) = source.other_change(from, self.own)? {
+                return Ok(Some(RepairObstacle::OtherLine(line)));
+            }
+            let restores_lockstep = from.keeps_lockstep() && !self.own.keeps_lockstep();
+            if restores_lockstep
+                && self.call.invocation.relocatable
+                && source.lockstep_code(from)?.is_some_and(|code| code.spans_files)
+            {
+                return Ok(Some(RepairObstacle::LockstepAcrossFiles));
             }
         }
-        Ok(None)
+        // A line of host code has no line info, but may be all that makes an instance of a kernel.
+        let own_compiles = !matches!(self.loss, Loss::Error(_));
+        let lost_kernel = if own_compiles { self.kernel_lost_by(from, [self.own])? } else { None };
+        Ok(lost_kernel.map(RepairObstacle::CostsKernel))
     }
 }
 

@@ -14,9 +14,11 @@ use super::questions::{Defines, Questions};
 use crate::arch::{Kind, Target};
 use crate::binary::{self, Body, Code, Depth, Unit, shows_bodies, unqualified_name};
 use crate::nvcc::Invocation;
-use crate::os::{Bytes, as_path};
-use crate::source::{self, LostLines, Preprocessed, SourceLine, Suspect, UsedLines};
-use crate::verdict::{idle_kernels, lost_function, lost_kernels};
+use crate::os::Bytes;
+use crate::source::{
+    self, Comparison, LockstepCode, LostLines, MacroTexts, Preprocessed, SourceLine, Suspect, UsedLines,
+};
+use crate::verdict::{idle_kernels, lost_kernels};
 
 /// `__CUDA_ARCH__` is 100 for it, which is less than any guard asks for.
 const OLDEST_GPU: Target = Target::plain(10);
@@ -34,6 +36,7 @@ pub struct Source<'a> {
     texts_with_defines: Answers<Preprocessed>,
     codes: Answers<Code>,
     uses: Answers<Uses>,
+    lockstep: Answers<Option<LockstepCode>>,
 }
 
 /// What an unoptimised compile shows.
@@ -54,6 +57,7 @@ impl<'a> Source<'a> {
             texts_with_defines: Answers::default(),
             codes: Answers::default(),
             uses: Answers::default(),
+            lockstep: Answers::default(),
         }
     }
 
@@ -73,8 +77,17 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Returns the kernels or lines that the source has for `before`, and loses for `after`.
+    /// Returns what the source has for `before`, and loses for `after`: kernels, lines or lockstep.
     pub fn loss(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
+        if let Some(loss) = self.loss_in_text(before, after)? {
+            return Ok(Some(loss));
+        }
+        let ends_lockstep = before.keeps_lockstep() && !after.keeps_lockstep();
+        Ok(if ends_lockstep { self.lockstep_code(after)?.map(Loss::Lockstep) } else { None })
+    }
+
+    /// Returns the kernels or lines that a guard excludes for `after`.
+    fn loss_in_text(&self, before: Target, after: Target) -> Result<Option<Loss>, Unchecked> {
         if self.has_same_text(before, after)? {
             return Ok(None);
         }
@@ -98,32 +111,59 @@ impl<'a> Source<'a> {
         if self.has_same_text(before, after)? { Ok(None) } else { self.loss_of_kernels_in_other_text(before, after) }
     }
 
-    /// Returns what the source has for `own` alone, and would lose on the way back to `older`.
-    pub fn loss_from_repair(&self, own: Target, older: Target) -> Result<Option<Loss>, Unchecked> {
-        if self.has_same_text(own, older)? {
+    /// Returns a line in use that differs between a repair's architecture and the GPU's own, other than what `own` loses.
+    /// If there is none, the repaired file still agrees with every file that keeps `own`.
+    pub fn other_change(&self, repaired: Target, own: Target) -> Result<Option<SourceLine>, Unchecked> {
+        if self.has_same_text(repaired, own)? {
             return Ok(None);
         }
-        if let Some(loss) = self.compare_kernels(own, older)? {
-            return Ok(Some(loss));
+        let lost_lines: Vec<_> = self.suspects(repaired, own)?.into_iter().map(|suspect| suspect.line).collect();
+        let idle_kernels = self.code(own).ok().map(|code| wholly_idle_kernels(&code));
+        let (repaired_text, own_text) = (self.text(repaired)?, self.text(own)?);
+        let comparison = Comparison {
+            repaired: &repaired_text,
+            own: &own_text,
+            lost_lines: &lost_lines,
+            idle_kernels: idle_kernels.as_ref(),
+        };
+        let mut changes = comparison.other_changes();
+        if idle_kernels.is_none() {
+            // Without a compile for `own`, a function that both have is judged by the repair, and a new one is in use.
+            changes.in_own.retain(|suspect| changes.in_repaired.iter().all(|other| other.line != suspect.line));
+            if let Some(suspect) = changes.in_own.pop() {
+                return Ok(Some(suspect.line));
+            }
         }
-        if let Some(function) = lost_function(&*self.code(own)?, &*self.code(older)?) {
-            return Ok(Some(Loss::Kernels([function].into())));
+        for (suspects, target) in [(&changes.in_repaired, repaired), (&changes.in_own, own)] {
+            if let Some(line) = self.first_in_use(suspects, target)? {
+                return Ok(Some(line));
+            }
         }
-        let suspects = LostLines::between(&*self.text(own)?, &*self.text(older)?).unreplaced();
-        Ok(self.first_in_use(&suspects, own)?.map(Loss::Lines))
+        if !comparison.restores_lines() {
+            return Ok(None);
+        }
+        let [repaired, own, oldest] = [repaired, own, OLDEST_GPU].map(|target| self.text_with_defines(target));
+        Ok(comparison.changed_macro(&MacroTexts { repaired: &*repaired?, own: &*own?, oldest: &*oldest? }))
     }
 
-    /// Like [`Self::loss_from_repair`], for an `own` that does not compile, so that only its text can be compared. A kernel
-    /// that does nothing for `older` is taken to be lost if that text has more code.
-    pub fn loss_from_repair_of_error(&self, own: Target, older: Target) -> Result<Option<Loss>, Unchecked> {
-        let (own_text, older_text) = (self.text(own)?, self.text(older)?);
-        if let Some(line) = own_text.kernel_missing_from(&older_text) {
-            return Ok(Some(Loss::Lines(line)));
+    /// Returns the first code that may need lockstep, when the source is compiled for `target`.
+    pub fn lockstep_code(&self, target: Target) -> Result<Option<LockstepCode>, Unchecked> {
+        let files = self.files.as_written(&self.paths_read(target)?, self.invocation);
+        if files.is_some_and(|files| !source::may_be_written_for_lockstep(&files)) {
+            return Ok(None);
         }
-        let code = self.code(older)?;
-        let idle: BTreeSet<_> = idle_kernels(&code).map(|kernel| binary::demangled(&kernel.name)).collect();
-        let has_more_code = !idle.is_empty() && LostLines::between(&older_text, &own_text).adds_code();
-        Ok(if has_more_code { Some(Loss::Kernels(idle)) } else { None })
+        let text = self.text(target)?;
+        if !source::may_need_lockstep(&text) {
+            return Ok(None);
+        }
+        let known = Vec::from_iter(self.lockstep.borrow().keys().copied());
+        let same = known.into_iter().find(|&other| self.text(other).is_ok_and(|other| other.has_same_code_as(&text)));
+        let code = self.remembered(&self.lockstep, same.unwrap_or(target), || {
+            let ptx = self.questions.ptx_with_line_info(self.name, target);
+            let ptx = ptx.map_err(|error| Unchecked::NoCode(target, error))?;
+            Ok(source::lockstep_code(&ptx, |path| self.files.project_path(path)))
+        })?;
+        Ok((*code).clone())
     }
 
     /// Returns false only if an attempt has shown that every kernel works for the target.
@@ -142,26 +182,24 @@ impl<'a> Source<'a> {
         Ok(self.text(target)?.line_with_target_list())
     }
 
-    /// Returns a line in which a header gives the two architectures different values, other than the lost lines.
-    pub fn shared_value(&self, older: Target, own: Target) -> Result<Option<SourceLine>, Unchecked> {
-        let lost: Vec<_> = self.suspects(older, own)?.into_iter().map(|suspect| suspect.line).collect();
-        let path = self.files.project_path(as_path(self.name)).unwrap_or_default();
-        Ok(source::shared_value(&*self.text_with_defines(older)?, &*self.text_with_defines(own)?, &path, &lost))
-    }
-
     /// Returns true if the source preprocesses to the same code for both architectures. If no guard can tell them
     /// apart, nvcc is not asked.
-    fn has_same_text(&self, before: Target, after: Target) -> Result<bool, Unchecked> {
-        let known = [after, before].iter().find_map(|target| self.files_read.borrow().get(target).cloned());
-        let paths = match known {
-            Some(paths) => paths,
-            None => self.text(after).map(|_| self.files_read.borrow()[&after].clone())?,
-        };
+    pub fn has_same_text(&self, before: Target, after: Target) -> Result<bool, Unchecked> {
+        let known = self.files_read.borrow().get(&before).cloned();
+        let paths = known.map_or_else(|| self.paths_read(after), Ok)?;
         let has_both = [before, after].iter().all(|target| self.texts.borrow().contains_key(target));
         if !has_both && self.no_guard_tells_apart(&paths, [before, after]) {
             return Ok(true);
         }
         Ok(self.text(before)?.has_same_code_as(&*self.text(after)?))
+    }
+
+    /// Returns the files that are read for `target`. If no attempt has listed them, this runs the preprocessor.
+    fn paths_read(&self, target: Target) -> Result<Rc<[PathBuf]>, Unchecked> {
+        if !self.files_read.borrow().contains_key(&target) {
+            self.text(target)?;
+        }
+        Ok(self.files_read.borrow()[&target].clone())
     }
 
     /// Returns true if a scan of the files at `paths` proves that the project's lines are the same for both targets.
@@ -295,6 +333,16 @@ fn idle_kernels_may_have_worked(code: &Code, before: &Preprocessed, after: &Prep
     }
     let names: BTreeSet<_> = idle_kernels(code).map(|kernel| unqualified_name(&kernel.name)).collect();
     !names.is_empty() && source::may_be_new_traps(before, after, &Vec::from_iter(names))
+}
+
+/// Returns the names of the kernels that have no instance which works, without namespaces or template arguments.
+fn wholly_idle_kernels(code: &Code) -> BTreeSet<String> {
+    let idle: BTreeSet<_> = idle_kernels(code).map(|kernel| &kernel.name).collect();
+    let mut names: BTreeSet<_> = idle.iter().map(|name| unqualified_name(name)).collect();
+    for working in code.kernels.iter().filter(|kernel| !idle.contains(&kernel.name)) {
+        names.remove(&unqualified_name(&working.name));
+    }
+    names
 }
 
 /// Reads the kernels of a PTX text.

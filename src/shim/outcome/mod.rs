@@ -4,7 +4,7 @@
 mod tests;
 
 use super::attempt::Ending;
-use super::evidence::{Evidence, GpuLoss, RepairObstacle, RepairOption, Standing};
+use super::evidence::{Evidence, GpuLoss, Loss, RepairObstacle, RepairOption, Standing};
 use super::targets::{Handling, OnError, OnLoss};
 use crate::arch::Target;
 use crate::plan::{Fallback, Repair, Step};
@@ -31,15 +31,16 @@ pub enum Outcome {
 pub fn verdict(finding: &GpuLoss, on_loss: OnLoss) -> Verdict {
     match (&finding.repair_option, finding.standing, on_loss) {
         (_, _, OnLoss::Ignore | OnLoss::Tell) | (_, Standing::OutsidePolicy, _) => Verdict::Lost,
-        // The source knows this GPU, and hands over on purpose.
-        (RepairOption::LosesToo(_), _, _) => Verdict::Lost,
         // Each input has had its own verdict.
         (RepairOption::Blocked(RepairObstacle::LinkKeptEmptyBody), _, _) => Verdict::Lost,
         (RepairOption::Open(from), _, OnLoss::Repair | OnLoss::RepairOrTell) => Verdict::Repaired(*from),
         (_, _, OnLoss::RepairOrTell) => Verdict::Lost,
         (_, Standing::Served, _) => Verdict::Stopped,
-        // Nothing worked there before, so this is what the user would have got by editing the flags.
-        (_, Standing::NotServed, _) => Verdict::Lost,
+        // An error fails the call as it is, and `try` may then leave the GPU out.
+        (_, Standing::AboveTheBuilds, _) if matches!(finding.loss, Loss::Error(_)) => Verdict::Lost,
+        (_, Standing::AboveTheBuilds, _) => Verdict::Stopped,
+        // No architecture of the build's could run there, so this is what the user would have got by editing the flags.
+        (_, Standing::Unforeseen, _) => Verdict::Lost,
     }
 }
 

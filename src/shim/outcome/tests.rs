@@ -1,12 +1,11 @@
 use super::*;
-use crate::shim::evidence::Loss;
 use crate::shim::targets::Style;
 
 const AMPERE: Target = Target::plain(80);
 const HOPPER: Target = Target::plain(90);
 const OPEN: RepairOption = RepairOption::Open(AMPERE);
 const BLOCKED: RepairOption = RepairOption::Blocked(RepairObstacle::FixedTarget);
-const HAND_OVER: RepairOption = RepairOption::LosesToo(Loss::Error(String::new()));
+const HAND_OVER: RepairOption = RepairOption::Blocked(RepairObstacle::CostsKernel(String::new()));
 const ERROR: Ending = Ending::CompilerError(String::new());
 const LINK_ERROR: Ending = Ending::LinkerError(String::new());
 
@@ -19,17 +18,19 @@ fn finding(standing: Standing, repair_option: RepairOption) -> GpuLoss {
 fn each_row_of_the_manual() {
     for (standing, repair_option, on_loss, expected) in [
         (Standing::Served, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
-        (Standing::Served, HAND_OVER, OnLoss::Repair, Verdict::Lost),
+        (Standing::Served, HAND_OVER, OnLoss::Repair, Verdict::Stopped),
         (Standing::Served, BLOCKED, OnLoss::Repair, Verdict::Stopped),
         (Standing::Served, OPEN, OnLoss::Stop, Verdict::Stopped),
         (Standing::Served, BLOCKED, OnLoss::Tell, Verdict::Lost),
         (Standing::Served, OPEN, OnLoss::RepairOrTell, Verdict::Repaired(AMPERE)),
         (Standing::Served, BLOCKED, OnLoss::RepairOrTell, Verdict::Lost),
-        (Standing::NotServed, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
-        (Standing::NotServed, BLOCKED, OnLoss::Repair, Verdict::Lost),
+        (Standing::AboveTheBuilds, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
+        (Standing::AboveTheBuilds, BLOCKED, OnLoss::Repair, Verdict::Stopped),
+        (Standing::Unforeseen, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
+        (Standing::Unforeseen, BLOCKED, OnLoss::Repair, Verdict::Lost),
         (Standing::OutsidePolicy, OPEN, OnLoss::Repair, Verdict::Lost),
     ] {
-        let finding = finding(standing, repair_option);
+        let finding = GpuLoss { loss: Loss::Kernels(["k".into()].into()), ..finding(standing, repair_option) };
         assert_eq!(verdict(&finding, on_loss), expected, "{finding:?} under {on_loss:?}");
     }
 }
@@ -37,7 +38,7 @@ fn each_row_of_the_manual() {
 #[test]
 fn what_follows_each_ending() {
     use OnError::{Fail, GiveUpTargets};
-    use Standing::{NotServed, Served};
+    use Standing::{AboveTheBuilds, Served};
     let repair = Outcome::Retry(Step::default().with_repairs([Repair { gpu: HOPPER, from: AMPERE }]));
     let fall_back = |fallback| Outcome::Retry(Step { fallback, ..Step::default() });
     let leave_out = Outcome::Retry(Step { left_out: vec![HOPPER], ..Step::default() });
@@ -46,10 +47,10 @@ fn what_follows_each_ending() {
         (Ending::Compiled, vec![(Served, OPEN)], vec![], Fail, repair.clone()),
         (Ending::Compiled, vec![(Served, OPEN), (Served, BLOCKED)], vec![], Fail, Outcome::Stop),
         (ERROR, vec![(Served, OPEN)], vec![HOPPER], Fail, repair),
-        (ERROR, vec![(Served, OPEN), (NotServed, BLOCKED)], vec![], Fail, Outcome::Final),
+        (ERROR, vec![(Served, OPEN), (AboveTheBuilds, BLOCKED)], vec![], Fail, Outcome::Final),
         (ERROR, vec![(Served, BLOCKED)], vec![HOPPER], GiveUpTargets, Outcome::Stop),
-        (ERROR, vec![(NotServed, BLOCKED)], vec![HOPPER], GiveUpTargets, leave_out),
-        (ERROR, vec![(Served, HAND_OVER)], vec![HOPPER], GiveUpTargets, fall_back(Fallback::Unchanged)),
+        (ERROR, vec![(AboveTheBuilds, BLOCKED)], vec![HOPPER], GiveUpTargets, leave_out),
+        (ERROR, vec![(Served, HAND_OVER)], vec![HOPPER], GiveUpTargets, Outcome::Stop),
         (ERROR, vec![], vec![], GiveUpTargets, fall_back(Fallback::Unchanged)),
         (LINK_ERROR, vec![], vec![], GiveUpTargets, fall_back(Fallback::Narrowed)),
         (LINK_ERROR, vec![], vec![], Fail, Outcome::Final),
