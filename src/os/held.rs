@@ -92,6 +92,10 @@ impl Held {
         Ok((exit, Self { stdout: stdout.map(|collected| collected()).unwrap_or_default(), stderr: stderr() }))
     }
 
+    pub fn discard_stdout(&mut self) {
+        self.stdout.clear();
+    }
+
     /// Prints the held output. This fails only if stdout cannot be written.
     pub fn release(&self) -> io::Result<()> {
         surviving_failed_writes(|| {

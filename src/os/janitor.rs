@@ -2,7 +2,6 @@
 
 use std::io::{self, PipeWriter, Read, Write};
 
-use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::libc;
 use nix::sys::wait::waitpid;
 use nix::unistd::{ForkResult, Pid, fork, setsid};
@@ -10,7 +9,7 @@ use nix::unistd::{ForkResult, Pid, fork, setsid};
 use super::descriptors::let_go_of_inherited;
 use super::signals::surviving_failed_writes;
 
-/// The janitor reads a pipe. A byte dismisses it, and the end of the pipe means that every holder has died.
+/// The janitor reads a pipe. A byte dismisses it, and the end of the pipe means that this process has died.
 pub struct Janitor {
     pipe: PipeWriter,
     process: Pid,
@@ -36,13 +35,6 @@ impl Janitor {
         }
         // SAFETY: this only ends the process.
         unsafe { libc::_exit(0) }
-    }
-
-    /// Makes the clean-up wait for the programs that this process starts from here on, and for theirs. They outlive a
-    /// kill of this process alone, and may still write files.
-    pub fn wait_for_descendants(&self) -> io::Result<()> {
-        fcntl(&self.pipe, FcntlArg::F_SETFD(FdFlag::empty()))?;
-        Ok(())
     }
 
     /// Tells the janitor that there is nothing to clean up, and waits for it to end.

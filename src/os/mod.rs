@@ -3,6 +3,7 @@
 pub mod allowance;
 pub mod bus_errors;
 pub mod cores;
+pub mod descendants;
 pub mod descriptors;
 mod environment;
 mod exec;

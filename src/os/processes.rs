@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
 use nix::unistd::{SysconfVar, sysconf};
 
@@ -15,21 +16,29 @@ pub fn ancestors() -> impl Iterator<Item = i32> {
 
 /// Returns a variable from the environment of the nearest ancestor that has it. Only the user's own processes can be read.
 pub fn ancestors_variable(name: &str) -> Option<OsString> {
-    let prefix = format!("{name}=");
-    for process in ancestors() {
-        let entries = fs::read(format!("/proc/{process}/environ")).ok()?;
-        if let Some(value) = entries.split(|&byte| byte == 0).find_map(|entry| entry.strip_prefix(prefix.as_bytes())) {
-            return Some(OsString::from_vec(value.into()));
-        }
-    }
-    None
+    ancestors().find_map(|process| variable_of(process, name))
+}
+
+/// Returns a variable from the environment that a process started with.
+pub fn variable_of(process: i32, name: &str) -> Option<OsString> {
+    let entries = fs::read(format!("/proc/{process}/environ")).ok()?;
+    let value =
+        entries.split(|&byte| byte == 0).find_map(|entry| entry.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
+    Some(OsString::from_vec(value.into()))
+}
+
+pub fn parents_program() -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{}/exe", nix::unistd::getppid())).ok()
+}
+
+pub fn all() -> impl Iterator<Item = i32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// Returns the memory of the descendants of each of these processes, in bytes.
 pub fn memory_below(roots: &[i32]) -> Vec<u64> {
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    let parents: HashMap<i32, i32> = numbers.filter_map(|process| Some((process, parent_of(process)?))).collect();
+    let parents: HashMap<i32, i32> = all().filter_map(|process| Some((process, parent_of(process)?))).collect();
     let page = sysconf(SysconfVar::PAGE_SIZE).ok().flatten().map_or(4096, i64::unsigned_abs);
     let mut totals = vec![0; roots.len()];
     for (&process, &parent) in &parents {

@@ -15,7 +15,6 @@ use super::outcome::{Outcome, Verdict, decide, verdict};
 use super::request::{Call, ShimError};
 use super::targets::{self, Handling, OnError, Style};
 use crate::journal::Cost;
-use crate::nvcc::Phase;
 use crate::os::janitor::Janitor;
 use crate::os::supervise::Supervisor;
 use crate::os::{self, usage};
@@ -48,7 +47,7 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
     let start = Instant::now();
     let supervisor = Supervisor::start()?;
     let outputs = Outputs::of(&call.invocation);
-    let janitor = if handling.compares { Some(start_janitor(call, &outputs)?) } else { None };
+    let janitor = if handling.may_discard_output() { Some(Janitor::start(|| outputs.withdraw())?) } else { None };
     if handling.style == Style::Watch {
         diagnostics::warnings(call, &plan).into_iter().for_each(os::warn);
     }
@@ -75,7 +74,7 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
         status = failure();
     }
     if handling.may_discard_output() && !status.success() {
-        outputs.remove();
+        if matches!(progress.attempt.ending, Ending::Trouble) { outputs.withdraw() } else { outputs.remove() }
     }
     if let Some(janitor) = janitor {
         janitor.dismiss();
@@ -187,18 +186,12 @@ impl Pipeline<'_> {
     }
 }
 
-/// Starts the process that removes unchecked outputs if the shim is killed.
-fn start_janitor(call: &Call, outputs: &Outputs) -> Result<Janitor, ShimError> {
-    let janitor = Janitor::start(|| outputs.remove())?;
-    // A launcher may leave a server behind, which would keep the janitor waiting. So may the program of `-run`.
-    if call.context.settings.launcher.is_empty() && call.invocation.phase != Phase::Run {
-        janitor.wait_for_descendants()?;
-    }
-    Ok(janitor)
-}
-
 /// Gives the user nvcc's messages, and its files if the call has succeeded.
 fn deliver(attempt: &mut Attempt, status: ExitStatus) -> std::io::Result<()> {
+    // With `-o /dev/stdout`, what nvcc has printed is the output.
+    if attempt.ending == Ending::Compiled && !status.success() {
+        attempt.messages.discard_stdout();
+    }
     let printed = attempt.messages.release();
     if status.success() { printed.and_then(|()| attempt.files.put_back()) } else { Ok(()) }
 }

@@ -72,7 +72,7 @@ pub fn is_its_question(call: &Call) -> bool {
 }
 
 fn is_in_front() -> bool {
-    std::fs::read_link(format!("/proc/{}/exe", nix::unistd::getppid())).is_ok_and(|parent| is_ccache(&parent))
+    os::processes::parents_program().is_some_and(|parent| is_ccache(&parent))
 }
 
 /// Whether later builds may take a call's output from a cache.

@@ -16,7 +16,7 @@ use crate::os::supervise::{Command, Exit, Streams, Supervisor};
 use crate::os::{self, usage};
 use crate::plan::{Plan, Step};
 use crate::shim::request::{Call, ShimError};
-use crate::shim::targets::{Handling, Style};
+use crate::shim::targets::Handling;
 
 pub struct Attempt {
     pub step: Step,
@@ -57,7 +57,7 @@ impl<'a> Compiler<'a> {
         let own_list = self.own_dependency_file();
         let (exit, messages) = self.compile(&plan, own_list.as_ref())?;
         let files =
-            if self.handling.may_discard_output() { self.outputs.set_aside(number) } else { SetAside::default() };
+            if self.handling.may_discard_output() { self.outputs.set_aside(number)? } else { SetAside::default() };
         Ok(Attempt {
             ending: failure::ending(exit, &messages.stderr),
             files_read: self.files_read(own_list.as_ref(), &files),
@@ -87,12 +87,15 @@ impl<'a> Compiler<'a> {
         let mut command = self.call.command(plan.arguments.clone())?;
         let _key = ccache::add_key(self.call, plan, self.supervisor, &mut command);
         self.cores.grant(&mut command);
+        if self.handling.may_discard_output() {
+            self.outputs.writers.include(&mut command.environment);
+        }
         if let Some(list) = own_list {
             ask_for_dependencies(&mut command, list);
         }
         // A journal gets the first error. The program of `-run` must have the streams to itself.
-        let records_errors = self.call.has_journal() && self.call.invocation.is_repeatable();
-        if self.handling.style == Style::MayRetry || records_errors || self.call.waits_for_memory() {
+        let needs_messages = self.call.has_journal() || self.handling.may_discard_output();
+        if (needs_messages && self.call.invocation.is_repeatable()) || self.call.waits_for_memory() {
             return Ok(Held::run(self.supervisor, &command)?);
         }
         Ok((self.supervisor.run(&command, Streams::default())?, Held::default()))
