@@ -80,11 +80,14 @@ fn no_spelling_hides_a_guard() {
 fn a_target_in_a_macro_keeps_the_builds_architecture_or_stops() {
     let sandbox = Sandbox::new();
     write(&sandbox, "k.cu", &kernel("", "#if A >= 800 | x = 4; | #elif A >= 700 | x = 2; | #else | x = 1; | #endif"));
-    compile(&sandbox, "9.0", "-fatbin k.cu -arch=sm_75 -DBUILT_FOR=750").warns(&["-DBUILT_FOR=750", "from compute_75"]);
+    compile(&sandbox, "9.0", "-fatbin k.cu -arch=sm_75 -DBUILT_FOR=750")
+        .warns(&["-DBUILT_FOR=750", "compute_75 for 9.0"]);
     assert_eq!(sandbox.sources_of("k.fatbin", "9.0"), "compute_75");
-    for (gpu, flags, remedy) in
-        [("9.0a", "-arch=sm_75 -DBUILT_FOR=750", "Name plain 9.0"), ("9.0", "-arch=sm_61 -DSM=61", "needs CUDA")]
-    {
+    for (gpu, flags, remedy) in [
+        ("9.0a", "-arch=sm_75 -DBUILT_FOR=750", "Name plain 9.0"),
+        ("9.0", "-arch=sm_61 -DSM=61", "needs CUDA"),
+        ("7.5", "-arch=sm_90 -DSM=90", "its own option"),
+    ] {
         compile(&sandbox, gpu, &format!("-fatbin k.cu {flags}")).exits(1).says(&["has its target in -D", remedy]);
         compile(&sandbox, gpu, &format!("-fatbin plain.cu {flags}")).ok().says(&["-D"]);
     }

@@ -128,7 +128,8 @@ fn a_target_in_a_macro_is_named_once() {
     let sandbox = Sandbox::new();
     let build = |flags: &str| sandbox.under_run(&format!("nvcc -fatbin plain.cu {flags}")).ok();
     let ran = build("-arch=sm_75 -DA=1,__COMPUTE_CAPABILITY__=750");
-    assert_eq!(ran.says(&["its own option"]).stderr.matches("-D__COMPUTE_CAPABILITY__=750").count(), 1);
+    let (_, summary) = ran.says(&["its own option"]).stderr.split_once("Take note").unwrap();
+    assert_eq!(summary.matches("-D__COMPUTE_CAPABILITY__=750").count(), 1);
     build("-arch=sm_90 -D TCNN_MIN_GPU_ARCH=90").says(&["-DTCNN_MIN_GPU_ARCH=90"]);
     build("G(80,sm_80) G(90,sm_90) -DMIN_SM=80 -DSMALL=90 -DSEARCH=90 -DMAX_ARCH=120").never_says("macro");
 }

@@ -3,7 +3,7 @@
 use super::macros::target_in_macro;
 use super::planner::Planner;
 use super::{Reason, Remark, Tie, Topic};
-use crate::arch::{Built, Image, Images, Kind, Suffix, dotted};
+use crate::arch::{Built, Image, Images, Kind, Suffix, ascending, dotted};
 use crate::policy::Mode;
 use crate::text::joined;
 
@@ -92,11 +92,15 @@ impl Planner<'_> {
         let remedy = match tie {
             Tie::Lockstep(_) => "Accept that with --on-conflict=inherit, or use force if the code does not need them.",
             Tie::TargetInMacro(_) => {
-                "For each GPU's own code, name your GPUs in the build's own option, or use --on-conflict=force."
+                "For each GPU's own code, give the build your GPUs through its own option, or use --on-conflict=force."
             }
         };
-        let is_changed = built.known().iter().any(|image| !self.wanted.contains(image));
-        if is_changed { Some(Remark::new(Topic::Tied, format!("gets {built}, as {tie}"), remedy)) } else { None }
+        let mut gpus = self.wanted.meant_gpus();
+        gpus.retain(|&gpu| built.picked(gpu).is_some_and(|image| image.from.gpu() < gpu));
+        let kept = ascending(gpus.iter().filter_map(|&gpu| Some(built.picked(gpu)?.from)));
+        let kept = joined(kept.into_iter().map(Image::ptx), " and ");
+        let what = format!("gets {kept} for {}, as {tie}", dotted(&gpus));
+        if gpus.is_empty() { None } else { Some(Remark::new(Topic::Tied, what, remedy)) }
     }
 
     /// Returns a remark if a macro holds one of the build's targets, and a GPU gets a virtual architecture that the

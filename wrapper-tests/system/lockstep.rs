@@ -34,7 +34,7 @@ fn only_the_projects_own_lockstep_code_keeps_the_builds_architecture() {
 #[test]
 fn a_build_that_asks_for_lockstep_gets_it_unless_it_is_forced() {
     let sandbox = Sandbox::with(Toolkit::named("12.9"));
-    let ran = compile(&sandbox, "-fatbin plain.cu G(60,sm_90)").warns(&["sm_90 from compute_60", "lockstep warps"]);
+    let ran = compile(&sandbox, "-fatbin plain.cu G(60,sm_90)").warns(&["compute_60 for 9.0", "lockstep warps"]);
     ran.says(&["Kept at the build's architecture, 1 file"]);
     assert_eq!(sandbox.sources_of("plain.fatbin", "9.0"), "compute_60");
     sandbox.tool("report").ok().says(&["on-conflict = \"inherit\""]);

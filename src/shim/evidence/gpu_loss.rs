@@ -9,8 +9,8 @@ use crate::shim::request::Call;
 
 /// Returns what `gpu` loses if it gets the virtual architecture `after` in place of `before`.
 ///
-/// All losses count only against the architecture that the GPU inherits. Towards a lower one nearly every guard drops
-/// some lines, so there only kernels are compared.
+/// Lines and lockstep count only against the architecture that the GPU inherits. Towards a lower one nearly every guard
+/// drops some lines.
 pub fn loss_on(
     call: &Call,
     asked: &Asked,
@@ -19,19 +19,20 @@ pub fn loss_on(
     before: Target,
     after: Target,
 ) -> Result<Option<Loss>, Unchecked> {
-    if asked.inherited(gpu) != Some(before) {
-        return source.loss_of_kernels(before, after);
-    }
+    let inherited = asked.inherited(gpu);
     let ties = if call.mode() == Some(Mode::Force) { Vec::new() } else { Tie::all_in(&call.invocation) };
-    for tie in ties.into_iter().filter(|tie| tie.holds(gpu, before)) {
+    for tie in ties {
         let is_broken = match tie {
-            Tie::Lockstep(_) => !after.keeps_lockstep(),
+            Tie::Lockstep(_) => inherited.is_some_and(|from| tie.holds(gpu, from)) && !after.keeps_lockstep(),
             // Device code that is the same for both cannot disagree with the macro.
-            Tie::TargetInMacro(_) => !source.has_same_text(before, after)?,
+            Tie::TargetInMacro(_) => match inherited.or(asked.architectures().min()) {
+                Some(builds) if tie.holds(gpu, builds) => !source.has_same_text(builds, after)?,
+                _ => false,
+            },
         };
         if is_broken {
             return Ok(Some(Loss::Tie(tie)));
         }
     }
-    source.loss(before, after)
+    if inherited == Some(before) { source.loss(before, after) } else { source.loss_of_kernels(before, after) }
 }

@@ -39,6 +39,8 @@ pub fn verdict(finding: &GpuLoss, on_loss: OnLoss) -> Verdict {
         // An error fails the call as it is, and `try` may then leave the GPU out.
         (_, Standing::AboveTheBuilds, _) if matches!(finding.loss, Loss::Error(_)) => Verdict::Lost,
         (_, Standing::AboveTheBuilds, _) => Verdict::Stopped,
+        // The build's own option would have changed the macro too.
+        (_, Standing::Unforeseen, _) if matches!(finding.loss, Loss::Tie(_)) => Verdict::Stopped,
         // No architecture of the build's could run there, so this is what the user would have got by editing the flags.
         (_, Standing::Unforeseen, _) => Verdict::Lost,
     }
