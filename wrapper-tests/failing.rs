@@ -143,3 +143,19 @@ fn a_compile_that_was_interrupted_is_not_the_failure() {
     let ran = sandbox.under_run(&format!("sh -c '{interrupted}; nvcc -c broken.cu'")).fails();
     ran.says(&["nvcc-shim: broken.cu failed"]).never_says("plain.cu failed");
 }
+
+#[test]
+fn a_failed_compile_that_the_build_ignores_is_told_unless_it_was_a_probe() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bad.cu", "int broken = ;");
+    let strict = |script| sandbox.tool("run --strict --cuda-compute-capabilities=9.0 -- sh -c").arg(script);
+    let told = strict("nvcc -c bad.cu 2>/dev/null; true").exits(1);
+    told.says(&["went on although bad.cu failed", "expected an expression", "fails --strict"]);
+    for tolerated in [
+        "cp bad.cu probe.cu; nvcc -c probe.cu 2>/dev/null; rm probe.cu",
+        "nvcc -c bad.cu -o /dev/null 2>/dev/null; true",
+        "nvcc -c plain.cu --no-such-option 2>/dev/null || nvcc -c plain.cu",
+    ] {
+        strict(tolerated).quietly();
+    }
+}

@@ -88,7 +88,7 @@ impl Build {
     /// Returns true if `run --strict` must fail this build, although its command succeeded.
     pub fn fails_strict(&self) -> bool {
         let is_bypassed = self.events.iter().any(|event| matches!(event, Event::BypassedBySccache(_)));
-        is_bypassed || self.calls.iter().any(Record::fails_strict)
+        is_bypassed || self.ignored_failures().next().is_some() || self.calls.iter().any(Record::fails_strict)
     }
 
     /// Adds a call to the totals, with the targets that it lost and gained.

@@ -1,12 +1,16 @@
 //! Why a build failed, as far as its journal shows.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use serde::Serialize;
 
 use super::{Build, Record};
 use crate::arch::{Release, Version};
 use crate::causes::{Cause, Situation};
+use crate::nvcc::Phase;
 use crate::plan::Topic;
-use crate::text::{file_name, joined, shown};
+use crate::text::{few_of, file_name, joined, shown};
 
 /// The last CUDA 12, which builds the most GPUs.
 const CUDA_12: Version = Version(12, 9);
@@ -40,6 +44,27 @@ impl Build {
         Some(Failure { advice: advice(cause, call), files, error: call.error.clone(), cause })
     }
 
+    /// Returns the compiles that failed and were never made good, for a build that went on all the same. A probe may
+    /// fail, and is known by a source that is gone or an output that is thrown away.
+    pub fn ignored_failures(&self) -> impl Iterator<Item = &Record> {
+        let is_real = |call: &&Record| {
+            let keeps_its_output = call.phase.makes_code() && call.output.as_deref() != Some("/dev/null");
+            let has_real_files = call.phase == Phase::DeviceLink || !call.sources.is_empty();
+            !call.configure && keeps_its_output && has_real_files && call.sources.iter().all(|source| may_exist(source))
+        };
+        self.failed_calls.iter().filter(is_real)
+    }
+
+    /// Returns the summary's line about those compiles, if there are any.
+    pub fn ignored_failures_line(&self) -> Option<String> {
+        let first = self.ignored_failures().next()?;
+        let files: BTreeSet<_> = self.ignored_failures().flat_map(failed_files).collect();
+        let stop = first.remarks.iter().find(|remark| remark.topic == Topic::Stopped).map(|stop| stop.about("it"));
+        let why = stop.or(first.error.clone()).map(|why| format!(": {why}")).unwrap_or_default();
+        let names = few_of(files.iter().map(|path| file_name(path)));
+        Some(shown(format!("The build went on although {names} failed{why}").as_bytes()))
+    }
+
     /// Returns a file that compiled with a warning which means that it will not link. The shim may not see that link.
     pub fn foreseen_link_failure(&self) -> Option<Failure> {
         let call = self.calls.iter().find(|call| call.cause.is_some())?;
@@ -65,6 +90,11 @@ impl Failure {
         };
         [headline].iter().chain(&self.advice).map(|line| shown(line.as_bytes())).collect()
     }
+}
+
+/// The journal cannot spell a path that is not UTF-8, so such a file cannot be shown to be gone.
+fn may_exist(source: &str) -> bool {
+    source.contains(char::REPLACEMENT_CHARACTER) || Path::new(source).is_file()
 }
 
 /// Returns the source that a call's error names, or all of the call's files if it names none of them.

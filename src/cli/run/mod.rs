@@ -28,7 +28,7 @@ pub struct Run {
     /// Keep no journal of this run, and print no summary
     #[arg(long, short)]
     quiet: bool,
-    /// Exit 1 if a file lost code, could not be checked, or got nothing for one of your GPUs
+    /// Exit 1 if a file failed, lost code, could not be checked, or got nothing for one of your GPUs
     #[arg(long)]
     strict: bool,
     /// The build command and its arguments

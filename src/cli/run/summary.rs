@@ -91,6 +91,9 @@ impl Summary<'_> {
         if let Some(gap) = &self.gap {
             notes.push(format!("This summary is incomplete, and so is the run's journal: {gap}."));
         }
+        if self.status.success() {
+            notes.extend(self.build.ignored_failures_line());
+        }
         let counts = &self.build.counts;
         if self.status.success() && counts.intercepted_configure_calls > 0 && counts.compiles == 0 {
             notes.push(ONLY_CONFIGURED.into());
