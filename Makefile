@@ -41,7 +41,7 @@ test: $(TOOLS)/python.done
 
 # The rest: the slow tests, the older toolkits, and what needs caches, Lmod, EasyBuild or NVIDIA's wheels.
 test-system: wheel $(TOOLS)/python-all.done $(OLDER_TOOLKITS) $(TOOLS)/caches.done $(TOOLS)/vendor.done \
-		$(RELEASES) $(TOOLS)/rattler.done $(TOOLS)/old-ccache.done $(OLDER_EASYBUILDS) $(OLDER_CMAKES)
+		$(TOOLS)/new-sccache.done $(RELEASES) $(TOOLS)/rattler.done $(TOOLS)/old-ccache.done $(OLDER_EASYBUILDS) $(OLDER_CMAKES)
 	cargo test --locked --test wrapper -- --ignored
 	TEST_TOOLKITS="12.9 12.0" cargo test --locked --test wrapper -- --include-ignored each_toolkit differential
 	cargo test --locked --test system
@@ -127,6 +127,10 @@ $(PYTORCHES): $(TOOLS)/torch-%.done:
 
 $(OLDER_CMAKES): $(TOOLS)/cmake-%.done: $(TOOLS)/python.done
 	$(VENV)/bin/pip install --quiet --upgrade --target $(TOOLS)/cmake-$* cmake==$*
+	touch $@
+
+$(TOOLS)/new-sccache.done: $(TOOLS)/python.done
+	$(VENV)/bin/pip install --quiet --upgrade --target $(TOOLS)/new-sccache sccache==0.16.0
 	touch $@
 
 # One directory of build products serves both, as they have mostly the same dependencies.

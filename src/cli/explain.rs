@@ -69,7 +69,7 @@ impl Explanation {
             stands: plan.unchanged,
             built: plan.built.clone(),
             targets: target_decisions(&call.invocation, &plan),
-            ..Self::running(context, &plan.arguments, &call.command(plan.arguments.clone())?)
+            ..Self::running(context, &plan.arguments, &call.command(&plan)?)
         })
     }
 

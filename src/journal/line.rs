@@ -44,7 +44,7 @@ impl From<HostFailure> for Record {
 pub enum Event {
     /// A link took this shared library from what `--nvcc=auto` fetched.
     LinksFetchedLibrary(String),
-    /// sccache compiled this source with an nvcc that the shim cannot reach.
+    /// In a journal of release 0.4: sccache compiled this source with an nvcc that the shim could not reach.
     BypassedBySccache(String),
 }
 

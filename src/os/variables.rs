@@ -15,6 +15,8 @@ pub const VISITED: &str = "NVCC_SHIM_VISITED";
 /// Set for a program that this one has caught and now runs, or asks about the real machine. It lacks the prefix, under
 /// which earlier releases refuse what they do not know.
 pub const LET_THROUGH: &str = "_NVCC_SHIM_LET_THROUGH";
+/// The sccache that a build has put in front of this call. The shim runs it as its launcher.
+pub const CACHE_IN_FRONT: &str = "_NVCC_SHIM_CACHE_IN_FRONT";
 /// Set by `run` under `threads=auto`. It names the build, whose compiles tell each other how much memory they need.
 pub const BUILD: &str = "_NVCC_SHIM_BUILD";
 /// Set by a `run` that has put its shim first on `PATH` for the build's own toolkit, which nobody chose.

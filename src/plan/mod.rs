@@ -33,7 +33,7 @@ pub use step::{Fallback, Repair, Step};
 pub use ties::Tie;
 
 use self::planner::{Decision, Planner};
-use crate::arch::{Built, Images};
+use crate::arch::{Built, Images, ascending};
 use crate::nvcc::{Edits, Invocation};
 use crate::os::{Word, word};
 use crate::policy::Policy;
@@ -51,6 +51,14 @@ pub struct Plan {
     /// The output holds device code, but not exactly the policy's.
     pub is_exception: bool,
     pub remarks: Vec<Remark>,
+}
+
+impl Plan {
+    /// Returns false if one virtual architecture gives SASS for two targets. sccache fails on that.
+    pub fn suits_sccache(&self) -> bool {
+        let sass = self.built.known().iter().filter(|image| image.is_sass());
+        sass.clone().count() == ascending(sass.map(|image| image.from)).len()
+    }
 }
 
 /// Plans one call. Without a policy, its targets are left unchanged.

@@ -25,7 +25,7 @@ use std::path::Path;
 pub use diagnostics::{CMAKE_ARCHITECTURES, warnings};
 pub use request::{Call, Context, ShimError};
 
-use self::attempt::{Share, ccache};
+use self::attempt::{Share, ccache, sccache};
 use self::targets::{Handling, Style};
 use crate::install::{Asker, InForce};
 use crate::os::supervise::Command;
@@ -63,18 +63,22 @@ fn become_nvcc(
     }
     arguments.remove(0);
     let in_force = InForce::of(Asker::Shim, &Options::default(), &environment)?;
-    let context = match caught {
+    let mut context = match caught {
         Some(nvcc) => Context::intercepted(in_force, nvcc, environment)?,
         None => Context::new(in_force, environment)?,
     };
     if context.passes_through(&arguments) {
         return Err(pass_through(&context, arguments));
     }
+    context.adopt_cache_in_front();
     let call = Call::read(&context, arguments)?;
     let plan = call.plan(&Step::default())?;
     request::make_pipes_rereadable(&call)?;
     if ccache::is_its_question(&call) {
         return ccache::answer_for_every_target(&call, &plan);
+    }
+    if sccache::will_replay(&call) {
+        return answer_sccache(&call, plan);
     }
     let handling = Handling::of(&call, &plan);
     match handling.style {
@@ -108,7 +112,18 @@ fn exec(call: &Call, plan: Plan) -> Result<Infallible, ShimError> {
         diagnostics::append(call, diagnostics::planned_record(call, &plan));
     }
     let threads = Share::take(call, &plan);
-    let mut command = call.command(plan.arguments)?;
+    let mut command = call.command(&plan)?;
     threads.grant(&mut command);
     Err(command.exec().into())
+}
+
+/// Lists nvcc's steps for an sccache that could not be put behind the shim. It runs them itself, so nothing is checked.
+fn answer_sccache(call: &Call, mut plan: Plan) -> Result<Infallible, ShimError> {
+    if !plan.suits_sccache() {
+        return Err(ShimError::SccacheInFront(call.invocation.name()));
+    }
+    if targets::would_compare(call, &plan) {
+        plan.remarks.push(diagnostics::replayed_by_sccache());
+    }
+    exec(call, plan)
 }

@@ -9,15 +9,24 @@ struct Cache {
 
 impl Cache {
     fn new(name: &str) -> Self {
-        // sccache 0.11 cannot follow the steps of nvcc 13.5, with or without the shim.
-        let toolkit = Toolkit::named(if name == "sccache" { "12.9" } else { "13" });
-        let program = if name == "old ccache" { "old-ccache/bin/ccache".into() } else { format!("caches/bin/{name}") };
+        // sccache cannot follow the steps of nvcc 13.5, with or without the shim.
+        let toolkit = Toolkit::named(if name.ends_with("sccache") { "12.9" } else { "13" });
+        let program = match name {
+            "old ccache" => "old-ccache/bin/ccache".into(),
+            "new sccache" => "new-sccache/bin/sccache".into(),
+            _ => format!("caches/bin/{name}"),
+        };
         Self { sandbox: Sandbox::with(toolkit), program: tool(&program).to_str().unwrap().into() }
     }
 
     /// A shell with the installed shim active, and a cache of the sandbox's own.
     fn shell(&self, script: &str) -> Run {
         let run = self.sandbox.shell(&format!("eval \"$(nvcc-shim env shim)\"; {script}"));
+        run.env("SCCACHE_SERVER_UDS", self.sandbox.path("sccache.socket")).env("SCCACHE_IDLE_TIMEOUT", "120")
+    }
+
+    fn run(&self, line: &str) -> Run {
+        let run = self.sandbox.tool(&format!("run --strict {line}"));
         run.env("SCCACHE_SERVER_UDS", self.sandbox.path("sccache.socket")).env("SCCACHE_IDLE_TIMEOUT", "120")
     }
 
@@ -212,18 +221,61 @@ fn a_setting_on_ccaches_command_line_does_not_hide_the_policy() {
 }
 
 #[test]
-fn sccache_in_front_of_the_real_nvcc_gets_the_shim_or_is_told() {
+fn sccache_in_front_of_any_real_nvcc_gets_the_policy() {
     let cache = Cache::new("sccache");
     let Cache { sandbox, program } = &cache;
     let compile = format!("{program} {} -c plain.cu -o plain.o -arch=sm_75", sandbox.toolkit.nvcc().display());
-    let run = |options: &str| {
-        let run = sandbox.tool(&format!("run --strict {} {options} -- sh -c", crate::support::POLICY));
-        let script = format!("{compile}; status=$?; {program} --stop-server; exit $status");
-        run.arg(script).env("SCCACHE_SERVER_UDS", sandbox.path("sccache.socket"))
-    };
-    run("").ok();
-    assert_eq!(sandbox.images("plain.o"), EXACT);
-    run("--nvcc=any").exits(1).says(&["sccache bypassed the policy for plain.cu", "fails --strict"]);
+    for options in ["", "--nvcc=any"] {
+        cache.run(&format!("{} {options} -- {compile}", crate::support::POLICY)).ok();
+        assert_eq!(sandbox.images("plain.o"), EXACT);
+    }
+}
+
+const FOR_8_0_ALONE: &str = "nvcc -c guarded.cu '-DGUARD=__CUDA_ARCH__==800' -arch=sm_80";
+
+#[test]
+fn a_file_is_repaired_with_sccache_in_front_or_behind() {
+    for cache in ["sccache", "new sccache"].map(Cache::new) {
+        let Cache { sandbox, program } = &cache;
+        for route in [format!("-- {program}"), format!("--launcher={program} --")] {
+            for (gpus, output) in [("9.0", ""), ("9.0", "-o guarded.o"), ("8.0,9.0", "-o=guarded.o")] {
+                let ran =
+                    cache.run(&format!("--cuda-compute-capabilities={gpus} {route} {FOR_8_0_ALONE} -MD {output}"));
+                ran.warns(&["was repaired with compute_80 for 9.0"]);
+                assert_eq!(sandbox.sources_of("guarded.o", "9.0"), "compute_80", "{route}");
+                assert!(sandbox.read("guarded.d").starts_with("guarded.o : "));
+                sandbox.shell("rm guarded.o guarded.d && ! ls -A | grep nvcc-shim").ok();
+            }
+            cache
+                .run(&format!("--cuda-compute-capabilities=8.6,9.0 --on-conflict=inherit {route} {FOR_8_0_ALONE}"))
+                .quietly();
+            assert_eq!(sandbox.sources_of("guarded.o", "8.6"), "compute_80");
+        }
+        sandbox.install("");
+        assert!(cache.hits() > 0);
+    }
+}
+
+#[test]
+fn a_compile_that_sccache_replays_is_unchecked() {
+    for cache in ["sccache", "new sccache"].map(Cache::new) {
+        let uncaught =
+            |settings| cache.run(&format!("--intercept=off {settings} -- {} {FOR_8_0_ALONE}", cache.program));
+        uncaught("--cuda-compute-capabilities=9.0").exits(1).says(&["Not checked, 1 file", "--launcher=sccache"]);
+        cache.sandbox.tool("report").ok().says(&[" unchecked"]).never_says("clean");
+        uncaught("--cuda-compute-capabilities=8.0").quietly();
+        uncaught("--cuda-compute-capabilities=8.0,9.0 --on-conflict=inherit").fails().says(&["--launcher=sccache"]);
+    }
+}
+
+#[test]
+fn sccaches_server_writes_no_object_after_the_shim_is_killed() {
+    let cache = Cache::new("new sccache");
+    let Cache { sandbox, program } = &cache;
+    sandbox.install(&format!("--launcher={program}"));
+    let killed = "nvcc -c plain.cu -arch=sm_75 & until sccache -s | grep '^Compile requests executed *1'; do sleep 0.01; done; kill -KILL $!";
+    cache.shell(&format!("sccache() {{ {program} \"$@\"; }}; sccache --start-server; {killed}; until ls -A | grep 'plain\\.o'; do sleep 0.1; done")).ok();
+    assert!(!sandbox.path("plain.o").exists());
 }
 
 #[test]

@@ -121,7 +121,7 @@ pub fn answer_for_every_target(call: &Call, plan: &Plan) -> Result<Infallible, S
     let supervisor = Supervisor::start()?;
     let text = memory_file()?;
     let streams = Streams { stdout: Some(text.as_fd()), stderr: None };
-    let own = supervisor.run(&call.command(plan.arguments.clone())?, streams)?;
+    let own = supervisor.run(&call.command(plan)?, streams)?;
     if own.status.success() {
         let all = [contents(&text)?, preprocessed(call, plan, &supervisor)?].concat();
         match call.invocation.output {

@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 use super::ccache;
 use super::failure::{self, Ending};
 use super::outputs::{Outputs, SetAside};
+use super::sccache::Detour;
 use super::threads::{Share, append_flags};
 use crate::nvcc::dependency_file;
 use crate::os::held::{Held, memory_file};
@@ -84,21 +85,29 @@ impl<'a> Compiler<'a> {
     /// Runs nvcc, and holds its messages back if the shim may need to read or discard them. With `own_list`, nvcc also
     /// lists the files that it reads there.
     fn compile(&self, plan: &Plan, own_list: Option<&NamedTempFile>) -> Result<(Exit, Held), ShimError> {
-        let mut command = self.call.command(plan.arguments.clone())?;
+        let mut command = self.call.command(plan)?;
         let _key = ccache::add_key(self.call, plan, self.supervisor, &mut command);
         self.cores.grant(&mut command);
+        let mut detour = None;
         if self.handling.may_discard_output() {
             self.outputs.writers.include(&mut command.environment);
+            detour = Detour::of(&self.call.invocation, &mut command);
         }
         if let Some(list) = own_list {
             ask_for_dependencies(&mut command, list);
         }
         // A journal gets the first error. The program of `-run` must have the streams to itself.
         let needs_messages = self.call.has_journal() || self.handling.may_discard_output();
-        if (needs_messages && self.call.invocation.is_repeatable()) || self.call.waits_for_memory() {
-            return Ok(Held::run(self.supervisor, &command)?);
+        let (exit, messages) =
+            if (needs_messages && self.call.invocation.is_repeatable()) || self.call.waits_for_memory() {
+                Held::run(self.supervisor, &command)?
+            } else {
+                (self.supervisor.run(&command, Streams::default())?, Held::default())
+            };
+        if let Some(detour) = detour.filter(|_| exit.status.success()) {
+            detour.end()?;
         }
-        Ok((self.supervisor.run(&command, Streams::default())?, Held::default()))
+        Ok((exit, messages))
     }
 
     /// Returns a file for the list of headers, if the check needs one and the build asks for none. A cache behind the

@@ -5,6 +5,7 @@ mod compiler;
 mod failure;
 pub mod memory;
 mod outputs;
+pub mod sccache;
 mod threads;
 
 pub use compiler::{Attempt, Compiler};

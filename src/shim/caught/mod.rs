@@ -26,7 +26,7 @@ pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimErr
     if called == b"ld" || called.starts_with(b"ld.") {
         for_link(&mut command.argv, &command.environment);
     } else if program.ends_with("sccache") {
-        sccache::send_to_shim(&mut command);
+        sccache::move_behind_the_shim(&mut command);
     } else {
         ccache::add_policy_to_key(program, &mut command);
     }

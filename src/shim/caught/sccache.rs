@@ -1,32 +1,19 @@
-//! sccache in front of a real nvcc. Its server compiles without the preloaded library, so the policy would be lost.
+//! sccache in front of nvcc. It would ask for nvcc's steps and run them in its server, where nothing is checked.
 
-use std::path::Path;
-
-use crate::install::Installed;
-use crate::journal::{Event, Notice, Record};
 use crate::os::supervise::Command;
-use crate::os::{as_path, os_word};
-use crate::shim::diagnostics;
-use crate::toolkit::{self, preload};
+use crate::os::{as_path, os_word, variables};
+use crate::toolkit;
 
-/// Gives sccache the shim in place of the shim's own compiler. A compile with any other nvcc is recorded as bypassed.
-pub fn send_to_shim(command: &mut Command) {
-    let Some(compiler) = command.argv.get(1).and_then(|word| real_nvcc(as_path(word.to_bytes()))) else { return };
-    let installed = preload::active(&command.environment).and_then(|directory| Installed::open(&directory).ok());
-    match installed {
-        Some(installed) if installed.seal.compiler.as_ref().is_some_and(|own| own.path == compiler) => {
-            command.argv[1] = os_word(installed.shim());
-        }
-        _ => {
-            for source in command.argv.iter().map(|word| word.to_bytes()).filter(|word| word.ends_with(b".cu")) {
-                let event = Event::BypassedBySccache(Record::text_of(as_path(source)));
-                diagnostics::append_to_runs(&command.environment, Notice::Event(event));
-            }
-        }
+/// Turns `sccache nvcc ...` into `nvcc ...`, and asks the shim that gets this call to run the same sccache behind it.
+pub fn move_behind_the_shim(command: &mut Command) {
+    let Some(compiler) = command.argv.get(1).map(|word| as_path(word.to_bytes())) else { return };
+    let Ok(program) = which::which_in(compiler, command.environment.get("PATH"), ".") else { return };
+    let is_named_nvcc = compiler.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"nvcc"));
+    if !is_named_nvcc || (!toolkit::is_shim(&program) && toolkit::is_cache(&program)) {
+        return;
     }
-}
-
-fn real_nvcc(word: &Path) -> Option<std::path::PathBuf> {
-    let program = which::which(word).ok()?.canonicalize().ok();
-    program.filter(|program| toolkit::is_toolkits_nvcc(program))
+    command.environment.set(variables::CACHE_IN_FRONT, as_path(command.program.to_bytes()));
+    command.environment.unset(variables::LET_THROUGH);
+    command.program = os_word(program);
+    command.argv.remove(0);
 }

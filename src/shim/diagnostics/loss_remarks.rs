@@ -108,6 +108,11 @@ pub(super) fn unchecked(why: &Unchecked) -> Remark {
     Remark::new(Topic::Unchecked, what, format!("To be sure, use {INHERIT}."))
 }
 
+pub fn replayed_by_sccache() -> Remark {
+    let what = "was not checked for lost code, as sccache ran nvcc's steps itself".into();
+    Remark::new(Topic::Unchecked, what, "Take sccache out of the build, and use --launcher=sccache.")
+}
+
 /// Returns `k.cu:12`, with the path relative to the working directory if it lies below that.
 pub(super) fn place(line: &SourceLine) -> String {
     let directory = std::env::current_dir().unwrap_or_default();
@@ -139,7 +144,10 @@ fn why_not_repaired(finding: &GpuLoss, obstacle: &RepairObstacle) -> String {
         RepairObstacle::Failed(error) => format!(
             "It works as compute_{works_for}, but nvcc refuses that for this GPU ({error}). Use --on-conflict=keep, or fix its #if."
         ),
-        RepairObstacle::NoneRuns | RepairObstacle::LinkKeptEmptyBody => format!("It works as compute_{works_for}."),
+        RepairObstacle::NoneRuns | RepairObstacle::LinkKeptEmptyBody => format!(
+            "It works as compute_{works_for}. Give the build {} through its own option, or leave that GPU out.",
+            finding.gpu.dotted()
+        ),
     }
 }
 

@@ -6,9 +6,9 @@ use std::time::SystemTime;
 
 use super::plan_remarks;
 use crate::arch::Image;
-use crate::journal::{self, HostFailure, IfMissing, Line, Notice, Record};
+use crate::journal::{self, CheckResult, HostFailure, IfMissing, Line, Notice, Record};
 use crate::os::{self, Environment};
-use crate::plan::Plan;
+use crate::plan::{Plan, Topic};
 use crate::shim::request::{Asks, Call, Route, run_journals};
 use crate::text::joined;
 
@@ -42,6 +42,7 @@ pub fn planned_record(call: &Call, plan: &Plan) -> Record {
             [lowest, _, ..] if call.probe_asks == Some(Asks::TheFirst) => Some(Image::sass(lowest)),
             _ => None,
         },
+        check: plan.remarks.iter().find(|remark| remark.topic == Topic::Unchecked).map(|_| CheckResult::Unchecked),
         remarks: plan_remarks::remarks(call, plan),
         patterns: patterns.take(RECORDED_PATTERNS).map(|glob| glob.as_str().into()).collect(),
         ..Record::default()

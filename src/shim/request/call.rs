@@ -230,8 +230,9 @@ impl<'a> Call<'a> {
         self.context.settings.launches("ccache") && invocation.phase == Phase::Compile && !invocation.reads_stdin()
     }
 
-    /// Returns the command that runs the real nvcc with `arguments`, behind the launcher if there is one.
-    pub fn command(&self, arguments: Vec<Word>) -> Result<Command, ShimError> {
+    /// Returns the command that runs the real nvcc for a plan, behind the launcher if there is one.
+    pub fn command(&self, plan: &Plan) -> Result<Command, ShimError> {
+        let arguments = plan.arguments.clone();
         if self.invocation.phase == Phase::Information {
             return Ok(self.context.direct(arguments));
         }
@@ -239,7 +240,11 @@ impl<'a> Call<'a> {
         // A cache in front of the real nvcc is probing it.
         let is_probed =
             self.context.route != Route::Called && (!self.invocation.phase.makes_code() || self.invocation.is_dry_run);
-        if !is_probed && let Some((name, options)) = self.context.settings.launcher.split_first() {
+        let would_fail = self.context.settings.launches("sccache") && !plan.suits_sccache();
+        if !is_probed
+            && !would_fail
+            && let Some((name, options)) = self.context.settings.launcher.split_first()
+        {
             let launcher = which::which(name).map_err(|_| ShimError::NoLauncher(name.into()))?;
             argv.splice(..0, [os_word(launcher)].into_iter().chain(options.iter().map(os_word)));
         }

@@ -81,6 +81,15 @@ impl Context {
         is_unset && self.sealed.is_none() && !mentions_shim_option(arguments, &self.environment)
     }
 
+    /// Takes a cache that stood in front of this call as the launcher, unless the settings name one.
+    pub fn adopt_cache_in_front(&mut self) {
+        let Some(cache) = self.environment.get(variables::CACHE_IN_FRONT) else { return };
+        self.environment.unset(variables::CACHE_IN_FRONT);
+        if self.settings.launcher.is_empty() {
+            self.settings.launcher.push(cache.into());
+        }
+    }
+
     /// Returns the command that runs the real nvcc with these arguments.
     pub fn direct(&self, mut argv: Vec<Word>) -> Command {
         let mut environment = self.environment.clone();

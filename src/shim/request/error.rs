@@ -16,6 +16,11 @@ pub enum ShimError {
     Supervise(#[from] std::io::Error),
     #[error("'{0}' is a pipe, and nvcc reads a source once for each target; save it to a file first")]
     Pipe(String),
+    #[error(
+        "{0} gets SASS for two GPUs from one virtual architecture, which sccache cannot compile; \
+         take sccache out of the build, and use --launcher=sccache"
+    )]
+    SccacheInFront(String),
     #[error(transparent)]
     Setting(#[from] SettingError),
     #[error(transparent)]

@@ -69,10 +69,19 @@ impl Handling {
     }
 }
 
+/// Returns true if the compile that a `--dryrun` call stands for would be checked for lost code.
+pub fn would_compare(call: &Call, plan: &Plan) -> bool {
+    !needs_no_check(call) && changes_an_architecture(call, plan)
+}
+
+/// A configure step throws its output away, and a rule with `force` has accepted any loss.
+fn needs_no_check(call: &Call) -> bool {
+    call.invocation.configures() || call.rule_mode() == Some(Mode::Force)
+}
+
 /// Returns what the settings and the kind of call allow the shim to do about lost code.
 fn on_loss(call: &Call) -> OnLoss {
-    let is_accepted_by_a_rule = call.rule_mode() == Some(Mode::Force);
-    if call.invocation.is_dry_run || call.invocation.configures() || is_accepted_by_a_rule {
+    if call.invocation.is_dry_run || needs_no_check(call) {
         return OnLoss::Ignore;
     }
     if !call.context.settings.repairs() {

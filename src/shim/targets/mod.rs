@@ -4,4 +4,4 @@ mod alternatives;
 mod handling;
 
 pub use alternatives::{fallbacks, possible_architectures, virtual_architectures};
-pub use handling::{Handling, OnError, OnLoss, Style};
+pub use handling::{Handling, OnError, OnLoss, Style, would_compare};
