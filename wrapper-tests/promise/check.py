@@ -1,6 +1,6 @@
-"""The promise: what plain nvcc's output does on a GPU of the policy, the shim's does too, or the compile stops.
+"""The promise: what the project's own build for a GPU does there, the shim's does too, or the compile stops.
 
-A hand-over is the one exception, and must be told. An outcome in capitals is a breach.
+The same holds for what plain nvcc's output does there with the build's flags. An outcome in capitals is a breach.
 The judge is cuobjdump's disassembly, and ptxas in the place of the driver's compiler. Both come from PATH, like nvcc.
 Usage: check.py NVCC_SHIM SEEDS [NVCC_12], where SEEDS is a number of cases or FIRST..END
 """
@@ -42,7 +42,19 @@ def images(directory, *options):
     return [(kind, re.search(r"arch = sm_(\w+)", text)[1], text) for kind, text in zip(parts[1::2], parts[2::2])]
 
 
-def what_works(directory, file, gpu):
+def virtual_architecture(directory, file, picked):
+    kind, target = picked
+    if kind == "ptx":
+        return int(target.rstrip("af"))
+    dumped = images(directory, "-elf", f"-arch=sm_{target}", file)
+    text = next(image[2] for image in dumped if image[:2] == picked)
+    if note := re.search(r"Virtual SM: sm_(\d+)", text):
+        return int(note[1])
+    # The older format has it in the third byte of the ELF flags.
+    return int(re.search(r"flags = (0x\w+)", text)[1], 16) >> 16 & 0xFF
+
+
+def what_works(directory, file, gpu, with_lockstep):
     """Returns (kernel, what it does) for the image that the driver would pick, or None if the file has none."""
     usable = [image[:2] for image in images(directory, file) if runs_on(*image[:2], gpu)]
     if not usable:
@@ -52,13 +64,14 @@ def what_works(directory, file, gpu):
     )
     dumped = images(directory, *(["-sass", f"-arch=sm_{target}"] if kind == "elf" else ["-ptx"]), file)
     text = next(image[2] for image in dumped if image[:2] == picked)
+    is_in_lockstep = with_lockstep and virtual_architecture(directory, file, picked) < 70
+    works = {("the warps", "lockstep")} if is_in_lockstep else set()
     if kind == "ptx":
         (directory / "jit.ptx").write_text(text[text.index(".version") :])
         arch = f"-arch=sm_{gpu}{target.lstrip('0123456789')}"
         compiled = call(directory, "ptxas", "-c", arch, "jit.ptx", "-o", "jit.cubin")
         assert compiled.returncode == 0, compiled.stderr
         text = call(directory, "cuobjdump", "-sass", "jit.cubin").stdout
-    works = set()
     for function in text.split("Function : ")[1:]:
         name = re.search("|".join(NAMES), function.splitlines()[0])
         if name and re.search(r"\b(STG?|ATOMG?|REDG?)\.", function):
@@ -67,15 +80,16 @@ def what_works(directory, file, gpu):
     return works
 
 
-def behaviour(this, directory, build, gpu):
+def behaviour(this, directory, build, gpu, built_for=None):
     """Returns what the program would do on the GPU, or None if one of its files has no image for it."""
-    files = [what_works(directory, f"{name}.{build}.o", gpu) for name in this.sources]
+    files = [what_works(directory, f"{name}.{build}.o", gpu, this.needs_lockstep) for name in this.sources]
     if None in files:
         return None
     works = set().union(*files)
     if this.beta_from:
-        launched = "beta" if gpu * 10 >= this.beta_from else "alpha"
-        return {(kernel, meaning) for kernel, meaning in works if kernel == launched}
+        hosts_target = (built_for or this.built_for) if this.macro else gpu
+        launched = "beta" if hosts_target * 10 >= this.beta_from else "alpha"
+        return {("the kernel that is launched", meaning) for kernel, meaning in works if kernel == launched}
     # Either tile is right, as long as both files have the same.
     tiles = {(kernel, meaning) for kernel, meaning in works if meaning.endswith("tile")}
     agree = len(tiles) == 2 and len({meaning for _, meaning in tiles}) == 1
@@ -94,6 +108,16 @@ def plain_flags(this):
     return [this.flags[0], *(f"-gencode=arch=compute_{gpu},code=sm_{gpu}" for gpu in this.gpus)]
 
 
+def expected_behaviour(this, directory, gpu):
+    """Returns what the program must do on the GPU, or None if no build without the shim runs there."""
+    plain = behaviour(this, directory, "plain", gpu)
+    # The other modes ask for the build's targets, and a build that names `a` or `f` targets has made its own choice.
+    has_its_own = this.mode not in ("replace", "try", "error") or re.search(r"_\d+[af]", " ".join(this.request))
+    if has_its_own or compile_all(this, directory, "own", NVCC[this.toolkits[0]], this.own_flags(gpu)).returncode:
+        return plain
+    return (plain or set()) | behaviour(this, directory, "own", gpu, built_for=gpu)
+
+
 def gpus_that_lost(this, directory, build, before):
     return [gpu for gpu, works in before.items() if works and works - (behaviour(this, directory, build, gpu) or set())]
 
@@ -109,18 +133,19 @@ def failure(this, directory, before, told):
     if "and on-conflict is error;" in told or this.mode == "force":
         return "fails: error or force asks for it"
     if "nvcc-shim: error:" in told:
-        return "stops, needlessly" if is_right_unaided(this, directory, before) else "stops"
+        can_be_judged = None not in before.values()
+        return "stops, needlessly" if can_be_judged and is_right_unaided(this, directory, before) else "stops"
     if re.search(r"nvcc-shim: \S+ compiles for .*, but not for", told):
         return "fails, with nvcc's error and the reason why it was not repaired"
     return "fails: needs a target that the toolkit dropped" if this.toolkits == ("old", "new") else "FAILS UNEXPLAINED"
 
 
 def loss(this, gpu, summary):
+    if this.mode == "force" and (this.macro or this.needs_lockstep):
+        return "lost: force overrides the protections"
     if not re.search(rf"((Empty kernels|Lost code).* on|nothing for) [\d.,]*\b{gpu // 10}\.{gpu % 10}", summary):
         return "SILENT LOSS"
-    if this.mode in ("force", "keep"):
-        return "lost, and told: force and keep never stop"
-    return "lost, and told: a hand-over" if "A repair would cost it" in summary else "NOT REPAIRED"
+    return "lost, and told: force and keep never stop" if this.mode in ("force", "keep") else "NOT REPAIRED"
 
 
 def outcome_of(this, directory):
@@ -130,7 +155,7 @@ def outcome_of(this, directory):
     alone, behind_shim = (NVCC[toolkit] for toolkit in this.toolkits)
     if compile_all(this, directory, "plain", alone, plain_flags(this)).returncode:
         return "nvcc alone refuses", ""
-    before = {gpu: behaviour(this, directory, "plain", gpu) for gpu in this.gpus}
+    before = {gpu: expected_behaviour(this, directory, gpu) for gpu in this.gpus}
     ran = compile_all(this, directory, "shimmed", behind_shim, this.flags, [PROGRAM, "run", *this.policy, "--"])
     if ran.returncode:
         return failure(this, directory, before, ran.stderr), ran.stderr
@@ -143,7 +168,8 @@ def outcome_of(this, directory):
     if "Repaired" not in summary:
         return "right", ran.stderr
     # On a GPU that plain nvcc did not serve, there is no behaviour to compare with.
-    is_needless = None not in before.values() and is_right_unaided(this, directory, before)
+    is_served = all(behaviour(this, directory, "plain", gpu) is not None for gpu in this.gpus)
+    is_needless = is_served and is_right_unaided(this, directory, before)
     return "repaired, needlessly" if is_needless else "repaired", ran.stderr
 
 

@@ -1,7 +1,7 @@
 """Seeded calls of nvcc on small sources, whose kernels are guarded as real ones are."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 GUARDS = [
     *(f"__CUDA_ARCH__ >= {arch}" for arch in (800, 860, 890, 900, 1000)),
@@ -104,6 +104,13 @@ PLACES |= {
     "tuning": computing(
         f"#if {A} == {{exact}}\nconst int n = 1024;\n#else\nconst int n = 2048;\n#endif\nresult += n;\n{ONE}"
     ),
+    "NV_DISPATCH_TARGET": computing(
+        f"NV_DISPATCH_TARGET(NV_IS_EXACTLY_SM_75, ({ONE}), NV_IS_EXACTLY_SM_80, ({OTHER}))", "#include <nv/target>\n"
+    ),
+    "a pasted name": computing(f"#if PASTE(__CUDA_, ARCH__) < {{high}}\n{ONE}\n#endif", "#define PASTE(a, b) a##b\n"),
+    "after #line": computing(f'#line 1 "<generated>"\n#if {A} < {{high}}\n{ONE}\n#endif'),
+    "around #line": computing(f'#if {A} < {{high}}\n#line 1 ""\n{ONE}\n#endif'),
+    "after a comment that ends in CR": computing(f"// old\r#if {A} < {{high}}\r{ONE}\r#endif"),
     "in a helper": computing("{name}_step(x, result);", HELPER),
     "in a helper that nothing calls": computing(ONE, HELPER),
 }
@@ -117,24 +124,67 @@ PICKED_BY_HOST = (
 SHARED_HEADER = f"#if {A} >= {{low}}\n#define TILE {WIDE_TILE}\n#else\n#define TILE {NARROW_TILE}\n#endif\n"
 READER = "__global__ void alpha(int *result) {{\n#if {guard}\n*result = TILE;\n#endif\n}}\n"
 WRITER = '#include "k.cuh"\n__global__ void beta(int *result) { *result = TILE; }\n'
+# They agree on it through a function, which alpha calls beside its guarded part.
+SHARED_FUNCTION = (
+    f"__device__ inline int tile(int *result) {{{{\n#if {A} >= {{low}}\nreturn result[1] ^ {WIDE_TILE};\n"
+    f"#else\nreturn result[2] + {NARROW_TILE};\n#endif\n}}}}\n#define TILE tile(result)\n"
+)
+PARTLY_GUARDED_READER = (
+    "__global__ void alpha(int *result) {{\n*result = TILE;\n#if {guard}\nresult[9] = " + PART + ";\n#endif\n}}\n"
+)
+# beta stands for host code, which follows the build's macro and not the GPU.
+FOLLOWS_A_MACRO = (
+    "__global__ void alpha(int *result) {{ *result = TILE; }}\n"
+    f"__global__ void beta(int *result) {{{{ *result = BUILT_FOR >= {{low}} ? {WIDE_TILE} : {NARROW_TILE}; }}}}\n"
+)
+LOCKSTEP_SUMS = [
+    "__shared__ volatile int partial[48]; partial[threadIdx.x] = *result; result[3] = partial[threadIdx.x + 1];",
+    "result[3] = __shfl_down_sync(__activemask(), *result, 1);",
+]
 
 
 @dataclass
 class Case:
     header: str
-    # The text of each file that is compiled, by its name without `.cu`.
-    sources: dict
-    # If the host picks its kernel by GPU: the `__CUDA_ARCH__` from which it launches beta in place of alpha.
-    beta_from: int | None
+    # The text of the file k.cu, and of any other by its name without `.cu`.
+    source: str
+    other_sources: dict = field(default_factory=dict)
     # Where the first kernel's guard stands, how it writes, and whether the request names a dropped target.
-    kinds: list
-    is_guarded: bool
+    kinds: list = field(default_factory=list)
+    is_guarded: bool = True
+    # If the host picks its kernel: the `__CUDA_ARCH__` from which it launches beta in place of alpha.
+    beta_from: int | None = None
+    # The host follows a macro, which the project's own build sets from its target: this, as a format.
+    macro: str | None = None
+    needs_lockstep: bool = False
     # Which toolkit builds it alone, and which under the shim: "new" or "old".
-    toolkits: tuple
-    flags: list
-    policy: list
-    mode: str
-    gpus: list
+    toolkits: tuple = ("new", "new")
+    request: list = field(default_factory=list)
+    phase: str = "-fatbin"
+    policy: list = field(default_factory=list)
+    mode: str = "replace"
+    gpus: list = field(default_factory=list)
+    # The target that the build was set up for, if it has a macro.
+    built_for: int | None = None
+
+    @property
+    def sources(self):
+        return {"k": f'#include <cassert>\n#include <cstdio>\n#include "k.cuh"\n{self.source}', **self.other_sources}
+
+    def macro_for(self, target):
+        if self.macro is None:
+            return []
+        return [self.macro.format(arch=target * 10, is_new=int(target * 10 >= (self.beta_from or 0)))]
+
+    @property
+    def flags(self):
+        return [self.phase, *self.request, *self.macro_for(self.built_for)]
+
+    def own_flags(self, gpu):
+        """Returns the flags of the project's own build for a GPU. Lockstep code asks for that as NVIDIA advises."""
+        target = "90a" if gpu == 90 and "9.0a" in self.policy[0] else gpu
+        arch, code = (60, gpu) if self.needs_lockstep else (target, target)
+        return [self.phase, f"-gencode=arch=compute_{arch},code=sm_{code}", *self.macro_for(gpu)]
 
 
 def kernel(rng, name, place, write):
@@ -159,38 +209,76 @@ def request(rng, targets):
     return [f"-gencode=arch=compute_{target},code={rng.choice(codes).format(target)}" for target in chosen]
 
 
-def case(seed, has_old_toolkit):
-    rng = random.Random(seed)
+def guarded_kernels(rng, has_old_toolkit):
     is_dropped = rng.random() < 0.15 and has_old_toolkit
-    toolkits = ("old", rng.choice(["old", "new"])) if is_dropped else ("new", "new")
     usual = ["a store", "a store", "an atomic", "inline PTX"]
     write = rng.choice(usual + ["a dropped instruction"] * 3 if is_dropped else [*usual, "wmma"])
     places = [rng.choice(list(PLACES)) if not index or rng.random() < 0.3 else "none" for index in range(3)]
     kernels = [kernel(rng, *parts) for parts in zip(NAMES, places, [write, "a store", "a store"])][: rng.randint(1, 3)]
     header, source = ("".join(texts) for texts in zip(*kernels))
-    includes = "#include <cassert>\n#include <cstdio>\n" + "#include <mma.h>\n" * (write == "wmma")
-    sources, beta_from, low, shape = {}, None, rng.choice(THRESHOLDS), rng.random()
-    if shape < 0.1:
-        header, source, beta_from, places = "", PICKED_BY_HOST.format(low=low), low, ["the host picks"]
-    elif shape < 0.2:
-        header, source = SHARED_HEADER.format(low=low), READER.format(guard=rng.choice(GUARDS))
-        sources, places = {"other": WRITER}, ["a header of two files"]
-    gpus = rng.sample(GPUS, rng.randint(1, 3))
-    capabilities = ["9.0a" if gpu == "9.0" and rng.random() < 0.2 else gpu for gpu in gpus]
-    mode = rng.choice(MODES)
     return Case(
-        header=header,
-        sources={"k": f'{includes}#include "k.cuh"\n{source}', **sources},
-        beta_from=beta_from,
+        "#include <mma.h>\n" * (write == "wmma") + header,
+        source,
         kinds=[f"guard: {places[0]}", f"write: {write}", *["a request that CUDA 13 dropped"] * is_dropped],
         is_guarded=set(places[: len(kernels)]) != {"none"} or write == "a dropped instruction",
-        toolkits=toolkits,
-        flags=[rng.choice(["-c", "-dc", "-fatbin", "-fatbin"]), *request(rng, DROPPED if is_dropped else TARGETS)],
-        policy=[
-            "--cuda-compute-capabilities=" + ",".join(capabilities),
-            "--cuda-ptx-architectures=" + rng.choice(["none", "highest"]),
-            f"--on-conflict={mode}",
-        ],
-        mode=mode,
-        gpus=[int(gpu.replace(".", "")) for gpu in gpus],
+        toolkits=("old", rng.choice(["old", "new"])) if is_dropped else ("new", "new"),
+        request=request(rng, DROPPED if is_dropped else TARGETS),
     )
+
+
+def one_target(rng):
+    """Returns the fields of a build that is set up for one GPU."""
+    target = rng.choice([75, 75, 80, 80, 86, 90])
+    flag = rng.choice([f"-arch=sm_{target}", f"-arch=sm_{target}", f"-gencode=arch=compute_{target},code=sm_{target}"])
+    return {"request": [flag], "built_for": target}
+
+
+def hand_over(rng, _):
+    low = rng.choice(THRESHOLDS)
+    source = PICKED_BY_HOST.format(low=low)
+    if rng.random() < 0.5:
+        return Case("", source, kinds=["the host picks by GPU"], beta_from=low, request=request(rng, TARGETS))
+    macro = rng.choice(["-DBUILT_FOR={arch}", "-DUSE_BETA={is_new}"])
+    return Case("", source, kinds=["the host picks by a macro"], beta_from=low, macro=macro, **one_target(rng))
+
+
+def two_files(rng, _):
+    kind, header, reader = rng.choice(
+        [("a macro", SHARED_HEADER, READER), ("a function", SHARED_FUNCTION, PARTLY_GUARDED_READER)]
+    )
+    header, reader = header.format(low=rng.choice(THRESHOLDS)), reader.format(guard=rng.choice(GUARDS))
+    return Case(header, reader, {"other": WRITER}, [f"two files share {kind}"], request=request(rng, TARGETS))
+
+
+def target_in_a_macro(rng, _):
+    low = rng.choice(THRESHOLDS)
+    header, source = SHARED_HEADER.format(low=low), FOLLOWS_A_MACRO.format(low=low)
+    return Case(header, source, kinds=["a target in a macro"], macro="-DBUILT_FOR={arch}", **one_target(rng))
+
+
+def lockstep(rng, has_old_toolkit):
+    if not has_old_toolkit:
+        return guarded_kernels(rng, has_old_toolkit)
+    header, source = kernel(rng, "alpha", rng.choice(["none", "none", "fast, else slow", "in a helper"]), "a store")
+    source += f"__global__ void beta(int *result) {{ {rng.choice(LOCKSTEP_SUMS)} }}\n"
+    flags = rng.choice([[], ["-arch=sm_61"], *([f"-gencode=arch=compute_60,code=sm_{code}"] for code in (60, 70, 90))])
+    # With no target, CUDA 13 itself builds for 7.5.
+    toolkits = ("old", rng.choice(["old", "old", "new"]) if flags else "old")
+    return Case(header, source, kinds=["lockstep"], needs_lockstep=True, toolkits=toolkits, request=flags)
+
+
+def case(seed, has_old_toolkit):
+    rng = random.Random(seed)
+    (shape,) = rng.choices([guarded_kernels, hand_over, two_files, target_in_a_macro, lockstep], [64, 10, 12, 6, 8])
+    this = shape(rng, has_old_toolkit)
+    gpus = rng.sample(GPUS, rng.randint(1, 3))
+    capabilities = ["9.0a" if gpu == "9.0" and rng.random() < 0.2 else gpu for gpu in gpus]
+    this.gpus = [int(gpu.replace(".", "")) for gpu in gpus]
+    this.mode = rng.choice(MODES)
+    this.phase = rng.choice(["-c", "-dc", "-fatbin", "-fatbin"])
+    this.policy = [
+        "--cuda-compute-capabilities=" + ",".join(capabilities),
+        "--cuda-ptx-architectures=" + rng.choice(["none", "highest"]),
+        f"--on-conflict={this.mode}",
+    ]
+    return this
