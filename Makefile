@@ -18,7 +18,7 @@ OLDER_EASYBUILDS := $(TOOLS)/easybuild-4.9.4.done $(TOOLS)/easybuild-5.2.0.done
 # Either would replace the flags in .cargo/config.toml, and silently give a dynamic binary.
 unexport RUSTFLAGS CARGO_ENCODED_RUSTFLAGS
 
-.PHONY: build install wheel demo test test-system test-all test-release test-large gpu-programs test-gpu test-arm differential promise fuzz bench hot-code lint
+.PHONY: build install wheel demo test test-system test-all test-release test-large gpu-programs test-gpu test-arm differential promise fuzz bench lint
 
 build:
 	cargo build --release --locked
@@ -81,11 +81,6 @@ bench: build $(TOOLS)/python.done $(TOOLS)/vendor.done
 	status=0; for benchmark in $(BENCHMARKS); do \
 		PATH="$$PATH:$(CURDIR)/$(TOOLS)/caches/bin" $(PYTHON) bench/$$benchmark.py "$(PROGRAM)" $(TOOLS) || status=1; \
 	done; exit $$status
-
-# Run this when the overhead benchmark has grown, after much of the shim's code was renamed or Rust was upgraded.
-hot-code:
-	cargo rustc --release --locked --bin nvcc-shim -- -C strip=none
-	$(PYTHON) bench/hot_code.py "$(PROGRAM)" > hot-code.ld.new && mv hot-code.ld.new hot-code.ld
 
 lint: $(TOOLS)/python-all.done $(TOOLS)/actionlint.done
 	cargo fmt --check

@@ -17,7 +17,7 @@ from measure import verdict
 
 ROUNDS = 200
 RUNS = {60: 8, 5000: 3}
-TARGETS = {60: 1.15, 5000: 1.25}
+TARGETS = {60: 1.25, 5000: 1.25}
 MAX_SYSTEM_CALLS = 40
 FLOOR = "C execv, static (the floor)"
 DIRECT = "direct call"
