@@ -2,16 +2,16 @@
 
 #![doc(hidden)]
 
+pub mod activate;
 pub mod arch;
 pub mod binary;
 pub mod causes;
 pub mod cli;
-pub mod install;
 pub mod journal;
 pub mod nvcc;
 pub mod os;
 pub mod plan;
-pub mod policy;
+pub mod settings;
 pub mod shim;
 pub mod source;
 pub mod text;

@@ -6,7 +6,7 @@ use nvcc_shim::arch::list::{Capabilities, PtxList};
 use nvcc_shim::binary::Depth;
 use nvcc_shim::install::Seal;
 use nvcc_shim::nvcc::tokens;
-use nvcc_shim::{arch, binary, policy, verdict};
+use nvcc_shim::{arch, binary, settings, verdict};
 
 pub fn tokenisers(data: &[u8]) {
     for dialect in tokens::Dialect::ALL {
@@ -66,8 +66,8 @@ pub fn image(data: &[u8]) {
 }
 
 fn read_and_judge(data: &[u8], name: &str) {
-    let general = policy::Choice::from_options(Some(b"8.0,9.0"), Some(b"9.0")).unwrap();
-    let (policy, settings) = (general.policy().unwrap(), policy::Settings { general, ..Default::default() });
+    let general = settings::Choice::from_options(Some(b"8.0,9.0"), Some(b"9.0")).unwrap();
+    let (policy, settings) = (general.policy().unwrap(), settings::Settings { general, ..Default::default() });
     let criteria = verdict::Criteria {
         settings: &settings,
         policy: &policy,

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use super::{Status, output};
-use crate::install::{Activation, Installed, Redirect, ScriptFormat, Usage};
+use crate::activate::{Activation, Installed, Redirect, ScriptFormat, Usage};
 use crate::os::Environment;
-use crate::policy::PyTorch;
+use crate::settings::PyTorch;
 
 #[derive(clap::Args)]
 pub struct Env {

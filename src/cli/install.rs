@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use super::settings::{SettingOptions, compiler_to_install};
 use super::{Status, output};
-use crate::install::{Access, install};
+use crate::activate::{Access, install};
 use crate::os::{Environment, path_bytes};
 use crate::text::for_shell;
 use crate::toolchain::BuildCommand;

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::binary::{self, Binary, BinaryError, Depth, Found};
 use crate::os::{allowance, memory};
-use crate::policy::{Glob, absolute};
+use crate::settings::{Glob, absolute};
 use crate::text::{counted, shown_path};
 
 /// Each thread may hold a decompressor's window or a small image, so their number bounds the memory.

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
+use crate::activate::{Asker, InForce, InForceError};
 use crate::arch::Version;
 use crate::causes::{Cause, Situation};
-use crate::install::{Asker, InForce, InForceError};
 use crate::os::{self, Environment};
-use crate::policy::{GivenSetting, Key, Options, PyTorch, SettingOrigin, Switch};
+use crate::settings::{GivenSetting, Key, Options, PyTorch, SettingOrigin, Switch};
 use crate::toolchain::{self, BuildCommand, ToolchainError};
 use crate::toolkit::{self, FindError, Nvcc, python};
 

@@ -11,7 +11,7 @@ use crate::causes::Cause;
 use crate::nvcc::Phase;
 use crate::os::path_bytes;
 use crate::plan::{FALLBACK_REASON, Remark, Topic};
-use crate::policy::Mode;
+use crate::settings::Mode;
 
 /// How the check of a compile or a device link ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use super::{Build, Record};
 use crate::arch::list::Capabilities;
 use crate::arch::{Built, Image, Images, Kind, dotted};
 use crate::plan::Topic;
-use crate::policy::{Glob, Key, Mode};
+use crate::settings::{Glob, Key, Mode};
 use crate::text::joined;
 
 /// If more files than this need a rule, whole directories are named where possible.

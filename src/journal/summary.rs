@@ -11,7 +11,7 @@ use super::failure::Failure;
 use super::rules;
 use crate::arch::{Built, Images};
 use crate::plan::Remark;
-use crate::policy::Glob;
+use crate::settings::Glob;
 
 #[derive(Debug, Serialize)]
 pub struct Exception<'a> {

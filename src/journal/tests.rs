@@ -4,7 +4,7 @@ use super::*;
 use crate::arch::{Built, Images};
 use crate::nvcc::Phase;
 use crate::os::as_path;
-use crate::policy::Glob;
+use crate::settings::Glob;
 use crate::text::joined;
 
 const STORED: &str = include_str!("../../wrapper-tests/data/journal-schema-1.jsonl");

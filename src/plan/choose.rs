@@ -3,7 +3,7 @@
 use super::planner::{Decision, Planner, normalised};
 use super::{Fallback, Reason, Stop};
 use crate::arch::{Image, Images, Kind, Target};
-use crate::policy::Mode;
+use crate::settings::Mode;
 
 impl Planner<'_> {
     /// Chooses a call's images from the policy, the mode and the build's own targets, or leaves the call unchanged.

@@ -3,7 +3,7 @@
 use super::planner::Planner;
 use super::{Asked, Reason, Repair, Stop, Tie};
 use crate::arch::{Image, Images, Kind};
-use crate::policy::Mode;
+use crate::settings::Mode;
 
 impl Planner<'_> {
     /// Applies the mode `inherit`, the ties and the repairs. Then it leaves out the targets for which `try` has seen the file fail.

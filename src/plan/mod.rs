@@ -36,7 +36,7 @@ use self::planner::{Decision, Planner};
 use crate::arch::{Built, Images, ascending};
 use crate::nvcc::{Edits, Invocation};
 use crate::os::{Word, word};
-use crate::policy::Policy;
+use crate::settings::Policy;
 
 #[derive(Debug, Default)]
 pub struct Plan {

@@ -4,7 +4,7 @@ use super::{Fallback, Reason, Repair};
 use crate::arch::{Image, Images, Release, Suffix, Target};
 use crate::nvcc::{Invocation, Origin};
 use crate::os::Word;
-use crate::policy::{Policy, Sass};
+use crate::settings::{Policy, Sass};
 
 /// One unit of relocatable code that a link takes in.
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use super::planner::{Decision, Planner, normalised};
 use super::{Reason, Stop};
 use crate::arch::{Image, Images, Kind, Target, ascending};
-use crate::policy::Mode;
+use crate::settings::Mode;
 
 impl Planner<'_> {
     /// Adjusts the chosen `images` if the build asks for targets that end in `a` or `f`, since its code may need them.

@@ -4,7 +4,7 @@ use super::macros::target_in_macro;
 use super::planner::Planner;
 use super::{Reason, Remark, Tie, Topic};
 use crate::arch::{Built, Image, Images, Kind, Suffix, ascending, dotted};
-use crate::policy::Mode;
+use crate::settings::Mode;
 use crate::text::joined;
 
 impl Planner<'_> {

@@ -6,7 +6,7 @@ use super::planner::{Decision, Planner};
 use super::{Reason, Stop};
 use crate::arch::{Built, Image, Images, Kind, Target};
 use crate::nvcc::{Edits, Invocation, Lto, Phase, Symbolic};
-use crate::policy::Mode;
+use crate::settings::Mode;
 
 /// How many targets nvcc accepts for a call. docs/conflicts.md has the same cases under "Phases".
 #[derive(Clone, Copy, PartialEq, Eq)]

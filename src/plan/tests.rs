@@ -3,7 +3,7 @@
 use super::*;
 use crate::arch::{Release, Version};
 use crate::os::Environment;
-use crate::policy::Mode::{self, *};
+use crate::settings::Mode::{self, *};
 
 const P: &str = "8.0,9.0/9.0";
 const EXACT: &str = "sm_80 sm_90 compute_90";

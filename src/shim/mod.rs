@@ -27,11 +27,11 @@ pub use request::{Call, Context, ShimError};
 
 use self::attempt::{Share, ccache, sccache};
 use self::targets::{Handling, Style};
-use crate::install::{Asker, InForce};
+use crate::activate::{Asker, InForce};
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, os_word};
 use crate::plan::{Plan, Step};
-use crate::policy::Options;
+use crate::settings::Options;
 use crate::toolkit::{self, preload};
 
 /// Becomes nvcc, or says why not. `caught` is the program that was intercepted.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::error::ToolchainError;
 use crate::arch::{Driver, Release, Target, Version};
-use crate::policy::VersionPin;
+use crate::settings::VersionPin;
 
 /// conda-forge has no nvcc before this.
 const OLDEST_FETCHABLE: Version = Version(12, 0);

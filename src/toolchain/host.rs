@@ -14,7 +14,7 @@ use super::notes::{self, Note};
 use super::store::Store;
 use crate::causes::{self, Cause};
 use crate::os::{self, Environment};
-use crate::policy::Settings;
+use crate::settings::Settings;
 use crate::text::shown;
 use crate::toolkit::{self, Nvcc, Supplements, python};
 

@@ -16,7 +16,7 @@ use super::store::Store;
 use crate::arch::Version;
 use crate::journal::{self, runs};
 use crate::os::{self, Environment};
-use crate::policy::PyTorch;
+use crate::settings::PyTorch;
 use crate::toolkit::{self, LIBRARIES, Library, Nvcc, python};
 
 const PROJECT_FILES: &str = "{*.{cu,cuh,c,cc,cpp,cxx,h,hpp,cmake,mk},CMakeLists.txt,[Mm]akefile,meson.build}";

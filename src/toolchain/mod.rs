@@ -20,7 +20,7 @@ use self::choice::{Demand, Demands};
 use self::clients::{Client, Order};
 use crate::arch::Version;
 use crate::os::{self, Environment};
-use crate::policy::{PyTorch, Settings};
+use crate::settings::{PyTorch, Settings};
 use crate::text::joined;
 use crate::toolkit::{self, Nvcc, python};
 

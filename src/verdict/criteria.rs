@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::{Recorded, Strictness};
-use crate::policy::{Policy, Settings};
+use crate::settings::{Policy, Settings};
 
 /// What `verify` judges by.
 pub struct Criteria<'a> {

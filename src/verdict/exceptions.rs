@@ -7,7 +7,7 @@ use super::problem::Problem;
 use super::recorded::{Excused, RecordedCall};
 use crate::arch::Target;
 use crate::binary::{Binary, Form, Role, Unit};
-use crate::policy::{Mode, Policy, Rule, absolute};
+use crate::settings::{Mode, Policy, Rule, absolute};
 
 pub(super) struct Exceptions<'a> {
     binary: &'a Binary,

@@ -10,7 +10,7 @@ use crate::arch::{Built, Image, Images, Kind, Target};
 use crate::binary::{Digest, Role, Unit};
 use crate::journal::{CheckResult, LostCode, Record};
 use crate::plan::Topic;
-use crate::policy::{Mode, Policy};
+use crate::settings::{Mode, Policy};
 
 /// The call that made a unit.
 #[derive(Debug)]

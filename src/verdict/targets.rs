@@ -4,7 +4,7 @@ use super::problem::Problem;
 use super::runs::Machine;
 use crate::arch::{Driver, Image, Images, Kind, Suffix, Target};
 use crate::binary::{Binary, Form, Role, Unit};
-use crate::policy::{Mode, Policy, Sass};
+use crate::settings::{Mode, Policy, Sass};
 
 /// The targets that a unit holds, and those that it should hold. LTO IR counts as SASS.
 struct TargetComparison {

@@ -4,7 +4,7 @@
 use super::*;
 use crate::arch::{Driver, Image, Kind, Target, Version};
 use crate::binary::{Binary, Body, Code, Kernel, Role, StoredImage, Unit};
-use crate::policy::{Mode, Policy, Settings};
+use crate::settings::{Mode, Policy, Settings};
 use crate::text::joined;
 
 pub(super) fn unit(text: &str) -> Unit {

@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use super::settings::{SettingOptions, pytorch_mismatch};
 use super::{Status, output};
+use crate::activate::{InForce, InForceError, self_contained};
 use crate::arch::list::Capabilities;
-use crate::install::{InForce, InForceError, self_contained};
 use crate::os::Environment;
-use crate::policy::{self, Key, Layers, PyTorch, Settings};
+use crate::settings::{self, Key, Layers, PyTorch, Settings};
 use crate::shim::{self, CMAKE_ARCHITECTURES, Call, Context, ShimError};
 use crate::text::{joined, shown};
 use crate::toolchain::{self, BuildCommand};
@@ -179,7 +179,7 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
     }
     let heading = format!("\nReal compiler\n  {}", nvcc.path.display());
     let Some(release) = noting(nvcc.release(&context.environment), problems) else { return heading + "\n" };
-    noting(policy::check_targets(settings, &nvcc.path, release), problems);
+    noting(settings::check_targets(settings, &nvcc.path, release), problems);
     if let Some(pytorch) = PyTorch::find(None, &context.environment) {
         problems.extend(pytorch_mismatch(&pytorch, release.version));
     }
@@ -190,7 +190,7 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
 fn try_to_build(context: &Context, problems: &mut Vec<String>) -> &'static str {
     let (settings, nvcc) = (&context.settings, &context.nvcc);
     let release = nvcc.release(&context.environment);
-    if !release.is_ok_and(|release| policy::check_targets(settings, &nvcc.path, release).is_ok()) {
+    if !release.is_ok_and(|release| settings::check_targets(settings, &nvcc.path, release).is_ok()) {
         return "  No kernel was compiled: see the problems.\n";
     }
     let Some(problem) = trial::problem(context) else { return "  It compiles and links a small kernel.\n" };

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::activate::Installed;
 use crate::cli::output;
-use crate::install::Installed;
 use crate::os::Environment;
 use crate::text::shown_path;
 use crate::toolkit::{self, preload};

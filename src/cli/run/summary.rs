@@ -7,7 +7,7 @@ use crate::arch::Version;
 use crate::causes::{Cause, Situation};
 use crate::cli::settings::pytorch_mismatch;
 use crate::journal::{Build, MAX_LINES};
-use crate::policy::{PyTorch, Settings};
+use crate::settings::{PyTorch, Settings};
 use crate::text::counted;
 
 const ONLY_CONFIGURED: &str =

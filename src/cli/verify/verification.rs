@@ -9,7 +9,7 @@ use crate::arch::Images;
 use crate::binary::Binary;
 use crate::cli::output::some_of;
 use crate::cli::scan::Unread;
-use crate::policy::Policy;
+use crate::settings::Policy;
 use crate::text::counted;
 use crate::verdict::{Finding, Severity};
 

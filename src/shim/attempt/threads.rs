@@ -10,7 +10,7 @@ use crate::os::allowance;
 use crate::os::cores::Cores;
 use crate::os::supervise::Command;
 use crate::plan::Plan;
-use crate::policy::Threads;
+use crate::settings::Threads;
 use crate::shim::request::Call;
 
 /// A parallel build starts its jobs together, and each must get a core before any takes a second. So a core counts as

@@ -5,9 +5,9 @@
 
 use std::path::Path;
 
+use crate::activate::Installed;
 use crate::arch::Version;
 use crate::causes::{Cause, first_error};
-use crate::install::Installed;
 use crate::journal::{HostFailure, Record};
 use crate::nvcc::is_probe_file;
 use crate::os::supervise::{Command, Streams, Supervisor};

@@ -2,7 +2,7 @@
 
 use crate::arch::dotted;
 use crate::plan::{Plan, Remark, Topic};
-use crate::policy::{Mode, torch};
+use crate::settings::{Mode, torch};
 use crate::shim::request::Call;
 use crate::text::{shown, shown_path};
 

@@ -4,7 +4,7 @@ use super::findings::{Loss, Unchecked};
 use super::source::Source;
 use crate::arch::Target;
 use crate::plan::{Asked, Tie};
-use crate::policy::Mode;
+use crate::settings::Mode;
 use crate::shim::request::Call;
 
 /// Returns what `gpu` loses if it gets the virtual architecture `after` in place of `before`.

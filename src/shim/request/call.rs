@@ -12,7 +12,7 @@ use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
 use crate::os::supervise::Command;
 use crate::os::{Bytes, Environment, Word, as_path, os_word, variables, word};
 use crate::plan::{self, Asked, Facts, LinkInput, Plan, Step, Stop};
-use crate::policy::{Choice, Mode, Policy, Threads, absolute, torch};
+use crate::settings::{Choice, Mode, Policy, Threads, absolute, torch};
 use crate::toolkit;
 use crate::toolkit::directory::PROBE_HEADER;
 

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::ShimError;
-use crate::install::{self, InForce, Sealed};
+use crate::activate::{self, InForce, Sealed};
 use crate::nvcc::mentions_shim_option;
 use crate::os::supervise::Command;
 use crate::os::{Environment, Word, os_word, processes, variables};
-use crate::policy::{self, Settings};
+use crate::settings::{self, Settings};
 use crate::toolkit::directory::HEADER;
 use crate::toolkit::{self, Nvcc, preload};
 
@@ -69,7 +69,7 @@ impl Context {
         let is_checked = in_force.was_installed_with(&nvcc.path) && route != Route::InterceptedOther;
         let InForce { settings, sealed, mut warnings, .. } = in_force;
         if !is_checked && (settings.cuda_version.is_some() || settings.min_driver.is_some()) {
-            let misfits = policy::check_version(&settings, &nvcc.path, nvcc.version(&environment)?)?;
+            let misfits = settings::check_version(&settings, &nvcc.path, nvcc.version(&environment)?)?;
             warnings.extend(misfits.iter().map(ToString::to_string));
         }
         Ok(Self { settings, nvcc, environment, sealed, route, warnings })
@@ -105,7 +105,7 @@ impl Context {
     }
 
     pub fn include_option(&self, header: &str) -> Option<Word> {
-        install::include_option(&self.sealed.as_ref()?.directory()?.join(header))
+        activate::include_option(&self.sealed.as_ref()?.directory()?.join(header))
     }
 }
 

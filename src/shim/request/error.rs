@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use crate::install::InForceError;
+use crate::activate::InForceError;
 use crate::os::ExecError;
 use crate::plan::Stop;
-use crate::policy::{Misfit, SettingError};
+use crate::settings::{Misfit, SettingError};
 use crate::toolkit::{AskError, NoGpu};
 
 #[derive(Debug, thiserror::Error)]

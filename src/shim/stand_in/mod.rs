@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use self::nvidia_smi::{Reply, ShownMachine};
 use super::diagnostics;
+use crate::activate::Seal;
 use crate::arch::{Driver, Image, Target, Version};
-use crate::install::Seal;
 use crate::journal::Notice;
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, os_word, variables};

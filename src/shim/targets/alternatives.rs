@@ -2,7 +2,7 @@
 
 use crate::arch::{Built, Target, ascending};
 use crate::plan::{Fallback, Plan, Step};
-use crate::policy::Mode;
+use crate::settings::Mode;
 use crate::shim::request::Call;
 
 /// Returns the fallbacks of `try`, in order, without those that would build the same as an earlier plan.

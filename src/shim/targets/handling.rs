@@ -1,7 +1,7 @@
 //! What the shim may do with a call. This is settled once, before nvcc starts.
 
 use crate::plan::Plan;
-use crate::policy::{Mode, Threads};
+use crate::settings::{Mode, Threads};
 use crate::shim::request::Call;
 
 #[derive(Clone, Copy, Debug)]

@@ -4,10 +4,10 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::SealError;
+use crate::activate::{Identity, SealedCompiler};
 use crate::arch::{Release, Version};
-use crate::install::{Identity, SealedCompiler};
 use crate::os::{as_path, path_bytes};
-use crate::policy::{Key, Rule, Settings};
+use crate::settings::{Key, Rule, Settings};
 use crate::text::joined;
 use crate::toolkit::Supplements;
 

@@ -109,7 +109,7 @@ fn nearest_known(target: Target, pytorch: Version) -> Target {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::policy::Mode;
+    use crate::settings::Mode;
 
     #[test]
     fn the_users_a_items_stay_also_under_a_second_activation() {

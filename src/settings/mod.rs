@@ -9,9 +9,9 @@ mod key;
 mod layers;
 mod pytorch;
 mod rule;
-mod settings;
 pub mod torch;
 mod value;
+mod values;
 
 pub use choice::{Choice, Mode, Policy, Sass};
 pub use fit::{Misfit, check_targets, check_version};
@@ -21,4 +21,4 @@ pub use key::Key;
 pub use layers::{Layers, Options};
 pub use pytorch::PyTorch;
 pub use rule::Rule;
-pub use settings::{Settings, Switch, Threads, VersionPin};
+pub use values::{Settings, Switch, Threads, VersionPin};

@@ -13,7 +13,7 @@ use super::seal::setting_entries;
 use super::writer::Writer;
 use super::{Access, Identity, InstallError, Installed, install, mirror};
 use crate::os::Environment;
-use crate::policy::Settings;
+use crate::settings::Settings;
 use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES, SHIM, data_directory};
 use crate::toolkit::{self, Nvcc};
 

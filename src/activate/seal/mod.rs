@@ -17,7 +17,7 @@ pub use section::SealError;
 
 use self::entries::{COMPILER_ENTRIES, SealEntry, compiler_entries, read_compiler, read_setting};
 use super::SealedCompiler;
-use crate::policy::Settings;
+use crate::settings::Settings;
 
 const FORMAT: u32 = 2;
 

@@ -11,7 +11,7 @@ use super::gpu_variables::{self, Extensions};
 use super::lookups::{self, COMPILERS, ROOTS, resolved, with_nvcc};
 use crate::os::variables::FOLLOWS_PATH;
 use crate::os::{Environment, colon_list};
-use crate::policy::{PyTorch, torch};
+use crate::settings::{PyTorch, torch};
 use crate::toolkit::directory::{HEADER, LIBRARY, STAND_INS};
 use crate::toolkit::{CCACHE_EXTRA_FILES, has_profile, is_shim, preload};
 

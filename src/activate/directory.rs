@@ -10,7 +10,7 @@ use super::error::failed;
 use super::writer::{Access, Content, Writer};
 use super::{Identity, InstallError, Installed, Seal, SealError, SealedCompiler, include_option, library, mirror};
 use crate::os::{self, Environment, path_bytes};
-use crate::policy::{self, Settings, Switch};
+use crate::settings::{self, Settings, Switch};
 use crate::text::joined;
 use crate::toolkit::directory::{CATCHER, HEADER, LIBRARY, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS};
 use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI, Nvcc};
@@ -93,8 +93,8 @@ impl SealedProgram {
 /// Checks that an nvcc suits the settings, and returns what the seal stores of it.
 fn checked(nvcc: &Nvcc, settings: &Settings, environment: &Environment) -> Result<SealedCompiler, InstallError> {
     let release = nvcc.release(environment)?.clone();
-    policy::check_version(settings, &nvcc.path, release.version)?.into_iter().for_each(os::warn);
-    policy::check_targets(settings, &nvcc.path, &release)?;
+    settings::check_version(settings, &nvcc.path, release.version)?.into_iter().for_each(os::warn);
+    settings::check_targets(settings, &nvcc.path, &release)?;
     let identity = Identity::of(&nvcc.path).map_err(failed("read", &nvcc.path))?;
     Ok(SealedCompiler {
         path: nvcc.path.clone(),

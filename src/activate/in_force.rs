@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{InstallError, Installed, Seal, SealError, SealedCompiler, ToolkitChanged};
 use crate::os::{Environment, variables};
-use crate::policy::{Choice, GivenSetting, Key, Layers, Options, SettingError, SettingOrigin, Settings};
+use crate::settings::{Choice, GivenSetting, Key, Layers, Options, SettingError, SettingOrigin, Settings};
 use crate::text::shown_path;
 use crate::toolkit::{self, FindError, NoGpu, Nvcc, directory};
 

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 
 use super::SealError;
 use super::library::NoInterception;
-use crate::policy::Misfit;
+use crate::settings::Misfit;
 use crate::toolkit::AskError;
 
 #[derive(Debug, thiserror::Error)]

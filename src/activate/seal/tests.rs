@@ -1,7 +1,7 @@
 use super::*;
 use crate::arch::Version;
-use crate::policy::Mode;
-use crate::policy::Rule;
+use crate::settings::Mode;
+use crate::settings::Rule;
 use crate::text::joined;
 
 fn stored(name: &str) -> Seal {
