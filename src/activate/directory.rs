@@ -9,10 +9,11 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::error::failed;
 use super::writer::{Access, Content, Writer};
 use super::{Identity, InstallError, Installed, Seal, SealError, SealedCompiler, include_option, library, mirror};
+use crate::os::preload::LIBRARY;
 use crate::os::{self, Environment, path_bytes};
 use crate::settings::{self, Settings, Switch};
 use crate::text::joined;
-use crate::toolkit::directory::{CATCHER, HEADER, LIBRARY, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS};
+use crate::toolkit::directory::{CATCHER, HEADER, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS};
 use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI, Nvcc};
 
 /// Checks the settings against the toolkit and installs them. A directory that already holds them is left as it is.

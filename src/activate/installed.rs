@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::error::failed;
 use super::{InstallError, Seal};
-use crate::os::{self, Environment, Word, path_bytes};
+use crate::os::{self, Environment, Word, path_bytes, preload};
 use crate::toolkit::directory::{self, SHIM};
-use crate::toolkit::{is_shim, preload};
+use crate::toolkit::is_shim;
 
 /// A header's path must not hold these. nvcc quotes it only partly for a shell, and make reads it from the dependency file.
 const UNSAFE_IN_HEADER_PATH: &[u8] = b"`\"'\\[]$#%;|\n\r\t";

@@ -31,7 +31,7 @@ impl PyTorch {
     /// Reads the version of the PyTorch in a `site-packages` directory, and which CUDA it was built for, without
     /// running Python.
     fn at(packages: &Path) -> Option<Self> {
-        let release = python::entries(packages).into_iter().find_map(|entry| {
+        let release = crate::os::list_directory(packages).into_iter().find_map(|entry| {
             let name = entry.file_name()?.to_str()?.strip_prefix("torch-")?;
             name.strip_suffix(".dist-info").or(name.strip_suffix(".egg-info")).map(String::from)
         })?;

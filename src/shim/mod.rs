@@ -29,10 +29,10 @@ use self::attempt::{Share, ccache, sccache};
 use self::targets::{Handling, Style};
 use crate::activate::{Asker, InForce};
 use crate::os::supervise::Command;
-use crate::os::{self, Environment, Word, os_word};
+use crate::os::{self, Environment, Word, os_word, preload};
 use crate::plan::{Plan, Step};
 use crate::settings::Options;
-use crate::toolkit::{self, preload};
+use crate::toolkit::{self};
 
 /// Becomes nvcc, or says why not. `caught` is the program that was intercepted.
 pub fn main(caught: Option<&Path>, argv: Vec<Word>, environment: Environment) -> i32 {

@@ -10,9 +10,9 @@ use std::process::Command;
 
 use super::error::ToolchainError;
 use crate::arch::Version;
-use crate::os::Environment;
+use crate::os::{Environment, preload};
 use crate::text::joined;
-use crate::toolkit::{Library, preload};
+use crate::toolkit::Library;
 
 pub const LICENCE: &str = "NVIDIA's CUDA Toolkit EULA applies: https://docs.nvidia.com/cuda/eula";
 /// So many of a client's last lines go into an error.

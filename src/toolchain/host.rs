@@ -16,7 +16,7 @@ use crate::causes::{self, Cause};
 use crate::os::{self, Environment};
 use crate::settings::Settings;
 use crate::text::shown;
-use crate::toolkit::{self, Nvcc, Supplements, python};
+use crate::toolkit::{self, Nvcc, Supplements};
 
 const HOST_COMPILERS: &str = "{g++,clang++,g++-[0-9]*,clang++-[0-9]*,*-linux-gnu-g++}";
 /// The name of `host_compiler.sh` in a fetched GCC. nvcc knows a compiler by the end of its name.
@@ -29,7 +29,7 @@ pub fn trial_program() -> &'static str {
 /// Returns the C++ compilers on `PATH`. Within a family, the newest comes first.
 pub fn host_compilers(environment: &Environment) -> Vec<PathBuf> {
     let directories = environment.get("PATH").into_iter().flat_map(split_paths);
-    let mut compilers: Vec<_> = directories.flat_map(|directory| python::entries(&directory)).collect();
+    let mut compilers: Vec<_> = directories.flat_map(|directory| crate::os::list_directory(&directory)).collect();
     compilers
         .retain(|path| fast_glob::glob_match(HOST_COMPILERS, path.file_name().unwrap_or_default().as_encoded_bytes()));
     compilers.sort_by(|one, other| one.file_name().cmp(&other.file_name()));

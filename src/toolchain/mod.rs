@@ -108,7 +108,7 @@ fn fetch(demands: &Demands, store: &Store, environment: &Environment) -> Result<
 /// In conda's layout, CMake takes `targets/x86_64-linux` for the toolkit's root. Projects append `lib64` or
 /// `targets/x86_64-linux` to that root, as in NVIDIA's layout, so both must lead somewhere.
 fn add_nvidias_names(prefix: &Path) -> Result<(), ToolchainError> {
-    for root in python::entries(&prefix.join("targets")) {
+    for root in crate::os::list_directory(&prefix.join("targets")) {
         for (name, target) in [("lib64", "lib"), ("targets", "..")] {
             let link = root.join(name);
             if !link.exists() {

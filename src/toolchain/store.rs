@@ -15,8 +15,8 @@ use walkdir::WalkDir;
 use super::clients::{Client, Order};
 use super::error::ToolchainError;
 use crate::os::{self, Environment};
+use crate::toolkit::Nvcc;
 use crate::toolkit::directory::{FETCHED, data_directory};
-use crate::toolkit::{Nvcc, python};
 
 const PARTS: &str = ".parts";
 
@@ -52,7 +52,7 @@ impl Store {
 
     /// Returns what has been fetched: each toolkit, host compiler and set of libraries.
     pub fn parts(&self) -> Vec<Part> {
-        let links = python::entries(&self.directory).into_iter().filter(|path| path.is_symlink());
+        let links = crate::os::list_directory(&self.directory).into_iter().filter(|path| path.is_symlink());
         links
             .filter_map(|link| Some(Part { name: link.file_name()?.to_str()?.into(), root: link.canonicalize().ok()? }))
             .collect()
@@ -137,7 +137,8 @@ impl<'a> Lock<'a> {
     /// Removes the directories that belong to no published part.
     fn remove_unlinked(&self) {
         let parts = self.store.parts();
-        for directory in python::entries(&self.store.directory.join(PARTS)).iter().flat_map(fs::canonicalize) {
+        for directory in crate::os::list_directory(&self.store.directory.join(PARTS)).iter().flat_map(fs::canonicalize)
+        {
             if !parts.iter().any(|part| part.root.starts_with(&directory)) {
                 let _ = fs::remove_dir_all(directory);
             }

@@ -10,8 +10,6 @@ pub const PRIVATE: &str = "share/nvcc-shim";
 pub const HEADER: &str = "share/nvcc-shim/policy.h";
 /// The link to the compiler behind the shim.
 pub const REAL_NVCC: &str = "share/nvcc-shim/real-nvcc";
-/// The library that catches an nvcc which is called by its own path.
-pub const LIBRARY: &str = "share/nvcc-shim/intercept.so";
 /// The library runs the shim through this link. If it were named `nvcc`, a dynamically linked shim would be intercepted too.
 pub const CATCHER: &str = "share/nvcc-shim/catch";
 /// The header that a configure probe includes, so that it finds the policy's GPUs.

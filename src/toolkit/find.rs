@@ -88,7 +88,7 @@ pub fn in_python_packages(packages: &[PathBuf], environment: &Environment) -> Op
 
 /// Returns every real nvcc in the usual places, and those that NVIDIA's installers put beside the default one.
 pub fn installed(environment: &Environment) -> Vec<Nvcc> {
-    let mut versioned = ["/usr/local", "/opt"].map(|parent| python::entries(parent.as_ref())).concat();
+    let mut versioned = ["/usr/local", "/opt"].map(|parent| crate::os::list_directory(parent.as_ref())).concat();
     versioned.retain(|root| root.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"cuda")));
     let candidates = usual_places(environment).chain(versioned.into_iter().rev().map(|root| root.join("bin/nvcc")));
     candidates.filter_map(|candidate| examine(&candidate, environment).ok()).collect()

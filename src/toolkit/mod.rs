@@ -8,7 +8,6 @@ mod layout;
 mod libraries;
 mod marker;
 mod nvcc;
-pub mod preload;
 pub mod python;
 mod supplements;
 

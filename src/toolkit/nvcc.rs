@@ -4,12 +4,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Output;
 
-use super::{Supplements, preload};
+use super::Supplements;
 use crate::arch::{Image, Release, Version};
 use crate::nvcc::{APPEND_FLAGS, PREPEND_FLAGS};
 use crate::os::supervise::Command;
 use crate::os::variables::VISITED;
-use crate::os::{Environment, os_word};
+use crate::os::{Environment, os_word, preload};
 use crate::text::{joined, shown};
 
 /// The real compiler. It is asked each question once at most, and only when the answer is needed.

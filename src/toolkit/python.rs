@@ -1,10 +1,9 @@
 //! The packages of the active Python environment, found without starting Python.
 
 use std::env::split_paths;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::os::Environment;
+use crate::os::{Environment, list_directory};
 
 /// Returns the directories that packages are imported from, in order. `program` is the build's command, which may be
 /// the `pip` of an environment that is not activated.
@@ -26,7 +25,11 @@ pub fn package_directories(program: Option<&Path>, environment: &Environment) ->
 
 /// Returns the directories of NVIDIA's wheels, each with `include` and `lib`: `nvidia/cu13`, or one for each library.
 pub fn nvidia_directories(packages: &[PathBuf]) -> Vec<PathBuf> {
-    packages.iter().flat_map(|directory| entries(&directory.join("nvidia"))).filter(|path| path.is_dir()).collect()
+    packages
+        .iter()
+        .flat_map(|directory| list_directory(&directory.join("nvidia")))
+        .filter(|path| path.is_dir())
+        .collect()
 }
 
 /// Returns the environment of a `python` or `pip`. Other programs do not count: `/usr/bin/make` has a Python beside it too.
@@ -49,16 +52,9 @@ fn active_prefix(environment: &Environment) -> Option<PathBuf> {
 
 /// Returns the directories of Python packages under an installation prefix.
 fn under(prefix: &Path) -> Vec<PathBuf> {
-    let mut pythons: Vec<_> = ["lib", "lib64"].into_iter().flat_map(|lib| entries(&prefix.join(lib))).collect();
+    let mut pythons: Vec<_> = ["lib", "lib64"].into_iter().flat_map(|lib| list_directory(&prefix.join(lib))).collect();
     pythons.retain(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python3")));
     let directories =
         pythons.iter().flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)));
     directories.filter(|directory| directory.is_dir()).collect()
-}
-
-/// Returns the paths in a directory, sorted.
-pub fn entries(directory: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(directory).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use crate::activate::Installed;
 use crate::cli::output;
-use crate::os::Environment;
+use crate::os::{Environment, preload};
 use crate::text::shown_path;
-use crate::toolkit::{self, preload};
+use crate::toolkit::{self};
 
 /// One place where a build tool looks for nvcc.
 enum Lookup {

@@ -11,10 +11,9 @@ use crate::causes::{Cause, first_error};
 use crate::journal::{HostFailure, Record};
 use crate::nvcc::is_probe_file;
 use crate::os::supervise::{Command, Streams, Supervisor};
-use crate::os::{as_path, path_bytes, variables};
+use crate::os::{as_path, path_bytes, preload, variables};
 use crate::shim::diagnostics;
 use crate::shim::request::ShimError;
-use crate::toolkit::preload;
 
 const SOURCE_EXTENSIONS: [&str; 6] = ["c", "cc", "cpp", "cxx", "c++", "C"];
 /// GCC exits with this for an error in the source, and with others for a fault of its own.

@@ -8,10 +8,9 @@ use memchr::memmem;
 
 use super::response_file;
 use crate::journal::{Event, Notice};
-use crate::os::{Environment, Word, as_path, colon_list, word};
+use crate::os::{Environment, Word, as_path, colon_list, list_directory, word};
 use crate::shim::diagnostics;
 use crate::toolkit::directory::{FETCHED, MIRRORS, RUN_DIRECTORIES};
-use crate::toolkit::python::entries;
 
 /// What separates a path from the rest of a word such as `-Wl,-rpath=/a:/b`.
 const SEPARATORS: &[u8] = b",:=";
@@ -78,7 +77,7 @@ fn real_directories(mirrored: &Path) -> BTreeSet<PathBuf> {
     if !mirrored.exists() {
         return BTreeSet::from_iter(same_place_in_toolkit(mirrored));
     }
-    let libraries = entries(mirrored).into_iter().filter(|path| shared_name(path).is_some());
+    let libraries = list_directory(mirrored).into_iter().filter(|path| shared_name(path).is_some());
     libraries.filter_map(|library| Some(library.canonicalize().ok()?.parent()?.into())).collect()
 }
 

@@ -6,10 +6,10 @@ use super::ShimError;
 use crate::activate::{self, InForce, Sealed};
 use crate::nvcc::mentions_shim_option;
 use crate::os::supervise::Command;
-use crate::os::{Environment, Word, os_word, processes, variables};
+use crate::os::{Environment, Word, os_word, preload, processes, variables};
 use crate::settings::{self, Settings};
 use crate::toolkit::directory::HEADER;
-use crate::toolkit::{self, Nvcc, preload};
+use crate::toolkit::{self, Nvcc};
 
 pub struct Context {
     pub settings: Settings,

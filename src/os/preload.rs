@@ -3,9 +3,10 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::directory::LIBRARY;
-use crate::os::{Environment, as_path, colon_list};
+use super::{Environment, as_path, colon_list};
 
+/// The place of the library in a shim directory.
+pub const LIBRARY: &str = "share/nvcc-shim/intercept.so";
 pub const VARIABLE: &str = "LD_PRELOAD";
 /// The loader splits the list at these, and knows no quoting.
 pub const SEPARATORS: &[u8] = b": ";
