@@ -25,15 +25,15 @@ pub enum InForceError {
     NoGpu(#[from] NoGpu),
 }
 
-/// Who needs the settings.
+/// What the settings are needed for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Asker {
+pub enum Purpose {
     /// This program, called as nvcc.
-    Shim,
+    Compile,
     /// A command such as `explain` or `verify`, which uses the settings of the active shim.
     Command,
     /// `run` and `install`. They make a new shim, for which the variables count just as the options do.
-    NewShim,
+    Install,
 }
 
 #[derive(Default)]
@@ -67,7 +67,7 @@ fn this_program() -> PathBuf {
     std::env::current_exe().unwrap_or_else(|_| "nvcc".into())
 }
 
-impl Asker {
+impl Purpose {
     /// Returns the seal to start from, and its directory. A command that is given its own targets starts from no seal.
     fn seal(
         self,
@@ -75,15 +75,15 @@ impl Asker {
         environment: &Environment,
     ) -> Result<Option<(Seal, Option<PathBuf>)>, InForceError> {
         let active = match self {
-            Self::Shim => {
+            Self::Compile => {
                 let own = Seal::own().map_err(|cause| InForceError::Seal { shim: this_program(), cause })?;
                 return Ok(own.map(|seal| (seal, None)));
             }
             Self::Command if Layers::gather(options, &Environment::default())?.names_targets() => None,
             Self::Command => Installed::active(environment)?,
-            Self::NewShim if Layers::gather(options, environment)?.names_targets() => None,
+            Self::Install if Layers::gather(options, environment)?.names_targets() => None,
             // Installing again is the remedy for a damaged shim, so one must not stand in the way.
-            Self::NewShim => Installed::active(environment).ok().flatten(),
+            Self::Install => Installed::active(environment).ok().flatten(),
         };
         Ok(active.map(|installed| (installed.seal, Some(installed.directory))))
     }
@@ -91,9 +91,9 @@ impl Asker {
 
 impl InForce {
     /// Gathers the settings from all sources. Each one overrides those before it.
-    pub fn of(asker: Asker, options: &Options, environment: &Environment) -> Result<Self, InForceError> {
+    pub fn of(purpose: Purpose, options: &Options, environment: &Environment) -> Result<Self, InForceError> {
         // 1. The installed shim.
-        let mut in_force = match asker.seal(options, environment)? {
+        let mut in_force = match purpose.seal(options, environment)? {
             Some((seal, directory)) => Self::from_seal(seal, directory, environment),
             None => Self::default(),
         };
@@ -105,7 +105,7 @@ impl InForce {
                 .apply(&mut in_force.settings)?;
         }
         // 3. The file, 4. the variables, which an installed shim ignores, and 5. the options.
-        let variables_count = in_force.sealed.is_none() || asker == Asker::NewShim;
+        let variables_count = in_force.sealed.is_none() || purpose == Purpose::Install;
         let no_variables = Environment::default();
         in_force.layers = Layers::gather(options, if variables_count { environment } else { &no_variables })?;
         in_force.settings = in_force.layers.over(in_force.settings)?;
@@ -117,7 +117,7 @@ impl InForce {
                 toolkit::visible_gpus(nvcc.as_ref().map(|nvcc| nvcc.path.as_path()))
             })?;
         }
-        if asker != Asker::Shim {
+        if purpose != Purpose::Compile {
             in_force.warnings.extend(in_force.settings.doubtful_patterns());
         }
         Ok(in_force)

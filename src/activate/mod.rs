@@ -19,7 +19,7 @@ pub use activation::{Activation, Redirect, Usage};
 pub use compiler::{Identity, SealedCompiler, ToolkitChanged};
 pub use directory::{install, self_contained};
 pub use error::InstallError;
-pub use in_force::{Asker, InForce, InForceError, Sealed};
+pub use in_force::{InForce, InForceError, Purpose, Sealed};
 pub use installed::{Installed, include_option};
 pub use lookups::leading_elsewhere;
 pub use script::ScriptFormat;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
-use crate::activate::{Asker, InForce, InForceError};
+use crate::activate::{InForce, InForceError, Purpose};
 use crate::arch::Version;
 use crate::causes::{Cause, Situation};
 use crate::os::{self, Environment};
@@ -19,12 +19,12 @@ pub struct SettingOptions(pub Options);
 
 impl SettingOptions {
     pub fn in_force(&self, environment: &Environment) -> Result<InForce, InForceError> {
-        InForce::of(Asker::Command, &self.0, environment)
+        InForce::of(Purpose::Command, &self.0, environment)
     }
 
     /// Returns the settings for a new shim, and warns of any mistakes in them.
     pub fn for_install(&self, environment: &Environment) -> Result<InForce, InForceError> {
-        let mut in_force = InForce::of(Asker::NewShim, &self.0, environment)?;
+        let mut in_force = InForce::of(Purpose::Install, &self.0, environment)?;
         in_force.settings.repair.get_or_insert(Switch::On);
         in_force.warnings.iter().for_each(os::warn);
         if !in_force.settings.names_targets() {

@@ -1,7 +1,7 @@
 //! Building a GPU's images from another virtual architecture than its own, for `inherit`, for ties and for repairs.
 
 use super::planner::Planner;
-use super::{Asked, Reason, Repair, Stop, Tie};
+use super::{BuildTargets, Reason, Repair, Stop, Tie};
 use crate::arch::{Image, Images, Kind};
 use crate::settings::Mode;
 
@@ -15,7 +15,7 @@ impl Planner<'_> {
         let mut repairs = self.facts.repairs.to_vec();
         if self.policy.mode == Mode::Inherit {
             let release = self.release()?;
-            let asked = Asked::new(&self.call.request, self.facts.users_list, release);
+            let asked = BuildTargets::new(&self.call.request, self.facts.users_list, release);
             let mut dropped = None;
             for gpu in self.wanted.meant_gpus() {
                 let inherited = asked.inherited(gpu).filter(|&from| from != gpu);
@@ -48,7 +48,7 @@ impl Planner<'_> {
     fn keep_ties(&mut self, mut images: Images) -> Result<Images, Stop> {
         for tie in Tie::all_in(self.call) {
             let release = self.release()?;
-            let asked = Asked::new(&self.call.request, None, release);
+            let asked = BuildTargets::new(&self.call.request, None, release);
             let before = images.clone();
             for gpu in self.wanted.meant_gpus() {
                 let Some(inherited) = asked.inherited(gpu).filter(|&from| tie.holds(gpu, from)) else { continue };

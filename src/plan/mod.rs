@@ -7,7 +7,7 @@
 //! 3. `link` fits a link's targets to its inputs.
 //! 4. `spell` turns the targets into options that nvcc accepts for this kind of call.
 
-mod asked;
+mod build_targets;
 mod choose;
 mod decisions;
 mod inherit;
@@ -24,7 +24,7 @@ mod step;
 mod tests;
 mod ties;
 
-pub use asked::Asked;
+pub use build_targets::BuildTargets;
 pub use decisions::{Action, TargetDecision, target_decisions};
 pub use planner::{Facts, LinkInput, Stop};
 pub use reason::{FALLBACK_REASON, Reason};

@@ -27,7 +27,7 @@ pub use request::{Call, Context, ShimError};
 
 use self::attempt::{Share, ccache, sccache};
 use self::targets::{Handling, Style};
-use crate::activate::{Asker, InForce};
+use crate::activate::{InForce, Purpose};
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, os_word, preload};
 use crate::plan::{Plan, Step};
@@ -62,7 +62,7 @@ fn become_nvcc(
         caught::for_link(&mut arguments, &environment);
     }
     arguments.remove(0);
-    let in_force = InForce::of(Asker::Shim, &Options::default(), &environment)?;
+    let in_force = InForce::of(Purpose::Compile, &Options::default(), &environment)?;
     let mut context = match caught {
         Some(nvcc) => Context::intercepted(in_force, nvcc, environment)?,
         None => Context::new(in_force, environment)?,

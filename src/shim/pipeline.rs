@@ -7,11 +7,11 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use super::attempt::ccache::{self, Reuse};
-use super::attempt::memory::{Company, Ledger};
+use super::attempt::memory::{Concurrency, Ledger};
 use super::attempt::{Attempt, Compiler, Ending, Outputs, Share, ran_out_of_memory};
 use super::diagnostics::{self, Conclusion};
-use super::evidence::{Evidence, Examiner, GpuLoss, Questions, Trouble};
-use super::outcome::{Outcome, Verdict, decide, verdict};
+use super::evidence::{Evidence, Examiner, GpuLoss, MachineFailure, Queries};
+use super::outcome::{Outcome, Treatment, decide, treatment};
 use super::request::{Call, ShimError};
 use super::targets::{self, Handling, OnError, Style};
 use crate::journal::Cost;
@@ -29,14 +29,16 @@ struct Progress {
     first_error: Option<String>,
     is_stopped: bool,
     /// What cut the check short.
-    trouble: Option<Trouble>,
+    machine_failure: Option<MachineFailure>,
     waited_for_memory: Duration,
 }
 
 impl Progress {
     fn ran_out_of_memory(&self) -> bool {
-        match &self.trouble {
-            Some(trouble) => trouble.exit.is_some_and(|exit| ran_out_of_memory(exit, &trouble.messages)),
+        match &self.machine_failure {
+            Some(machine_failure) => {
+                machine_failure.exit.is_some_and(|exit| ran_out_of_memory(exit, &machine_failure.messages))
+            }
             None => ran_out_of_memory(self.attempt.exit, &self.attempt.messages.stderr),
         }
     }
@@ -53,18 +55,18 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
     }
 
     let job = Job { call, handling, supervisor: &supervisor, outputs: &outputs };
-    let mut progress = job.run(plan, Company::BesideOthers)?;
+    let mut progress = job.run(plan, Concurrency::Shared)?;
     if call.waits_for_memory() && progress.as_ref().is_some_and(Progress::ran_out_of_memory) {
         os::warn(format_args!("{} ran out of memory, so it is compiled again, alone.", call.invocation.name()));
         // Its files must be gone before the next attempt takes their hidden names.
         drop(progress);
-        progress = job.run(call.plan(&Step::default())?, Company::Alone)?;
+        progress = job.run(call.plan(&Step::default())?, Concurrency::Exclusive)?;
     }
     let Some(mut progress) = progress else { supervisor.finish(supervisor.interruption().unwrap_or_else(failure)) };
 
     // What a signal kept from being checked or repaired must not pass for finished.
     let interruption = if handling.may_discard_output() { supervisor.interruption() } else { None };
-    let cut_short = interruption.or(progress.trouble.as_ref().map(status_after));
+    let cut_short = interruption.or(progress.machine_failure.as_ref().map(status_after));
     if cut_short.is_some() {
         progress.evidence = Evidence::default();
     }
@@ -74,13 +76,13 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
         status = failure();
     }
     if handling.may_discard_output() && !status.success() {
-        if matches!(progress.attempt.ending, Ending::Trouble) { outputs.withdraw() } else { outputs.remove() }
+        if matches!(progress.attempt.ending, Ending::MachineFailure) { outputs.withdraw() } else { outputs.remove() }
     }
     if let Some(janitor) = janitor {
         janitor.dismiss();
     }
-    if let (Some(trouble), None) = (&progress.trouble, interruption) {
-        tell_trouble(call, trouble);
+    if let (Some(machine_failure), None) = (&progress.machine_failure, interruption) {
+        tell_machine_failure(call, machine_failure);
     }
     conclude(job, &progress, status, start);
     supervisor.finish(status)
@@ -95,24 +97,23 @@ struct Job<'a> {
 
 impl Job<'_> {
     /// Takes the call's share of memory and cores, and runs its attempts. Returns `None` if a signal ended the wait.
-    fn run(&self, plan: Plan, company: Company) -> Result<Option<Progress>, ShimError> {
+    fn run(&self, plan: Plan, concurrency: Concurrency) -> Result<Option<Progress>, ShimError> {
         let Self { call, handling, supervisor, outputs } = *self;
         let ledger = if call.waits_for_memory() { Ledger::open(&call.context.environment) } else { None };
-        let claim = ledger.as_ref().and_then(|ledger| ledger.claim(company, supervisor));
+        let claim = ledger.as_ref().and_then(|ledger| ledger.claim(concurrency, supervisor));
         if ledger.is_some() && supervisor.interruption().is_some() {
             return Ok(None);
         }
-        let cores = if company == Company::Alone { Share::default() } else { Share::take(call, &plan) };
-        let questions = Questions::new(call, supervisor);
+        let cores = if concurrency == Concurrency::Exclusive { Share::default() } else { Share::take(call, &plan) };
+        let queries = Queries::new(call, supervisor);
         let compiler = Compiler::new(call, supervisor, outputs, handling, cores);
-        let examiner = Examiner::new(call, &questions, handling);
-        let progress =
-            Pipeline { call, handling, supervisor, questions: &questions, compiler, examiner }.settle(plan)?;
+        let examiner = Examiner::new(call, &queries, handling);
+        let progress = Pipeline { call, handling, supervisor, queries: &queries, compiler, examiner }.settle(plan)?;
         if let (Some(ledger), Ending::Compiled) = (&ledger, &progress.attempt.ending) {
             ledger.report_peak(usage::peak_memory_of_children());
         }
         let waited_for_memory = claim.map_or(Duration::ZERO, |claim| claim.waited);
-        Ok(Some(Progress { trouble: questions.into_trouble(), waited_for_memory, ..progress }))
+        Ok(Some(Progress { machine_failure: queries.into_machine_failure(), waited_for_memory, ..progress }))
     }
 }
 
@@ -120,7 +121,7 @@ struct Pipeline<'a> {
     call: &'a Call<'a>,
     handling: Handling,
     supervisor: &'a Supervisor,
-    questions: &'a Questions<'a>,
+    queries: &'a Queries<'a>,
     compiler: Compiler<'a>,
     examiner: Examiner<'a>,
 }
@@ -131,7 +132,7 @@ impl Pipeline<'_> {
         let attempt = self.compiler.attempt(Step::default(), first, 0)?;
         let first_error = match &attempt.ending {
             Ending::CompilerError(error) | Ending::LinkerError(error) => Some(error.clone()),
-            Ending::Compiled | Ending::Trouble => None,
+            Ending::Compiled | Ending::MachineFailure => None,
         };
         let may_fall_back = first_error.is_some() && self.handling.on_error == OnError::GiveUpTargets;
         let fallbacks = if may_fall_back { targets::fallbacks(self.call) } else { Vec::new() };
@@ -142,11 +143,11 @@ impl Pipeline<'_> {
             repaired: Vec::new(),
             first_error,
             is_stopped: false,
-            trouble: None,
+            machine_failure: None,
             waited_for_memory: Duration::ZERO,
         };
         let mut attempts_kept = 1;
-        while self.questions.trouble().is_none() && self.supervisor.interruption().is_none() {
+        while self.queries.machine_failure().is_none() && self.supervisor.interruption().is_none() {
             match decide(
                 &progress.attempt.step,
                 &progress.attempt.ending,
@@ -176,7 +177,7 @@ impl Pipeline<'_> {
         let findings = std::mem::take(&mut progress.evidence.findings);
         let repaired = findings
             .into_iter()
-            .filter(|finding| matches!(verdict(finding, self.handling.on_loss), Verdict::Repaired(_)));
+            .filter(|finding| matches!(treatment(finding, self.handling.on_loss), Treatment::Repaired(_)));
         progress.repaired.extend(repaired);
         progress.repaired.retain(|finding| next.step.repairs_gpu(finding.gpu));
         progress.evidence = self.examiner.examine(&next);
@@ -226,16 +227,16 @@ fn conclude(job: Job, progress: &Progress, status: ExitStatus, start: Instant) {
     diagnostics::append(call, record);
 }
 
-fn tell_trouble(call: &Call, trouble: &Trouble) {
-    let _ = os::signals::surviving_failed_writes(|| std::io::stderr().write_all(&trouble.messages));
+fn tell_machine_failure(call: &Call, machine_failure: &MachineFailure) {
+    let _ = os::signals::surviving_failed_writes(|| std::io::stderr().write_all(&machine_failure.messages));
     os::say(format_args!(
         "error: the check of {} was cut short by a kill, or a lack of memory or disk space. Compile it again.",
         call.invocation.name()
     ));
 }
 
-fn status_after(trouble: &Trouble) -> ExitStatus {
-    trouble.exit.map_or_else(failure, |exit| exit.status)
+fn status_after(machine_failure: &MachineFailure) -> ExitStatus {
+    machine_failure.exit.map_or_else(failure, |exit| exit.status)
 }
 
 fn failure() -> ExitStatus {

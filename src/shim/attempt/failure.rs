@@ -41,7 +41,7 @@ pub enum Ending {
     CompilerError(String),
     LinkerError(String),
     /// nvcc was killed, or the machine failed it. Trying other targets would only hide that.
-    Trouble,
+    MachineFailure,
 }
 
 /// Tells from nvcc's status and messages whether it compiled, found an error in the code, or ran into the machine's
@@ -55,7 +55,7 @@ pub fn ending(exit: Exit, output: &[u8]) -> Ending {
     // A shell reports a death by signal as 128 and its number, and ptxas an ordinary error as 255.
     let ended_itself = exit.status.code().is_some_and(|code| !(129..=192).contains(&code));
     if exit.was_interrupted || !ended_itself || !has_room {
-        return Ending::Trouble;
+        return Ending::MachineFailure;
     }
     ending_from_messages(&console::strip_ansi_codes(&String::from_utf8_lossy(output)))
 }
@@ -78,7 +78,7 @@ pub fn cause(exit: Exit, output: &[u8], toolkit: Version) -> Option<Cause> {
 pub fn ran_out_of_memory(exit: Exit, output: &[u8]) -> bool {
     let text = String::from_utf8_lossy(output).to_lowercase();
     let says_so = ["killed", "signal 9", "memory", "bad_alloc"].iter().any(|word| text.contains(word));
-    let is_trouble = matches!(ending(exit, output), Ending::Trouble);
+    let is_trouble = matches!(ending(exit, output), Ending::MachineFailure);
     !exit.was_interrupted
         && is_trouble
         && (says_so || exit.status.code() == Some(128 + 9) || exit.status.signal() == Some(9))
@@ -90,9 +90,9 @@ fn ending_from_messages(output: &str) -> Ending {
     let lines: Vec<_> = output.lines().filter(|line| !line.starts_with([' ', '\t']) && !line.is_empty()).collect();
     let shell_reports_a_kill = lines.iter().any(|line| matches!(line.trim(), "Killed" | "Terminated"));
     if shell_reports_a_kill || says_any(&lines, &MACHINE_TROUBLE) {
-        return Ending::Trouble;
+        return Ending::MachineFailure;
     }
-    let Some(line) = first_error(output).or(lines.first().copied()) else { return Ending::Trouble };
+    let Some(line) = first_error(output).or(lines.first().copied()) else { return Ending::MachineFailure };
     let error = format!("{:.MAX_ERROR$}", shown(line.as_bytes()));
     if says_any(&lines, &LINKERS) { Ending::LinkerError(error) } else { Ending::CompilerError(error) }
 }
@@ -133,10 +133,10 @@ mod tests {
             ("ptxas info : Compiling entry function 'killed'\nptxas fatal : aborted due to errors", "Compiler"),
             ("k.o: undefined reference to `f'\ncollect2: error: ld returned 1 exit status", "Linker"),
             ("nvlink error   : Undefined reference to 'f' in 'k.o'", "Linker"),
-            ("k.cu:9:1: fatal error: error writing to /tmp/k.s: No space left on device", "Trouble"),
-            ("gcc: fatal error: Killed signal terminated program cc1plus", "Trouble"),
-            ("nvcc error   : 'cicc' died due to signal 9 (Kill signal)", "Trouble"),
-            ("Killed", "Trouble"),
+            ("k.cu:9:1: fatal error: error writing to /tmp/k.s: No space left on device", "MachineFailure"),
+            ("gcc: fatal error: Killed signal terminated program cc1plus", "MachineFailure"),
+            ("nvcc error   : 'cicc' died due to signal 9 (Kill signal)", "MachineFailure"),
+            ("Killed", "MachineFailure"),
         ] {
             assert!(format!("{:?}", ending_from_messages(output)).starts_with(expected), "{output}");
         }

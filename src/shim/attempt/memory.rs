@@ -21,10 +21,10 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 const PEAKS_EXPIRE: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Company {
-    BesideOthers,
-    /// It has been killed for memory once.
-    Alone,
+pub enum Concurrency {
+    Shared,
+    /// It has been killed for memory once, and now runs alone.
+    Exclusive,
 }
 
 pub struct Ledger {
@@ -81,18 +81,18 @@ impl Ledger {
     }
 
     /// Waits for room. Returns `None` if a signal ends the wait, or the directory cannot be written.
-    pub fn claim(&self, company: Company, supervisor: &Supervisor) -> Option<Claim> {
+    pub fn claim(&self, concurrency: Concurrency, supervisor: &Supervisor) -> Option<Claim> {
         let start = Instant::now();
         let gate = File::create(self.directory.join("gate")).ok()?;
         // Where the file system has no locks, nothing waits.
         wait_until(supervisor, || !matches!(gate.try_lock(), Err(fs::TryLockError::WouldBlock)))?;
         let mut had_to_wait = start.elapsed() > LONGEST_PAUSE;
         wait_until(supervisor, || {
-            let has_room = self.has_room(company);
+            let has_room = self.has_room(concurrency);
             had_to_wait |= !has_room;
             has_room
         })?;
-        let bytes = if company == Company::Alone { self.usable } else { 0 };
+        let bytes = if concurrency == Concurrency::Exclusive { self.usable } else { 0 };
         let path = self.directory.join(format!("claim-{}-{bytes}", std::process::id()));
         let lock = File::create(&path).ok()?;
         lock.try_lock().ok()?;
@@ -110,9 +110,9 @@ impl Ledger {
 
     /// Returns true if this compile may start now. Each running one counts with what it claimed or uses, whichever is
     /// more.
-    fn has_room(&self, company: Company) -> bool {
+    fn has_room(&self, concurrency: Concurrency) -> bool {
         let (processes, claimed): (Vec<_>, Vec<_>) = self.running().into_iter().unzip();
-        if company == Company::Alone {
+        if concurrency == Concurrency::Exclusive {
             return processes.is_empty();
         }
         let peaks = self.peaks();

@@ -6,8 +6,8 @@ use crate::journal::{CheckResult, Cost, LostCode, Record};
 use crate::os::{self, Bytes};
 use crate::plan::{Remark, Topic};
 use crate::shim::attempt::{self, Attempt, Ending};
-use crate::shim::evidence::{Evidence, GpuLoss, Loss, Standing, Unchecked};
-use crate::shim::outcome::{Verdict, verdict};
+use crate::shim::evidence::{Coverage, Evidence, GpuLoss, Loss, Unchecked};
+use crate::shim::outcome::{Treatment, treatment};
 use crate::shim::request::Call;
 use crate::shim::targets::{Handling, OnLoss, Style};
 
@@ -49,7 +49,9 @@ impl Conclusion<'_> {
             }
         }
         if self.has_failed {
-            record.remarks.extend(self.remarks_by_source(&self.with_verdict(Verdict::Stopped), loss_remarks::stopped));
+            record
+                .remarks
+                .extend(self.remarks_by_source(&self.with_treatment(Treatment::Stopped), loss_remarks::stopped));
             return record;
         }
         self.record_repairs(&mut record);
@@ -84,7 +86,7 @@ impl Conclusion<'_> {
         for remark in record.remarks.iter().filter(|remark| remark.topic == Topic::Stopped) {
             os::say(format_args!("error: {}", plan_remarks::line_for(self.call, remark)));
         }
-        let standing_errors = self.with_verdict(Verdict::Lost);
+        let standing_errors = self.with_treatment(Treatment::Lost);
         if matches!(self.attempt.ending, Ending::CompilerError(_)) && !standing_errors.is_empty() {
             os::say(format_args!("{} {}", self.call.invocation.name(), loss_remarks::error_stands(&standing_errors)));
         }
@@ -108,7 +110,7 @@ impl Conclusion<'_> {
             record.set_digests(digests.iter().copied());
         }
         let (later, lost): (Vec<_>, Vec<_>) =
-            self.evidence.findings.iter().partition(|finding| finding.standing == Standing::OutsidePolicy);
+            self.evidence.findings.iter().partition(|finding| finding.coverage == Coverage::OutsidePolicy);
         record.lost = lost.iter().copied().map(lost_code).collect();
         record.remarks.extend(self.remarks_by_source(&lost, loss_remarks::lost));
         record.remarks.extend(self.remarks_by_source(&later, loss_remarks::lost));
@@ -129,8 +131,8 @@ impl Conclusion<'_> {
         });
     }
 
-    fn with_verdict(&self, wanted: Verdict) -> Vec<&GpuLoss> {
-        self.evidence.findings.iter().filter(|finding| verdict(finding, self.handling.on_loss) == wanted).collect()
+    fn with_treatment(&self, wanted: Treatment) -> Vec<&GpuLoss> {
+        self.evidence.findings.iter().filter(|finding| treatment(finding, self.handling.on_loss) == wanted).collect()
     }
 
     /// Makes one remark for each source's findings, in the words that `words` gives.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::arch::{Target, ascending, dotted, needed_toolkit};
 use crate::plan::{Remark, Tie, Topic};
-use crate::shim::evidence::{GpuLoss, Loss, RepairObstacle, RepairOption, Standing, Unchecked};
+use crate::shim::evidence::{Coverage, GpuLoss, Loss, RepairObstacle, RepairOption, Unchecked};
 use crate::source::SourceLine;
 use crate::text::{counted, joined, shortened, shown, shown_path};
 
@@ -19,7 +19,7 @@ pub(super) fn repaired(findings: &[&GpuLoss]) -> Remark {
     for finding in findings {
         if let RepairOption::Open(from) = finding.repair_option {
             gpus_from.entry(format!("compute_{from}")).or_default().push(finding.gpu);
-            if finding.works_for < from && from.is_plain() && finding.standing == Standing::Served {
+            if finding.works_for < from && from.is_plain() && finding.coverage == Coverage::Served {
                 dropped = Some(format!(" ({})", needed_toolkit(finding.works_for)));
             }
         }
@@ -35,10 +35,10 @@ pub(super) fn repaired(findings: &[&GpuLoss]) -> Remark {
 
 /// Words the remark for a source that was built although it loses code, with the remedy that fits the case.
 pub(super) fn lost(findings: &[&GpuLoss]) -> Remark {
-    let GpuLoss { gpu, standing, loss, works_for, repair_option, .. } = example(findings);
+    let GpuLoss { gpu, coverage, loss, works_for, repair_option, .. } = example(findings);
     let target = works_for.dotted();
     let remedy = match repair_option {
-        _ if *standing == Standing::OutsidePolicy => format!(
+        _ if *coverage == Coverage::OutsidePolicy => format!(
             "The build named that GPU, and it now runs the policy's PTX. If you have one, add {} to the policy.",
             gpu.dotted()
         ),
@@ -58,8 +58,8 @@ pub(super) fn lost(findings: &[&GpuLoss]) -> Remark {
         }
         RepairOption::Blocked(obstacle) => why_not_repaired(example(findings), obstacle),
     };
-    let topic = match (standing, loss) {
-        (Standing::OutsidePolicy, _) => Topic::EmptyOnLaterGpu,
+    let topic = match (coverage, loss) {
+        (Coverage::OutsidePolicy, _) => Topic::EmptyOnLaterGpu,
         (_, Loss::Lines(_) | Loss::Lockstep(_) | Loss::Tie(_)) => Topic::LostLines,
         (_, Loss::Kernels(_) | Loss::Error(_)) => Topic::EmptyKernels,
     };
@@ -92,13 +92,13 @@ pub(super) fn stopped(findings: &[&GpuLoss]) -> Remark {
 
 /// Returns what to add to nvcc's error, for a source that compiles for other targets. It follows the file's name.
 pub(super) fn error_stands(findings: &[&GpuLoss]) -> String {
-    let GpuLoss { standing, works_for, repair_option, .. } = example(findings);
+    let GpuLoss { coverage, works_for, repair_option, .. } = example(findings);
     let compiles = format!("compiles for {}, but not for {}", works_for.dotted(), gpus(findings));
-    match (repair_option, standing) {
+    match (repair_option, coverage) {
         (RepairOption::Blocked(obstacle @ (RepairObstacle::OtherLine(_) | RepairObstacle::CostsKernel(_))), _) => {
             format!("{compiles}. {}", why_not_repaired(example(findings), obstacle))
         }
-        (_, Standing::Served) => format!("{compiles}. Use {INHERIT} to compile it as the build would have."),
+        (_, Coverage::Served) => format!("{compiles}. Use {INHERIT} to compile it as the build would have."),
         _ => format!("{compiles}, which the policy adds. Use --on-conflict=try to leave that GPU out of such files."),
     }
 }

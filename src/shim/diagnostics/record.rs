@@ -9,7 +9,7 @@ use crate::arch::Image;
 use crate::journal::{self, CheckResult, HostFailure, IfMissing, Line, Notice, Record};
 use crate::os::{self, Environment};
 use crate::plan::{Plan, Topic};
-use crate::shim::request::{Asks, Call, Route, run_journals};
+use crate::shim::request::{Call, QueriedGpus, Route, run_journals};
 use crate::text::joined;
 
 /// Enough for the rules that a person writes by hand.
@@ -39,7 +39,7 @@ pub fn planned_record(call: &Call, plan: &Plan) -> Record {
         general_policy: call.rule.and(call.context.settings.general.policy()).map(|policy| policy.images()),
         intercepted: call.context.route != Route::Called,
         shown_gpu: match call.context.settings.shown_gpus()[..] {
-            [lowest, _, ..] if call.probe_asks == Some(Asks::TheFirst) => Some(Image::sass(lowest)),
+            [lowest, _, ..] if call.probe_queries == Some(QueriedGpus::TheFirst) => Some(Image::sass(lowest)),
             _ => None,
         },
         check: plan.remarks.iter().find(|remark| remark.topic == Topic::Unchecked).map(|_| CheckResult::Unchecked),

@@ -1,14 +1,14 @@
 //! Gathering the evidence on one attempt, for each source and each GPU.
 
-use super::findings::{Evidence, GpuLoss, Loss, RepairObstacle, RepairOption, Standing, Unchecked};
+use super::findings::{Coverage, Evidence, GpuLoss, Loss, RepairObstacle, RepairOption, Unchecked};
 use super::gpu_loss::loss_on;
-use super::questions::Questions;
+use super::queries::Queries;
 use super::repair::{Case, symbol_with_another_list};
 use super::source::Source;
 use super::units;
 use crate::arch::{Image, Kind, Target};
 use crate::binary::{Depth, Role, Unit};
-use crate::plan::Asked;
+use crate::plan::BuildTargets;
 use crate::shim::attempt::{Attempt, Ending};
 use crate::shim::request::Call;
 use crate::shim::targets::{Handling, OnError, OnLoss, virtual_architectures};
@@ -16,7 +16,7 @@ use crate::verdict::{idle_kernels, lost_in_link};
 
 pub struct Examiner<'a> {
     call: &'a Call<'a>,
-    questions: &'a Questions<'a>,
+    queries: &'a Queries<'a>,
     handling: Handling,
     sources: Vec<Source<'a>>,
 }
@@ -25,9 +25,9 @@ pub struct Examiner<'a> {
 type Lost = (Loss, Target);
 
 impl<'a> Examiner<'a> {
-    pub fn new(call: &'a Call, questions: &'a Questions<'a>, handling: Handling) -> Self {
-        let sources = call.invocation.sources.iter().map(|name| Source::new(name, &call.invocation, questions));
-        Self { call, questions, handling, sources: sources.collect() }
+    pub fn new(call: &'a Call, queries: &'a Queries<'a>, handling: Handling) -> Self {
+        let sources = call.invocation.sources.iter().map(|name| Source::new(name, &call.invocation, queries));
+        Self { call, queries, handling, sources: sources.collect() }
     }
 
     /// Collects the evidence on one attempt: what its output lost, or which new target its error comes from.
@@ -45,7 +45,7 @@ impl<'a> Examiner<'a> {
         match &repaired.ending {
             Ending::Compiled => symbol_with_another_list(self.call, before, repaired).map(RepairObstacle::ListInSymbol),
             Ending::CompilerError(error) | Ending::LinkerError(error) => Some(RepairObstacle::Failed(error.clone())),
-            Ending::Trouble => None,
+            Ending::MachineFailure => None,
         }
     }
 
@@ -135,7 +135,7 @@ impl<'a> Examiner<'a> {
                 if works_for.is_none() && !may_give_up {
                     continue;
                 }
-                let Some(error) = self.questions.error_for(source.name, image) else { continue };
+                let Some(error) = self.queries.error_for(source.name, image) else { continue };
                 evidence.failing.push(image.from);
                 if let Some(works_for) = works_for {
                     let lost = (Loss::Error(error), works_for);
@@ -153,21 +153,21 @@ impl<'a> Examiner<'a> {
     fn finding(
         &self,
         attempt: &Attempt,
-        asked: &Asked,
+        asked: &BuildTargets,
         source: &Source,
         (gpu, image): (Target, Image),
         lost: Lost,
     ) -> GpuLoss {
-        let (call, questions, sources, (loss, works_for)) = (self.call, self.questions, &self.sources, lost);
+        let (call, queries, sources, (loss, works_for)) = (self.call, self.queries, &self.sources, lost);
         let case =
-            Case { call, asked, questions, attempt, sources, source, gpu, own: image.from, loss: &loss, works_for };
+            Case { call, asked, queries, attempt, sources, source, gpu, own: image.from, loss: &loss, works_for };
         let repair_option = case.repair_option();
-        let standing = match (asked.serving(gpu), asked.inherited(gpu)) {
-            (Some(_), _) => Standing::Served,
-            (None, Some(_)) => Standing::AboveTheBuilds,
-            (None, None) => Standing::Unforeseen,
+        let coverage = match (asked.serving(gpu), asked.inherited(gpu)) {
+            (Some(_), _) => Coverage::Served,
+            (None, Some(_)) => Coverage::AboveTheBuilds,
+            (None, None) => Coverage::Unforeseen,
         };
-        GpuLoss { source: Some(source.name), unit: None, gpu, standing, loss, works_for, repair_option }
+        GpuLoss { source: Some(source.name), unit: None, gpu, coverage, loss, works_for, repair_option }
     }
 
     /// Returns the kernels that a device link left empty for a GPU, although one of its inputs had a body for them.
@@ -183,7 +183,7 @@ impl<'a> Examiner<'a> {
                     source: None,
                     unit: link.digest,
                     gpu,
-                    standing: Standing::Served,
+                    coverage: Coverage::Served,
                     loss: Loss::Kernels(kernels),
                     works_for,
                     repair_option: RepairOption::Blocked(RepairObstacle::LinkKeptEmptyBody),
@@ -203,7 +203,7 @@ fn unrepaired_gpus(attempt: &Attempt) -> impl Iterator<Item = (Target, Image)> {
 /// Returns what a source loses when `gpu` gets the virtual architecture `own`, and an architecture that has that code.
 fn loss_against_the_build(
     call: &Call,
-    asked: &Asked,
+    asked: &BuildTargets,
     source: &Source,
     gpu: Target,
     own: Target,
@@ -224,7 +224,7 @@ fn loss_against_the_build(
 }
 
 /// Returns a virtual architecture, other than the GPU's own, for which the source compiles.
-fn compiling_architecture(asked: &Asked, source: &Source, gpu: Target, own: Target) -> Option<Target> {
+fn compiling_architecture(asked: &BuildTargets, source: &Source, gpu: Target, own: Target) -> Option<Target> {
     let mut candidates = Vec::from_iter(asked.baseline(gpu, own));
     if asked.serving(gpu).is_none() {
         candidates.extend(asked.guesses(gpu));
@@ -233,7 +233,7 @@ fn compiling_architecture(asked: &Asked, source: &Source, gpu: Target, own: Targ
 }
 
 /// Returns the kernels that are empty on GPUs which the build names, and which the policy leaves to its PTX.
-fn losses_on_later_gpus(attempt: &Attempt, asked: &Asked, source: &Source) -> Vec<GpuLoss> {
+fn losses_on_later_gpus(attempt: &Attempt, asked: &BuildTargets, source: &Source) -> Vec<GpuLoss> {
     let policys_gpus = attempt.plan.wanted.meant_gpus();
     let mut findings = Vec::new();
     for gpu in asked.sass_gpus().into_iter().filter(|gpu| !policys_gpus.contains(gpu)) {
@@ -246,7 +246,7 @@ fn losses_on_later_gpus(attempt: &Attempt, asked: &Asked, source: &Source) -> Ve
                 source: Some(source.name),
                 unit: None,
                 gpu,
-                standing: Standing::OutsidePolicy,
+                coverage: Coverage::OutsidePolicy,
                 loss,
                 works_for: builds,
                 repair_option: RepairOption::Blocked(RepairObstacle::NoneRuns),

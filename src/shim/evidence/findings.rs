@@ -27,7 +27,7 @@ pub struct GpuLoss {
     pub source: Option<Bytes>,
     pub unit: Option<Digest>,
     pub gpu: Target,
-    pub standing: Standing,
+    pub coverage: Coverage,
     pub loss: Loss,
     /// A virtual architecture for which the source has that code.
     pub works_for: Target,
@@ -36,7 +36,7 @@ pub struct GpuLoss {
 
 /// What the GPU would have had without the shim.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Coverage {
     /// Plain nvcc's output would have run on it.
     Served,
     /// Nothing would have, but the build has an architecture below it, which it can inherit.

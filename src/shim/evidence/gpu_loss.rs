@@ -3,7 +3,7 @@
 use super::findings::{Loss, Unchecked};
 use super::source::Source;
 use crate::arch::Target;
-use crate::plan::{Asked, Tie};
+use crate::plan::{BuildTargets, Tie};
 use crate::settings::Mode;
 use crate::shim::request::Call;
 
@@ -13,7 +13,7 @@ use crate::shim::request::Call;
 /// drops some lines.
 pub fn loss_on(
     call: &Call,
-    asked: &Asked,
+    asked: &BuildTargets,
     source: &Source,
     gpu: Target,
     before: Target,

@@ -4,11 +4,11 @@ mod examiner;
 mod files;
 mod findings;
 mod gpu_loss;
-mod questions;
+mod queries;
 mod repair;
 mod source;
 mod units;
 
 pub use examiner::Examiner;
-pub use findings::{Evidence, GpuLoss, Loss, RepairObstacle, RepairOption, Standing, Unchecked};
-pub use questions::{Questions, Trouble};
+pub use findings::{Coverage, Evidence, GpuLoss, Loss, RepairObstacle, RepairOption, Unchecked};
+pub use queries::{MachineFailure, Queries};

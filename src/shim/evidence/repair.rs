@@ -2,11 +2,11 @@
 
 use super::findings::{Loss, RepairObstacle, RepairOption, Unchecked};
 use super::gpu_loss::loss_on;
-use super::questions::Questions;
+use super::queries::Queries;
 use super::source::Source;
 use crate::arch::{Image, Target, ascending};
 use crate::binary::{self, demangled};
-use crate::plan::{Asked, Plan, Repair};
+use crate::plan::{BuildTargets, Plan, Repair};
 use crate::shim::attempt::Attempt;
 use crate::shim::request::Call;
 use crate::text::joined;
@@ -14,8 +14,8 @@ use crate::text::joined;
 /// One source's loss on one GPU, and all that it takes to look for a repair.
 pub struct Case<'a> {
     pub call: &'a Call<'a>,
-    pub asked: &'a Asked<'a>,
-    pub questions: &'a Questions<'a>,
+    pub asked: &'a BuildTargets<'a>,
+    pub queries: &'a Queries<'a>,
     pub attempt: &'a Attempt,
     /// All sources of the call. They share one list of targets, so a repair changes each of them.
     pub sources: &'a [Source<'a>],
@@ -77,7 +77,7 @@ impl Case<'_> {
         }
         if matches!(self.loss, Loss::Error(_)) {
             let image = Image { from, ..Image::sass(self.gpu.with(from.suffix)) };
-            if self.questions.error_for(self.source.name, image).is_some() {
+            if self.queries.error_for(self.source.name, image).is_some() {
                 return false;
             }
         }

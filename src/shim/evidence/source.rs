@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use super::files::Files;
 use super::findings::{Loss, Unchecked};
-use super::questions::{Defines, Questions};
+use super::queries::{Defines, Queries};
 use crate::arch::{Kind, Target};
 use crate::binary::{self, Body, Code, Depth, Unit, shows_bodies, unqualified_name};
 use crate::nvcc::Invocation;
@@ -29,7 +29,7 @@ type Answers<T> = RefCell<HashMap<Target, Result<Rc<T>, Unchecked>>>;
 pub struct Source<'a> {
     pub name: Bytes,
     invocation: &'a Invocation,
-    questions: &'a Questions<'a>,
+    queries: &'a Queries<'a>,
     files: Files,
     files_read: RefCell<HashMap<Target, Rc<[PathBuf]>>>,
     texts: Answers<Preprocessed>,
@@ -46,11 +46,11 @@ struct Uses {
 }
 
 impl<'a> Source<'a> {
-    pub fn new(name: Bytes, invocation: &'a Invocation, questions: &'a Questions<'a>) -> Self {
+    pub fn new(name: Bytes, invocation: &'a Invocation, queries: &'a Queries<'a>) -> Self {
         Self {
             name,
             invocation,
-            questions,
+            queries,
             files: Files::default(),
             files_read: RefCell::default(),
             texts: Answers::default(),
@@ -159,7 +159,7 @@ impl<'a> Source<'a> {
         let known = Vec::from_iter(self.lockstep.borrow().keys().copied());
         let same = known.into_iter().find(|&other| self.text(other).is_ok_and(|other| other.has_same_code_as(&text)));
         let code = self.remembered(&self.lockstep, same.unwrap_or(target), || {
-            let ptx = self.questions.ptx_with_line_info(self.name, target);
+            let ptx = self.queries.ptx_with_line_info(self.name, target);
             let ptx = ptx.map_err(|error| Unchecked::NoCode(target, error))?;
             Ok(source::lockstep_code(&ptx, |path| self.files.project_path(path)))
         })?;
@@ -279,7 +279,7 @@ impl<'a> Source<'a> {
 
     /// Runs the preprocessor for `target`, and notes the files that it reads.
     fn preprocess(&self, target: Target, defines: Defines) -> Result<Preprocessed, Unchecked> {
-        let text = self.questions.text(self.name, target, defines).map_err(|error| Unchecked::NoText(target, error))?;
+        let text = self.queries.text(self.name, target, defines).map_err(|error| Unchecked::NoText(target, error))?;
         let mut paths = Vec::new();
         let parsed = Preprocessed::parse(&text, |path| {
             paths.push(path.to_owned());
@@ -295,7 +295,7 @@ impl<'a> Source<'a> {
     /// Returns the kernels that the source has for `target`, from its PTX.
     fn code(&self, target: Target) -> Result<Rc<Code>, Unchecked> {
         self.remembered(&self.codes, target, || {
-            let ptx = self.questions.ptx(self.name, target);
+            let ptx = self.queries.ptx(self.name, target);
             ptx.and_then(|ptx| code_in(&ptx)).map_err(|error| Unchecked::NoCode(target, error))
         })
     }
@@ -304,7 +304,7 @@ impl<'a> Source<'a> {
     fn uses(&self, target: Target) -> Result<Rc<Uses>, Unchecked> {
         self.remembered(&self.uses, target, || {
             let ptx =
-                self.questions.unoptimised_ptx(self.name, target).map_err(|error| Unchecked::NoCode(target, error))?;
+                self.queries.unoptimised_ptx(self.name, target).map_err(|error| Unchecked::NoCode(target, error))?;
             let kernels = code_in(&ptx).map_err(|error| Unchecked::NoCode(target, error))?.kernels.len();
             Ok(Uses { lines: UsedLines::in_ptx(&ptx, |path| self.files.project_path(path)), kernels })
         })

@@ -4,14 +4,14 @@
 mod tests;
 
 use super::attempt::Ending;
-use super::evidence::{Evidence, GpuLoss, Loss, RepairObstacle, RepairOption, Standing};
+use super::evidence::{Coverage, Evidence, GpuLoss, Loss, RepairObstacle, RepairOption};
 use super::targets::{Handling, OnError, OnLoss};
 use crate::arch::Target;
 use crate::plan::{Fallback, Repair, Step};
 
 /// What becomes of one GPU that has lost code. These are the rows of "Check and repair" in docs/conflicts.md.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Treatment {
     /// The GPU keeps its own architecture. The user gets a warning of the loss, or nvcc's error.
     Lost,
     Repaired(Target),
@@ -28,21 +28,21 @@ pub enum Outcome {
 }
 
 /// Decides whether one loss is repaired, stops the build, or is only reported.
-pub fn verdict(finding: &GpuLoss, on_loss: OnLoss) -> Verdict {
-    match (&finding.repair_option, finding.standing, on_loss) {
-        (_, _, OnLoss::Ignore | OnLoss::Tell) | (_, Standing::OutsidePolicy, _) => Verdict::Lost,
+pub fn treatment(finding: &GpuLoss, on_loss: OnLoss) -> Treatment {
+    match (&finding.repair_option, finding.coverage, on_loss) {
+        (_, _, OnLoss::Ignore | OnLoss::Tell) | (_, Coverage::OutsidePolicy, _) => Treatment::Lost,
         // Each input has had its own verdict.
-        (RepairOption::Blocked(RepairObstacle::LinkKeptEmptyBody), _, _) => Verdict::Lost,
-        (RepairOption::Open(from), _, OnLoss::Repair | OnLoss::RepairOrTell) => Verdict::Repaired(*from),
-        (_, _, OnLoss::RepairOrTell) => Verdict::Lost,
-        (_, Standing::Served, _) => Verdict::Stopped,
+        (RepairOption::Blocked(RepairObstacle::LinkKeptEmptyBody), _, _) => Treatment::Lost,
+        (RepairOption::Open(from), _, OnLoss::Repair | OnLoss::RepairOrTell) => Treatment::Repaired(*from),
+        (_, _, OnLoss::RepairOrTell) => Treatment::Lost,
+        (_, Coverage::Served, _) => Treatment::Stopped,
         // An error fails the call as it is, and `try` may then leave the GPU out.
-        (_, Standing::AboveTheBuilds, _) if matches!(finding.loss, Loss::Error(_)) => Verdict::Lost,
-        (_, Standing::AboveTheBuilds, _) => Verdict::Stopped,
+        (_, Coverage::AboveTheBuilds, _) if matches!(finding.loss, Loss::Error(_)) => Treatment::Lost,
+        (_, Coverage::AboveTheBuilds, _) => Treatment::Stopped,
         // The build's own option would have changed the macro too.
-        (_, Standing::Unforeseen, _) if matches!(finding.loss, Loss::Tie(_)) => Verdict::Stopped,
+        (_, Coverage::Unforeseen, _) if matches!(finding.loss, Loss::Tie(_)) => Treatment::Stopped,
         // No architecture of the build's could run there, so this is what the user would have got by editing the flags.
-        (_, Standing::Unforeseen, _) => Verdict::Lost,
+        (_, Coverage::Unforeseen, _) => Treatment::Lost,
     }
 }
 
@@ -59,10 +59,10 @@ pub fn decide(
     let mut repairs = Vec::new();
     let mut unrepaired = Vec::new();
     for finding in &evidence.findings {
-        match verdict(finding, handling.on_loss) {
-            Verdict::Stopped => return Outcome::Stop,
-            Verdict::Repaired(from) => repairs.push(Repair { gpu: finding.gpu, from }),
-            Verdict::Lost => unrepaired.push(finding),
+        match treatment(finding, handling.on_loss) {
+            Treatment::Stopped => return Outcome::Stop,
+            Treatment::Repaired(from) => repairs.push(Repair { gpu: finding.gpu, from }),
+            Treatment::Lost => unrepaired.push(finding),
         }
     }
     let repaired = if repairs.is_empty() { None } else { Some(step.with_repairs(repairs)) };
@@ -71,12 +71,12 @@ pub fn decide(
         (Ending::CompilerError(_), OnError::Fail) if unrepaired.is_empty() => repaired,
         (Ending::CompilerError(_), OnError::GiveUpTargets) => {
             // A GPU that the build served is never left out: the build's own targets still have it.
-            let would_drop_a_served_gpu = unrepaired.iter().any(|finding| finding.standing == Standing::Served);
+            let would_drop_a_served_gpu = unrepaired.iter().any(|finding| finding.coverage == Coverage::Served);
             let fewer = if would_drop_a_served_gpu { None } else { without_failing(step, repaired, evidence) };
             fewer.or_else(|| first_after(step.fallback.max(Fallback::Narrowed), fallbacks))
         }
         (Ending::LinkerError(_), OnError::GiveUpTargets) => first_after(step.fallback, fallbacks),
-        (Ending::CompilerError(_) | Ending::LinkerError(_), OnError::Fail) | (Ending::Trouble, _) => None,
+        (Ending::CompilerError(_) | Ending::LinkerError(_), OnError::Fail) | (Ending::MachineFailure, _) => None,
     };
     next.map_or(Outcome::Final, Outcome::Retry)
 }

@@ -9,36 +9,36 @@ const HAND_OVER: RepairOption = RepairOption::Blocked(RepairObstacle::CostsKerne
 const ERROR: Ending = Ending::CompilerError(String::new());
 const LINK_ERROR: Ending = Ending::LinkerError(String::new());
 
-fn finding(standing: Standing, repair_option: RepairOption) -> GpuLoss {
+fn finding(coverage: Coverage, repair_option: RepairOption) -> GpuLoss {
     let loss = Loss::Error(String::new());
-    GpuLoss { source: None, unit: None, gpu: HOPPER, standing, loss, works_for: AMPERE, repair_option }
+    GpuLoss { source: None, unit: None, gpu: HOPPER, coverage, loss, works_for: AMPERE, repair_option }
 }
 
 #[test]
 fn each_row_of_the_manual() {
-    for (standing, repair_option, on_loss, expected) in [
-        (Standing::Served, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
-        (Standing::Served, HAND_OVER, OnLoss::Repair, Verdict::Stopped),
-        (Standing::Served, BLOCKED, OnLoss::Repair, Verdict::Stopped),
-        (Standing::Served, OPEN, OnLoss::Stop, Verdict::Stopped),
-        (Standing::Served, BLOCKED, OnLoss::Tell, Verdict::Lost),
-        (Standing::Served, OPEN, OnLoss::RepairOrTell, Verdict::Repaired(AMPERE)),
-        (Standing::Served, BLOCKED, OnLoss::RepairOrTell, Verdict::Lost),
-        (Standing::AboveTheBuilds, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
-        (Standing::AboveTheBuilds, BLOCKED, OnLoss::Repair, Verdict::Stopped),
-        (Standing::Unforeseen, OPEN, OnLoss::Repair, Verdict::Repaired(AMPERE)),
-        (Standing::Unforeseen, BLOCKED, OnLoss::Repair, Verdict::Lost),
-        (Standing::OutsidePolicy, OPEN, OnLoss::Repair, Verdict::Lost),
+    for (coverage, repair_option, on_loss, expected) in [
+        (Coverage::Served, OPEN, OnLoss::Repair, Treatment::Repaired(AMPERE)),
+        (Coverage::Served, HAND_OVER, OnLoss::Repair, Treatment::Stopped),
+        (Coverage::Served, BLOCKED, OnLoss::Repair, Treatment::Stopped),
+        (Coverage::Served, OPEN, OnLoss::Stop, Treatment::Stopped),
+        (Coverage::Served, BLOCKED, OnLoss::Tell, Treatment::Lost),
+        (Coverage::Served, OPEN, OnLoss::RepairOrTell, Treatment::Repaired(AMPERE)),
+        (Coverage::Served, BLOCKED, OnLoss::RepairOrTell, Treatment::Lost),
+        (Coverage::AboveTheBuilds, OPEN, OnLoss::Repair, Treatment::Repaired(AMPERE)),
+        (Coverage::AboveTheBuilds, BLOCKED, OnLoss::Repair, Treatment::Stopped),
+        (Coverage::Unforeseen, OPEN, OnLoss::Repair, Treatment::Repaired(AMPERE)),
+        (Coverage::Unforeseen, BLOCKED, OnLoss::Repair, Treatment::Lost),
+        (Coverage::OutsidePolicy, OPEN, OnLoss::Repair, Treatment::Lost),
     ] {
-        let finding = GpuLoss { loss: Loss::Kernels(["k".into()].into()), ..finding(standing, repair_option) };
-        assert_eq!(verdict(&finding, on_loss), expected, "{finding:?} under {on_loss:?}");
+        let finding = GpuLoss { loss: Loss::Kernels(["k".into()].into()), ..finding(coverage, repair_option) };
+        assert_eq!(treatment(&finding, on_loss), expected, "{finding:?} under {on_loss:?}");
     }
 }
 
 #[test]
 fn what_follows_each_ending() {
+    use Coverage::{AboveTheBuilds, Served};
     use OnError::{Fail, GiveUpTargets};
-    use Standing::{AboveTheBuilds, Served};
     let repair = Outcome::Retry(Step::default().with_repairs([Repair { gpu: HOPPER, from: AMPERE }]));
     let fall_back = |fallback| Outcome::Retry(Step { fallback, ..Step::default() });
     let leave_out = Outcome::Retry(Step { left_out: vec![HOPPER], ..Step::default() });
@@ -54,9 +54,9 @@ fn what_follows_each_ending() {
         (ERROR, vec![], vec![], GiveUpTargets, fall_back(Fallback::Unchanged)),
         (LINK_ERROR, vec![], vec![], GiveUpTargets, fall_back(Fallback::Narrowed)),
         (LINK_ERROR, vec![], vec![], Fail, Outcome::Final),
-        (Ending::Trouble, vec![], vec![], GiveUpTargets, Outcome::Final),
+        (Ending::MachineFailure, vec![], vec![], GiveUpTargets, Outcome::Final),
     ] {
-        let findings = findings.into_iter().map(|(standing, repair_option)| finding(standing, repair_option)).collect();
+        let findings = findings.into_iter().map(|(coverage, repair_option)| finding(coverage, repair_option)).collect();
         let evidence = Evidence { findings, failing, ..Evidence::default() };
         let handling = Handling { style: Style::MayRetry, compares: true, on_loss: OnLoss::Repair, on_error };
         let outcome =

@@ -11,7 +11,7 @@ use crate::journal::IfMissing;
 use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
 use crate::os::supervise::Command;
 use crate::os::{Bytes, Environment, Word, as_path, os_word, variables, word};
-use crate::plan::{self, Asked, Facts, LinkInput, Plan, Step, Stop};
+use crate::plan::{self, BuildTargets, Facts, LinkInput, Plan, Step, Stop};
 use crate::settings::{Choice, Mode, Policy, Threads, absolute, torch};
 use crate::toolkit;
 use crate::toolkit::directory::PROBE_HEADER;
@@ -27,7 +27,7 @@ pub struct Call<'a> {
     pub lacking: Vec<Target>,
     additions: Vec<Word>,
     /// This is set if the call is a probe that is shown the policy's GPUs.
-    pub probe_asks: Option<probes::Asks>,
+    pub probe_queries: Option<probes::QueriedGpus>,
     /// What the user had in `TORCH_CUDA_ARCH_LIST`, if the call requests only what `run` put there.
     users_list: OnceCell<Option<Images>>,
     pub warnings: Vec<String>,
@@ -48,7 +48,7 @@ impl<'a> Call<'a> {
             link_inputs: Vec::new(),
             lacking: Vec::new(),
             additions: Vec::new(),
-            probe_asks: None,
+            probe_queries: None,
             users_list: OnceCell::new(),
             warnings: Vec::new(),
             directory: OnceCell::new(),
@@ -80,7 +80,7 @@ impl<'a> Call<'a> {
             && let Some(option) = self.context.include_option(PROBE_HEADER)
         {
             self.additions.push(option);
-            self.probe_asks = Some(asks);
+            self.probe_queries = Some(asks);
         }
     }
 
@@ -179,8 +179,8 @@ impl<'a> Call<'a> {
     }
 
     /// Returns what nvcc would have built without the shim.
-    pub fn asked(&self) -> Result<Asked<'_>, ShimError> {
-        Ok(Asked::new(&self.invocation.request, self.users_list(), self.release()?))
+    pub fn asked(&self) -> Result<BuildTargets<'_>, ShimError> {
+        Ok(BuildTargets::new(&self.invocation.request, self.users_list(), self.release()?))
     }
 
     /// Returns the mode that the file's own rule sets.

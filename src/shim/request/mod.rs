@@ -12,4 +12,4 @@ pub use call::{Call, run_journals};
 pub use context::{Context, Route};
 pub use error::ShimError;
 pub use pipes::make_pipes_rereadable;
-pub use probes::Asks;
+pub use probes::QueriedGpus;

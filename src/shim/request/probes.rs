@@ -17,13 +17,13 @@ const WELL_KNOWN: [&str; 5] = [
 
 /// How many GPUs a probe asks about.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Asks {
+pub enum QueriedGpus {
     All,
     TheFirst,
 }
 
 /// Returns which GPUs the source asks the CUDA runtime for, if it is a probe that the shim can answer in full.
-pub fn asks_for_gpus(call: &Invocation) -> Option<Asks> {
+pub fn asks_for_gpus(call: &Invocation) -> Option<QueriedGpus> {
     let path = as_path(call.sources.first()?);
     if !(call.is_probe() || WELL_KNOWN.iter().any(|name| path.ends_with(name))) || !path.is_file() {
         return None;
@@ -34,9 +34,9 @@ pub fn asks_for_gpus(call: &Invocation) -> Option<Asks> {
     }
     let text_as_str = String::from_utf8_lossy(&text);
     if text_as_str.contains("cudaGetDeviceCount") || call.identifies_compiler() {
-        Some(Asks::All)
+        Some(QueriedGpus::All)
     } else if text_as_str.contains("cudaGetDeviceProperties") || text_as_str.contains("cudaDeviceGetAttribute") {
-        Some(Asks::TheFirst)
+        Some(QueriedGpus::TheFirst)
     } else {
         None
     }

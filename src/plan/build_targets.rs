@@ -4,14 +4,14 @@ use crate::arch::{Image, Images, Release, Suffix, Target};
 use crate::nvcc::{Request, Symbolic};
 
 /// What nvcc would have built without the shim.
-pub struct Asked<'a> {
+pub struct BuildTargets<'a> {
     images: Images,
     /// `-arch=native` gives each GPU its own virtual architecture.
     is_native: bool,
     release: &'a Release,
 }
 
-impl<'a> Asked<'a> {
+impl<'a> BuildTargets<'a> {
     /// Works out the images that plain nvcc would build for a request, with `all` and the default target spelled out.
     ///
     /// `users_list` is what the user had in `TORCH_CUDA_ARCH_LIST`, if the call requests only what `run` put there.

@@ -13,16 +13,16 @@ use crate::shim::request::Call;
 use crate::source::TARGET_LIST_MARK;
 
 /// A question was killed, or the machine failed it. The call then fails too, as its check is incomplete.
-pub struct Trouble {
+pub struct MachineFailure {
     /// `None` if nvcc could not be started.
     pub exit: Option<Exit>,
     pub messages: Vec<u8>,
 }
 
-pub struct Questions<'a> {
+pub struct Queries<'a> {
     call: &'a Call<'a>,
     supervisor: &'a Supervisor,
-    trouble: OnceCell<Trouble>,
+    machine_failure: OnceCell<MachineFailure>,
 }
 
 /// Whether the preprocessor's text has the `#define` lines. They make it up to a third slower.
@@ -42,17 +42,17 @@ struct Answer {
 /// The text of an error after trouble. Nobody sees it, as the call fails with the trouble's own messages.
 const GIVEN_UP: &str = "the check was cut short";
 
-impl<'a> Questions<'a> {
+impl<'a> Queries<'a> {
     pub fn new(call: &'a Call, supervisor: &'a Supervisor) -> Self {
-        Self { call, supervisor, trouble: OnceCell::new() }
+        Self { call, supervisor, machine_failure: OnceCell::new() }
     }
 
-    pub fn trouble(&self) -> Option<&Trouble> {
-        self.trouble.get()
+    pub fn machine_failure(&self) -> Option<&MachineFailure> {
+        self.machine_failure.get()
     }
 
-    pub fn into_trouble(self) -> Option<Trouble> {
-        self.trouble.into_inner()
+    pub fn into_machine_failure(self) -> Option<MachineFailure> {
+        self.machine_failure.into_inner()
     }
 
     /// Returns the preprocessor's text. An `#error` does not cut that short, and is no error here.
@@ -101,7 +101,7 @@ impl<'a> Questions<'a> {
 
     /// Runs nvcc on one source for one image, unless a signal or trouble with the machine has ended the check.
     fn ask(&self, source: Bytes, image: Image, options: &[Word]) -> Result<Answer, String> {
-        if self.trouble().is_some() || self.supervisor.interruption().is_some() {
+        if self.machine_failure().is_some() || self.supervisor.interruption().is_some() {
             return Err(GIVEN_UP.into());
         }
         self.run(source, image, options).map_err(|cause| self.give_up(&cause))?.ok_or_else(|| GIVEN_UP.into())
@@ -117,8 +117,8 @@ impl<'a> Questions<'a> {
         let error = match ending(exit, &stderr) {
             Ending::Compiled => None,
             Ending::CompilerError(error) | Ending::LinkerError(error) => Some(error),
-            Ending::Trouble => {
-                let _ = self.trouble.set(Trouble { exit: Some(exit), messages: stderr });
+            Ending::MachineFailure => {
+                let _ = self.machine_failure.set(MachineFailure { exit: Some(exit), messages: stderr });
                 return Ok(None);
             }
         };
@@ -127,7 +127,7 @@ impl<'a> Questions<'a> {
 
     /// Ends the check because of trouble with the machine. Returns the error that each later question gets.
     fn give_up(&self, cause: &io::Error) -> String {
-        let _ = self.trouble.set(Trouble { exit: None, messages: format!("{cause}\n").into() });
+        let _ = self.machine_failure.set(MachineFailure { exit: None, messages: format!("{cause}\n").into() });
         GIVEN_UP.into()
     }
 }
