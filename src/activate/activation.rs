@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 
 use object::Object;
 
-use super::Installed;
 use super::gpu_variables::{self, Extensions};
 use super::lookups::{self, COMPILERS, ROOTS, resolved, with_nvcc};
 use crate::os::preload::LIBRARY;
 use crate::os::variables::FOLLOWS_PATH;
 use crate::os::{Environment, colon_list, preload};
-use crate::settings::{PyTorch, torch};
+use crate::settings::{Installed, PyTorch, torch};
 use crate::toolkit::directory::{HEADER, STAND_INS};
 use crate::toolkit::{CCACHE_EXTRA_FILES, has_profile, is_shim};
 

@@ -8,13 +8,16 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::error::failed;
 use super::writer::{Access, Content, Writer};
-use super::{Identity, InstallError, Installed, Seal, SealError, SealedCompiler, include_option, library, mirror};
+use super::{InstallError, library, mirror};
 use crate::os::preload::LIBRARY;
-use crate::os::{self, Environment, path_bytes};
-use crate::settings::{self, Settings, Switch};
+use crate::os::{self, Environment, Word, path_bytes};
+use crate::settings::{self, Identity, Installed, Seal, SealError, SealedCompiler, Settings, Switch};
 use crate::text::joined;
 use crate::toolkit::directory::{CATCHER, HEADER, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS};
 use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI, Nvcc};
+
+/// A header's path must not hold these. nvcc quotes it only partly for a shell, and make reads it from the dependency file.
+const UNSAFE_IN_HEADER_PATH: &[u8] = b"`\"'\\[]$#%;|\n\r\t";
 
 /// Checks the settings against the toolkit and installs them. A directory that already holds them is left as it is.
 pub fn install(
@@ -69,7 +72,7 @@ pub fn install(
             crate::text::shown_path(directory)
         ));
     }
-    Installed::open(directory)
+    Ok(Installed::open(directory)?)
 }
 
 /// A copy of this program with a seal in it.
@@ -180,4 +183,14 @@ pub fn self_contained(settings: &Settings) -> Result<Settings, InstallError> {
         *journal = std::path::absolute(&journal).map_err(failed("find", Path::new(&journal)))?.into();
     }
     Ok(settings)
+}
+
+/// Returns the option that includes a header, or `None` if the header is missing or nvcc cannot take its path.
+pub fn include_option(header: &Path) -> Option<Word> {
+    let path = path_bytes(header);
+    if path.iter().any(|byte| UNSAFE_IN_HEADER_PATH.contains(byte)) || !header.exists() {
+        return None;
+    }
+    let quote: &[u8] = if path.contains(&b',') { b"\"" } else { b"" };
+    Some(os::word([b"--pre-include=", quote, path, quote].concat()))
 }

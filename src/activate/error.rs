@@ -1,9 +1,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::SealError;
 use super::library::NoInterception;
-use crate::settings::Misfit;
+use crate::settings::{Misfit, OpenError, SealError};
 use crate::toolkit::AskError;
 
 #[derive(Debug, thiserror::Error)]
@@ -14,8 +13,6 @@ pub enum InstallError {
     ForeignNvcc(PathBuf),
     #[error("'{}' has a colon in it, so it cannot stand on PATH; choose another directory", .0.display())]
     Colon(PathBuf),
-    #[error("'{}' holds no installed shim; make one with nvcc-shim install", .0.display())]
-    NotInstalled(PathBuf),
     #[error("'{}': {cause}", path.display())]
     Seal { path: PathBuf, cause: SealError },
     #[error("{setting}: '{}' is not a program on PATH; install it, or give its path", name.display())]
@@ -34,6 +31,8 @@ pub enum InstallError {
     NoInterception(#[from] NoInterception),
     #[error("nvcc = \"any\" works by interception alone, which is off; name an nvcc, or set intercept to on")]
     AnyWithoutInterception,
+    #[error(transparent)]
+    Open(#[from] OpenError),
     #[error(transparent)]
     Ask(#[from] AskError),
     #[error(transparent)]

@@ -9,11 +9,10 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::directory::{is_complete, own_program, self_contained, update_mirror};
 use super::error::failed;
 use super::library::{self, NoInterception};
-use super::seal::setting_entries;
 use super::writer::Writer;
-use super::{Access, Identity, InstallError, Installed, install, mirror};
+use super::{Access, InstallError, install, mirror};
 use crate::os::Environment;
-use crate::settings::Settings;
+use crate::settings::{Identity, Installed, Settings, setting_entries};
 use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES, SHIM, data_directory};
 use crate::toolkit::{self, Nvcc};
 

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use super::{Status, output};
-use crate::activate::{Activation, Installed, Redirect, ScriptFormat, Usage};
+use crate::activate::{Activation, Redirect, ScriptFormat, Usage};
 use crate::os::Environment;
-use crate::settings::PyTorch;
+use crate::settings::{Installed, PyTorch};
 
 #[derive(clap::Args)]
 pub struct Env {

@@ -4,11 +4,10 @@ use std::ffi::OsString;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
-use crate::activate::{InForce, InForceError, Purpose};
 use crate::arch::Version;
 use crate::causes::{Cause, Situation};
 use crate::os::{self, Environment};
-use crate::settings::{GivenSetting, Key, Options, PyTorch, SettingOrigin, Switch};
+use crate::settings::{GivenSetting, InForce, InForceError, Key, Options, Purpose, PyTorch, SettingOrigin, Switch};
 use crate::toolchain::{self, BuildCommand, ToolchainError};
 use crate::toolkit::{self, FindError, Nvcc, python};
 

@@ -27,11 +27,10 @@ pub use request::{Call, Context, ShimError};
 
 use self::attempt::{Share, ccache, sccache};
 use self::targets::{Handling, Style};
-use crate::activate::{InForce, Purpose};
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, os_word, preload};
 use crate::plan::{Plan, Step};
-use crate::settings::Options;
+use crate::settings::{InForce, Options, Purpose};
 use crate::toolkit::{self};
 
 /// Becomes nvcc, or says why not. `caught` is the program that was intercepted.

@@ -9,10 +9,10 @@ use serde::Serialize;
 
 use super::settings::{SettingOptions, pytorch_mismatch};
 use super::{Status, output};
-use crate::activate::{InForce, InForceError, self_contained};
+use crate::activate::self_contained;
 use crate::arch::list::Capabilities;
 use crate::os::Environment;
-use crate::settings::{self, Key, Layers, PyTorch, Settings};
+use crate::settings::{self, InForce, InForceError, Key, Layers, PyTorch, Settings};
 use crate::shim::{self, CMAKE_ARCHITECTURES, Call, Context, ShimError};
 use crate::text::{joined, shown};
 use crate::toolchain::{self, BuildCommand};

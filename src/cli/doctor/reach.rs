@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::activate::Installed;
 use crate::cli::output;
 use crate::os::{Environment, preload};
+use crate::settings::Installed;
 use crate::text::shown_path;
 use crate::toolkit::{self};
 

@@ -2,10 +2,10 @@
 
 use std::error::Error;
 
-use crate::activate::{InForce, InstallError, Installed, Redirect, can_intercept, ensure_installed, leading_elsewhere};
+use crate::activate::{InstallError, Redirect, can_intercept, ensure_installed, leading_elsewhere};
 use crate::cli::settings::{NoCompiler, compiler_to_install};
 use crate::os::{self, Environment};
-use crate::settings::{Key, Settings, Switch};
+use crate::settings::{InForce, Installed, Key, Settings, Switch};
 use crate::text::shown_path;
 use crate::toolchain::BuildCommand;
 use crate::toolkit::{ANY, FindError};

@@ -5,13 +5,13 @@
 
 use std::path::Path;
 
-use crate::activate::Installed;
 use crate::arch::Version;
 use crate::causes::{Cause, first_error};
 use crate::journal::{HostFailure, Record};
 use crate::nvcc::is_probe_file;
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{as_path, path_bytes, preload, variables};
+use crate::settings::Installed;
 use crate::shim::diagnostics;
 use crate::shim::request::ShimError;
 

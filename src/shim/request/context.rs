@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::ShimError;
-use crate::activate::{self, InForce, Sealed};
+use crate::activate;
 use crate::nvcc::mentions_shim_option;
 use crate::os::supervise::Command;
 use crate::os::{Environment, Word, os_word, preload, processes, variables};
-use crate::settings::{self, Settings};
+use crate::settings::{self, InForce, Sealed, Settings};
 use crate::toolkit::directory::HEADER;
 use crate::toolkit::{self, Nvcc};
 

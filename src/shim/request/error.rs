@@ -1,9 +1,8 @@
 use std::path::PathBuf;
 
-use crate::activate::InForceError;
 use crate::os::ExecError;
 use crate::plan::Stop;
-use crate::settings::{Misfit, SettingError};
+use crate::settings::{InForceError, Misfit, SettingError};
 use crate::toolkit::{AskError, NoGpu};
 
 #[derive(Debug, thiserror::Error)]

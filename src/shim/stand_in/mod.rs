@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use self::nvidia_smi::{Reply, ShownMachine};
 use super::diagnostics;
-use crate::activate::Seal;
 use crate::arch::{Driver, Image, Target, Version};
 use crate::journal::Notice;
 use crate::os::supervise::Command;
 use crate::os::{self, Environment, Word, os_word, variables};
+use crate::settings::Seal;
 use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI};
 
 /// The status of the real nvidia-smi where there is no driver.

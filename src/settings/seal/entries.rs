@@ -4,10 +4,9 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::SealError;
-use crate::activate::{Identity, SealedCompiler};
 use crate::arch::{Release, Version};
 use crate::os::{as_path, path_bytes};
-use crate::settings::{Key, Rule, Settings};
+use crate::settings::{Identity, Key, Rule, SealedCompiler, Settings};
 use crate::text::joined;
 use crate::toolkit::Supplements;
 

@@ -3,9 +3,11 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::{InstallError, Installed, Seal, SealError, SealedCompiler, ToolkitChanged};
+use super::{
+    Choice, GivenSetting, Installed, Key, Layers, OpenError, Options, Seal, SealError, SealedCompiler, SettingError,
+    SettingOrigin, Settings, ToolkitChanged,
+};
 use crate::os::{Environment, variables};
-use crate::settings::{Choice, GivenSetting, Key, Layers, Options, SettingError, SettingOrigin, Settings};
 use crate::text::shown_path;
 use crate::toolkit::{self, FindError, NoGpu, Nvcc, directory};
 
@@ -16,7 +18,7 @@ pub enum InForceError {
     #[error("{}: {cause}", shim.display())]
     Changed { shim: PathBuf, cause: ToolkitChanged },
     #[error(transparent)]
-    Install(#[from] InstallError),
+    Open(#[from] OpenError),
     #[error(transparent)]
     Setting(#[from] SettingError),
     #[error(transparent)]

@@ -1,7 +1,6 @@
 use super::*;
 use crate::arch::Version;
-use crate::settings::Mode;
-use crate::settings::Rule;
+use crate::settings::{Mode, Rule};
 use crate::text::joined;
 
 fn stored(name: &str) -> Seal {
