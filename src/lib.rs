@@ -15,6 +15,5 @@ pub mod settings;
 pub mod shim;
 pub mod source;
 pub mod text;
-pub mod toolchain;
 pub mod toolkit;
 pub mod verdict;

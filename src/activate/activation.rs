@@ -11,9 +11,9 @@ use super::lookups::{self, COMPILERS, ROOTS, resolved, with_nvcc};
 use crate::os::preload::LIBRARY;
 use crate::os::variables::FOLLOWS_PATH;
 use crate::os::{Environment, colon_list, preload};
-use crate::settings::{Installed, PyTorch, torch};
+use crate::settings::{Installed, torch};
 use crate::toolkit::directory::{HEADER, STAND_INS};
-use crate::toolkit::{CCACHE_EXTRA_FILES, has_profile, is_shim};
+use crate::toolkit::{CCACHE_EXTRA_FILES, PyTorch, has_profile, is_shim};
 
 pub(super) type Variable = (&'static str, OsString);
 

@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::arch::Version;
-use crate::toolkit::LIBRARIES;
+use crate::arch::{LIBRARIES, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]

@@ -3,7 +3,8 @@ use std::path::PathBuf;
 use super::{Status, output};
 use crate::activate::{Activation, Redirect, ScriptFormat, Usage};
 use crate::os::Environment;
-use crate::settings::{Installed, PyTorch};
+use crate::settings::Installed;
+use crate::toolkit::PyTorch;
 
 #[derive(clap::Args)]
 pub struct Env {

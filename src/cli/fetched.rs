@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Status, output};
 use crate::os::Environment;
 use crate::text::{joined, shown_path};
-use crate::toolchain::Store;
+use crate::toolkit::auto::Store;
 
 #[derive(clap::Args)]
 pub struct FetchedCommand {

@@ -5,7 +5,7 @@ use super::{Status, output};
 use crate::activate::{Access, install};
 use crate::os::{Environment, path_bytes};
 use crate::text::for_shell;
-use crate::toolchain::BuildCommand;
+use crate::toolkit::auto::BuildCommand;
 
 #[derive(clap::Args)]
 pub struct Install {

@@ -7,9 +7,9 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use crate::arch::Version;
 use crate::causes::{Cause, Situation};
 use crate::os::{self, Environment};
-use crate::settings::{GivenSetting, InForce, InForceError, Key, Options, Purpose, PyTorch, SettingOrigin, Switch};
-use crate::toolchain::{self, BuildCommand, ToolchainError};
-use crate::toolkit::{self, FindError, Nvcc, python};
+use crate::settings::{GivenSetting, InForce, InForceError, Key, Options, Purpose, SettingOrigin, Switch};
+use crate::toolkit::auto::{self, AutoError, BuildCommand};
+use crate::toolkit::{self, FindError, Nvcc, PyTorch, python};
 
 /// Only `--help` lists these, so that `-h` fits on a screen.
 const SELDOM_NEEDED: [&str; 4] = ["intercept", "cuda-version", "cudart", "host-compiler"];
@@ -44,7 +44,7 @@ pub fn compiler_to_install(
         return Ok(None);
     }
     if settings.chooses_nvcc_itself() {
-        return Ok(Some(toolchain::choose(settings, build, environment)?));
+        return Ok(Some(auto::choose(&settings.requirements(), build, environment)?));
     }
     // The shim that is active may have supplements, which a search would not find.
     if in_force.has_sealed_compiler()
@@ -75,7 +75,7 @@ pub enum NoCompiler {
     #[error(transparent)]
     Find(#[from] FindError),
     #[error(transparent)]
-    Toolchain(#[from] ToolchainError),
+    Auto(#[from] AutoError),
 }
 
 /// Declares the option for one setting. `-h` shows the first paragraph of `help`, and `--help` all of it.

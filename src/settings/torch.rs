@@ -1,11 +1,12 @@
 //! Putting a policy into `TORCH_CUDA_ARCH_LIST`.
 
-use super::{Policy, PyTorch, Sass};
+use super::{Policy, Sass};
 use crate::arch::list::Capabilities;
 use crate::arch::{Gpu, Image, Images, Suffix, Target, Version, ascending};
 use crate::nvcc::Invocation;
 use crate::os::Environment;
 use crate::os::variables::TORCH_LISTS;
+use crate::toolkit::PyTorch;
 
 pub const VARIABLE: &str = "TORCH_CUDA_ARCH_LIST";
 /// PyTorch gives each nvcc call of an extension one of these.

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::{Choice, Rule};
-use crate::arch::{Driver, Target, Version, ascending};
+use crate::arch::{Driver, Target, VersionPin, ascending};
 use crate::text::shown;
+use crate::toolkit::auto::Requirements;
 use crate::toolkit::{ANY, AUTO};
 
 /// All the settings that are in force. Each field but `rules` has a row in [`super::Key::ALL`].
@@ -91,6 +92,16 @@ impl Settings {
         self.nvcc.as_ref().is_some_and(|name| name == AUTO)
     }
 
+    /// Returns what `nvcc=auto` must meet.
+    pub fn requirements(&self) -> Requirements<'_> {
+        Requirements {
+            targets: self.targets(),
+            cuda_version: self.cuda_version,
+            min_driver: self.min_driver,
+            host_compiler: self.host_compiler.as_deref(),
+        }
+    }
+
     /// Returns every target of the lists and the rules.
     pub fn targets(&self) -> Vec<Target> {
         let policies = self.choices().filter_map(|choice| choice.policy());
@@ -150,38 +161,5 @@ impl Settings {
             }
         }
         Ok(())
-    }
-}
-
-/// The value of `cuda-version`: a major release, or one minor release of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct VersionPin {
-    major: u16,
-    minor: Option<u16>,
-}
-
-impl VersionPin {
-    pub fn admits(self, Version(major, minor): Version) -> bool {
-        self.major == major && self.minor.is_none_or(|pinned| pinned == minor)
-    }
-}
-
-impl FromStr for VersionPin {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        // A third part, as in a module's 12.9.1, names an update that nvcc does not report.
-        let parts: Result<Vec<u16>, _> = text.split('.').map(str::parse).collect();
-        match parts.as_deref() {
-            Ok(&[major @ 1..100, ref rest @ ..]) if rest.len() <= 2 => Ok(Self { major, minor: rest.first().copied() }),
-            _ => Err(format!("'{}' is not a CUDA version; write one such as 12 or 12.9", text.escape_debug())),
-        }
-    }
-}
-
-impl fmt::Display for VersionPin {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}", self.major)?;
-        self.minor.map_or(Ok(()), |minor| write!(formatter, ".{minor}"))
     }
 }

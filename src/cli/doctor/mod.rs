@@ -12,11 +12,11 @@ use super::{Status, output};
 use crate::activate::self_contained;
 use crate::arch::list::Capabilities;
 use crate::os::Environment;
-use crate::settings::{self, InForce, InForceError, Key, Layers, PyTorch, Settings};
+use crate::settings::{self, InForce, InForceError, Key, Layers, Settings};
 use crate::shim::{self, CMAKE_ARCHITECTURES, Call, Context, ShimError};
 use crate::text::{joined, shown};
-use crate::toolchain::{self, BuildCommand};
-use crate::toolkit::FindError;
+use crate::toolkit::auto::{self, BuildCommand};
+use crate::toolkit::{FindError, PyTorch};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -103,7 +103,7 @@ fn noting<T>(result: Result<T, impl fmt::Display>, problems: &mut Vec<String>) -
 fn find_compiler(in_force: InForce, environment: &Environment, problems: &mut Vec<String>) -> Option<Context> {
     if in_force.settings.chooses_nvcc_itself()
         && let Some(nvcc) =
-            noting(toolchain::choose(&in_force.settings, BuildCommand::default(), environment), problems)
+            noting(auto::choose(&in_force.settings.requirements(), BuildCommand::default(), environment), problems)
     {
         return noting(Context::with_compiler(in_force, nvcc, environment.clone()), problems);
     }

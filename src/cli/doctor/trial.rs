@@ -9,7 +9,7 @@ use crate::os::os_word;
 use crate::plan::Step;
 use crate::shim::{Call, Context};
 use crate::text::{shown, shown_path};
-use crate::toolchain::{host_compilers, trial_program};
+use crate::toolkit::auto::{host_compilers, trial_program};
 
 /// Returns what is wrong, if the program does not build.
 pub fn problem(context: &Context) -> Option<String> {

@@ -16,10 +16,11 @@ use crate::journal;
 use crate::journal::runs::RunJournal;
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, os_word, variables};
-use crate::settings::{Installed, Key, Layers, PyTorch, Settings, Switch};
+use crate::settings::{Installed, Key, Layers, Settings, Switch};
 use crate::text::shown_path;
-use crate::toolchain::BuildCommand;
 use crate::toolkit;
+use crate::toolkit::PyTorch;
+use crate::toolkit::auto::BuildCommand;
 
 #[derive(clap::Args)]
 pub struct Run {

@@ -7,7 +7,7 @@ use crate::cli::settings::{NoCompiler, compiler_to_install};
 use crate::os::{self, Environment};
 use crate::settings::{InForce, Installed, Key, Settings, Switch};
 use crate::text::shown_path;
-use crate::toolchain::BuildCommand;
+use crate::toolkit::auto::BuildCommand;
 use crate::toolkit::{ANY, FindError};
 
 /// Returns the shim for a run, and which builds are to be sent to it. If no one toolkit serves every build, the shim

@@ -7,8 +7,9 @@ use crate::arch::Version;
 use crate::causes::{Cause, Situation};
 use crate::cli::settings::pytorch_mismatch;
 use crate::journal::{Build, MAX_LINES};
-use crate::settings::{PyTorch, Settings};
+use crate::settings::Settings;
 use crate::text::counted;
+use crate::toolkit::PyTorch;
 
 const ONLY_CONFIGURED: &str =
     "The configure step recorded the real nvcc. Run the build under nvcc-shim run too, with the same settings.";

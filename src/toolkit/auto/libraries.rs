@@ -10,14 +10,13 @@ use memchr::memmem::Finder;
 use walkdir::{DirEntry, WalkDir};
 
 use super::clients::{self, Client, Order};
-use super::error::ToolchainError;
+use super::error::AutoError;
 use super::notes::Note;
 use super::store::Store;
-use crate::arch::Version;
+use crate::arch::{LIBRARIES, Library, Version};
 use crate::journal::{self, runs};
 use crate::os::{self, Environment};
-use crate::settings::PyTorch;
-use crate::toolkit::{self, LIBRARIES, Library, Nvcc, python};
+use crate::toolkit::{self, Nvcc, PyTorch, python};
 
 const PROJECT_FILES: &str = "{*.{cu,cuh,c,cc,cpp,cxx,h,hpp,cmake,mk},CMakeLists.txt,[Mm]akefile,meson.build}";
 /// The search gives up after this many directory entries, as the working directory may be a whole home.
@@ -40,7 +39,7 @@ pub fn roots(
     build: BuildCommand,
     store: &Store,
     environment: &Environment,
-) -> Result<Vec<PathBuf>, ToolchainError> {
+) -> Result<Vec<PathBuf>, AutoError> {
     let own = toolkit::links_for_mirror(nvcc, environment);
     let mut missing: Vec<&Library> = LIBRARIES.iter().collect();
     missing.retain(|library| !own.keys().any(|place| Path::new("include").join(library.headers[0]).starts_with(place)));
@@ -81,7 +80,7 @@ fn fetch(
     version: Version,
     store: &Store,
     environment: &Environment,
-) -> Result<(), ToolchainError> {
+) -> Result<(), AutoError> {
     let lock = store.lock()?;
     let present = fetched_for(version, store);
     let missing: Vec<_> = wanted.iter().copied().filter(|library| !is_in(&present, library)).collect();
@@ -104,7 +103,7 @@ fn fetch(
 }
 
 /// Returns the names of the libraries that the project's files mention, or that the last run failed for.
-fn used_by(build: BuildCommand, environment: &Environment) -> Result<BTreeSet<String>, ToolchainError> {
+fn used_by(build: BuildCommand, environment: &Environment) -> Result<BTreeSet<String>, AutoError> {
     if build.program.is_none() {
         // `install` and `doctor` have no project to search.
         return Ok(BTreeSet::new());

@@ -8,44 +8,52 @@ mod libraries;
 mod notes;
 mod store;
 
+use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
-pub use error::ToolchainError;
+pub use error::AutoError;
 pub use host::{host_compilers, trial_program};
 pub use libraries::BuildCommand;
 pub use store::{Part, Store};
 
 use self::choice::{Demand, Demands};
 use self::clients::{Client, Order};
-use crate::arch::Version;
+use crate::arch::{Driver, Target, Version, VersionPin};
 use crate::os::{self, Environment};
-use crate::settings::{PyTorch, Settings};
 use crate::text::joined;
-use crate::toolkit::{self, Nvcc, python};
+use crate::toolkit::{self, Nvcc, PyTorch, python};
 
-/// Returns a compiler that fits the settings and the machine, with the supplements that it needs there.
-pub fn choose(settings: &Settings, build: BuildCommand, environment: &Environment) -> Result<Nvcc, ToolchainError> {
+/// What the user's settings ask of a toolkit.
+pub struct Requirements<'a> {
+    pub targets: Vec<Target>,
+    pub cuda_version: Option<VersionPin>,
+    pub min_driver: Option<Driver>,
+    pub host_compiler: Option<&'a OsStr>,
+}
+
+/// Returns a compiler that fits the requirements and the machine, with the supplements that it needs there.
+pub fn choose(requirements: &Requirements, build: BuildCommand, environment: &Environment) -> Result<Nvcc, AutoError> {
     let pytorch = PyTorch::find(build.program, environment);
-    let demands = demands(settings, pytorch.as_ref());
+    let demands = demands(requirements, pytorch.as_ref());
     let store = Store::open(environment)?;
     let mut nvcc = match first_that_fits(&demands, &store, build, environment) {
         Some(nvcc) => nvcc,
         None => fetch(&demands, &store, environment)?,
     };
     let version = nvcc.version(environment)?;
-    nvcc.supplements = host::supplements(&nvcc, settings, &store, environment)?;
+    nvcc.supplements = host::supplements(&nvcc, requirements.host_compiler, &store, environment)?;
     let library_roots = libraries::roots(&nvcc, version, pytorch.as_ref(), build, &store, environment)?;
     nvcc.supplements.library_roots.extend(library_roots);
     Ok(nvcc)
 }
 
 /// Collects what a toolkit must meet: the policy's targets, the settings, PyTorch's CUDA and this machine's driver.
-fn demands(settings: &Settings, pytorch: Option<&PyTorch>) -> Demands {
-    let targets = settings.targets();
+fn demands(requirements: &Requirements, pytorch: Option<&PyTorch>) -> Demands {
+    let targets = &requirements.targets;
     let mut demands: Vec<_> = targets.iter().copied().map(Demand::Builds).collect();
-    demands.extend(settings.cuda_version.map(Demand::Version));
-    demands.extend(settings.min_driver.map(Demand::MinDriver));
+    demands.extend(requirements.cuda_version.map(Demand::Version));
+    demands.extend(requirements.min_driver.map(Demand::MinDriver));
     demands.extend(pytorch.and_then(|pytorch| pytorch.cuda).map(Demand::PyTorch));
     // A build machine's driver matters only if the result is to run there.
     let present = toolkit::visible_gpus(None).unwrap_or_default();
@@ -76,7 +84,7 @@ fn best_of(mut compilers: Vec<Nvcc>, demands: &Demands, environment: &Environmen
 }
 
 /// Fetches a toolkit that meets the demands. It tries the preferred version first, and then any that fits.
-fn fetch(demands: &Demands, store: &Store, environment: &Environment) -> Result<Nvcc, ToolchainError> {
+fn fetch(demands: &Demands, store: &Store, environment: &Environment) -> Result<Nvcc, AutoError> {
     let versions = demands.fetchable_versions()?;
     let lock = store.lock()?;
     // Another run may have fetched one while this one waited for the lock.
@@ -107,12 +115,12 @@ fn fetch(demands: &Demands, store: &Store, environment: &Environment) -> Result<
 
 /// In conda's layout, CMake takes `targets/x86_64-linux` for the toolkit's root. Projects append `lib64` or
 /// `targets/x86_64-linux` to that root, as in NVIDIA's layout, so both must lead somewhere.
-fn add_nvidias_names(prefix: &Path) -> Result<(), ToolchainError> {
+fn add_nvidias_names(prefix: &Path) -> Result<(), AutoError> {
     for root in crate::os::list_directory(&prefix.join("targets")) {
         for (name, target) in [("lib64", "lib"), ("targets", "..")] {
             let link = root.join(name);
             if !link.exists() {
-                symlink(target, &link).map_err(ToolchainError::writing(link))?;
+                symlink(target, &link).map_err(AutoError::writing(link))?;
             }
         }
     }

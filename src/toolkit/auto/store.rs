@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::clients::{Client, Order};
-use super::error::ToolchainError;
+use super::error::AutoError;
 use crate::os::{self, Environment};
 use crate::toolkit::Nvcc;
 use crate::toolkit::directory::{FETCHED, data_directory};
@@ -46,8 +46,8 @@ pub struct Fetched<'a> {
 }
 
 impl Store {
-    pub fn open(environment: &Environment) -> Result<Self, ToolchainError> {
-        Ok(Self { directory: data_directory(environment).ok_or(ToolchainError::NoDataDirectory)?.join(FETCHED) })
+    pub fn open(environment: &Environment) -> Result<Self, AutoError> {
+        Ok(Self { directory: data_directory(environment).ok_or(AutoError::NoDataDirectory)?.join(FETCHED) })
     }
 
     /// Returns what has been fetched: each toolkit, host compiler and set of libraries.
@@ -65,14 +65,14 @@ impl Store {
     }
 
     /// Waits until no other run is fetching, and then removes what an interrupted fetch left behind.
-    pub fn lock(&self) -> Result<Lock<'_>, ToolchainError> {
+    pub fn lock(&self) -> Result<Lock<'_>, AutoError> {
         let (parts, path) = (self.directory.join(PARTS), self.directory.join(".lock"));
-        DirBuilder::new().recursive(true).mode(0o755).create(&parts).map_err(ToolchainError::writing(&parts))?;
+        DirBuilder::new().recursive(true).mode(0o755).create(&parts).map_err(AutoError::writing(&parts))?;
         let file =
-            File::options().read(true).append(true).create(true).open(&path).map_err(ToolchainError::writing(&path))?;
+            File::options().read(true).append(true).create(true).open(&path).map_err(AutoError::writing(&path))?;
         if file.try_lock().is_err() {
             os::say("waiting for another run, which is fetching");
-            file.lock().map_err(ToolchainError::writing(&path))?;
+            file.lock().map_err(AutoError::writing(&path))?;
         }
         let lock = Lock { store: self, file };
         lock.remove_unlinked();
@@ -96,7 +96,7 @@ impl<'a> Lock<'a> {
         clients: &[Client],
         orders: &[Order],
         environment: &Environment,
-    ) -> Result<Fetched<'a>, ToolchainError> {
+    ) -> Result<Fetched<'a>, AutoError> {
         let mut error = None;
         for order in orders {
             for (index, client) in clients.iter().enumerate() {
@@ -110,27 +110,22 @@ impl<'a> Lock<'a> {
         Err(error.expect("there is a client and an order"))
     }
 
-    pub fn remove(&self, part: &Part) -> Result<(), ToolchainError> {
+    pub fn remove(&self, part: &Part) -> Result<(), AutoError> {
         let link = self.store.directory.join(&part.name);
-        fs::remove_file(&link).map_err(ToolchainError::writing(link))?;
+        fs::remove_file(&link).map_err(AutoError::writing(link))?;
         self.remove_unlinked();
         Ok(())
     }
 
     /// Has one client fetch an order into a new directory. No run uses that directory until it is published.
-    fn fetch_with(
-        &self,
-        client: &Client,
-        order: &Order,
-        environment: &Environment,
-    ) -> Result<Fetched<'a>, ToolchainError> {
+    fn fetch_with(&self, client: &Client, order: &Order, environment: &Environment) -> Result<Fetched<'a>, AutoError> {
         let parts =
-            self.store.directory.join(PARTS).canonicalize().map_err(ToolchainError::writing(&self.store.directory))?;
-        let directory = TempDir::with_prefix_in("", &parts).map_err(ToolchainError::writing(&parts))?;
-        let downloads = TempDir::with_prefix_in("", &parts).map_err(ToolchainError::writing(&parts))?;
-        let lock = self.file.try_clone().map_err(ToolchainError::writing(&parts))?;
+            self.store.directory.join(PARTS).canonicalize().map_err(AutoError::writing(&self.store.directory))?;
+        let directory = TempDir::with_prefix_in("", &parts).map_err(AutoError::writing(&parts))?;
+        let downloads = TempDir::with_prefix_in("", &parts).map_err(AutoError::writing(&parts))?;
+        let lock = self.file.try_clone().map_err(AutoError::writing(&parts))?;
         let root = client.fetch(order, &directory.path().join("prefix"), downloads.path(), lock, environment)?;
-        keep_others_from_writing(&root).map_err(ToolchainError::writing(&root))?;
+        keep_others_from_writing(&root).map_err(AutoError::writing(&root))?;
         Ok(Fetched { store: self.store, directory, root })
     }
 
@@ -152,12 +147,12 @@ impl Fetched<'_> {
     }
 
     /// Makes the part count, in one step. Returns its root.
-    pub fn publish(self, name: &str) -> Result<PathBuf, ToolchainError> {
+    pub fn publish(self, name: &str) -> Result<PathBuf, AutoError> {
         // After a crash, the link must not lead to files that never reached the disk.
         let _ = File::open(&self.root).map(nix::unistd::syncfs);
         let link = self.store.directory.join(name);
         let _ = fs::remove_file(&link);
-        symlink(&self.root, &link).map_err(ToolchainError::writing(link))?;
+        symlink(&self.root, &link).map_err(AutoError::writing(link))?;
         let _ = self.directory.keep();
         os::say(format_args!("fetched {name}. nvcc-shim fetched lists what is kept, and removes it."));
         Ok(self.root)

@@ -8,11 +8,10 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::error::ToolchainError;
-use crate::arch::Version;
+use super::error::AutoError;
+use crate::arch::{Library, Version};
 use crate::os::{Environment, preload};
 use crate::text::joined;
-use crate::toolkit::Library;
 
 pub const LICENCE: &str = "NVIDIA's CUDA Toolkit EULA applies: https://docs.nvidia.com/cuda/eula";
 /// So many of a client's last lines go into an error.
@@ -48,14 +47,14 @@ const PYPI_CLIENTS: [(&str, ClientKind); 3] =
 
 impl Client {
     /// Returns the clients to try, in order: at most one for conda-forge, and one for PyPI.
-    pub fn that_can_fetch(order: &Order, environment: &Environment) -> Result<Vec<Self>, ToolchainError> {
+    pub fn that_can_fetch(order: &Order, environment: &Environment) -> Result<Vec<Self>, AutoError> {
         let mut clients = Vec::from_iter(Self::first_on_path(&CONDA_CLIENTS, environment));
         let pip_would_do = order.pip_requirement().is_some();
         if pip_would_do {
             clients.extend(Self::first_on_path(&PYPI_CLIENTS, environment));
         }
         if clients.is_empty() {
-            Err(ToolchainError::NoClient { what: order.to_string(), pip_would_do })
+            Err(AutoError::NoClient { what: order.to_string(), pip_would_do })
         } else {
             Ok(clients)
         }
@@ -77,7 +76,7 @@ impl Client {
         downloads: &Path,
         lock: File,
         environment: &Environment,
-    ) -> Result<PathBuf, ToolchainError> {
+    ) -> Result<PathBuf, AutoError> {
         let mut command = Command::new(&self.program);
         let root = if self.kind == ClientKind::Conda {
             command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
@@ -105,7 +104,7 @@ impl Client {
             Ok(Some(last_lines)) => last_lines,
             Err(cause) => cause.to_string(),
         };
-        Err(ToolchainError::Fetch { client: self.program.display().to_string(), what: order.to_string(), words })
+        Err(AutoError::Fetch { client: self.program.display().to_string(), what: order.to_string(), words })
     }
 }
 

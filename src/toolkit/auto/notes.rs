@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::error::ToolchainError;
+use super::error::AutoError;
 use crate::os::Environment;
 use crate::toolkit::directory::{NOTES, data_directory};
 
@@ -17,7 +17,7 @@ pub struct Note(PathBuf);
 
 impl Note {
     /// `key` is all that the answer depends on.
-    pub fn about(key: &impl std::fmt::Debug, environment: &Environment) -> Result<Self, ToolchainError> {
+    pub fn about(key: &impl std::fmt::Debug, environment: &Environment) -> Result<Self, AutoError> {
         Ok(Self(directory(environment)?.join(format!("{:032x}", xxh3_128(format!("{key:?}").as_bytes())))))
     }
 
@@ -31,8 +31,8 @@ impl Note {
     }
 }
 
-pub fn directory(environment: &Environment) -> Result<PathBuf, ToolchainError> {
-    Ok(data_directory(environment).ok_or(ToolchainError::NoDataDirectory)?.join(NOTES))
+pub fn directory(environment: &Environment) -> Result<PathBuf, AutoError> {
+    Ok(data_directory(environment).ok_or(AutoError::NoDataDirectory)?.join(NOTES))
 }
 
 /// Writes a file so that a run beside this one sees all of it or nothing.

@@ -3,18 +3,17 @@
 use std::collections::BTreeSet;
 use std::env::consts::ARCH;
 use std::env::split_paths;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::clients::{Client, Order};
-use super::error::ToolchainError;
+use super::error::AutoError;
 use super::notes::{self, Note};
 use super::store::Store;
 use crate::causes::{self, Cause};
 use crate::os::{self, Environment};
-use crate::settings::Settings;
 use crate::text::shown;
 use crate::toolkit::{self, Nvcc, Supplements};
 
@@ -43,11 +42,11 @@ pub fn host_compilers(environment: &Environment) -> Vec<PathBuf> {
 /// are here. The answer is kept for later runs.
 pub fn supplements(
     nvcc: &Nvcc,
-    settings: &Settings,
+    host_compiler: Option<&OsStr>,
     store: &Store,
     environment: &Environment,
-) -> Result<Supplements, ToolchainError> {
-    let named = settings.host_compiler.as_deref().or(environment.get("NVCC_CCBIN")).unwrap_or("g++".as_ref());
+) -> Result<Supplements, AutoError> {
+    let named = host_compiler.or(environment.get("NVCC_CCBIN")).unwrap_or("g++".as_ref());
     let default = which::which_in(named, environment.get("PATH"), ".").unwrap_or_else(|_| named.into());
     let inputs = [&nvcc.path, &default, Path::new("/usr/include/features.h")];
     let note = Note::about(&inputs.map(|path| (path, stamp(path))), environment)?;
@@ -75,7 +74,7 @@ pub fn supplements(
             Ok(supplements)
         }
         TrialResult::Refused(error) | TrialResult::Fails(error) => {
-            Err(ToolchainError::Trial { nvcc: nvcc.path.clone(), error })
+            Err(AutoError::Trial { nvcc: nvcc.path.clone(), error })
         }
     }
 }
@@ -103,7 +102,7 @@ enum TrialResult {
 impl Trial<'_> {
     /// Tries a host compiler. After an error that a supplement mends, such as a clash with the C library's headers, it
     /// tries again with that.
-    fn with(&self, host_compiler: &Path) -> Result<TrialResult, ToolchainError> {
+    fn with(&self, host_compiler: &Path) -> Result<TrialResult, AutoError> {
         let version = self.nvcc.version(self.environment)?;
         let mut supplements = Supplements { host_compiler: Some(host_compiler.into()), ..Supplements::default() };
         while let Some(error) = self.first_error(&supplements)? {
@@ -124,10 +123,10 @@ impl Trial<'_> {
     }
 
     /// Builds the small program with `supplements`. Returns nvcc's first error, or `None` if it builds.
-    fn first_error(&self, supplements: &Supplements) -> Result<Option<String>, ToolchainError> {
-        let directory = tempfile::tempdir().map_err(ToolchainError::writing(std::env::temp_dir()))?;
+    fn first_error(&self, supplements: &Supplements) -> Result<Option<String>, AutoError> {
+        let directory = tempfile::tempdir().map_err(AutoError::writing(std::env::temp_dir()))?;
         let source = directory.path().join("trial.cu");
-        fs::write(&source, trial_program()).map_err(ToolchainError::writing(&source))?;
+        fs::write(&source, trial_program()).map_err(AutoError::writing(&source))?;
         let mut arguments: Vec<OsString> = vec![source.into(), "-o".into(), directory.path().join("trial").into()];
         for (option, value) in [("-ccbin", &supplements.host_compiler), ("-isystem", &supplements.header_directory)] {
             arguments.extend(value.iter().flat_map(|path| [option.into(), path.into()]));
@@ -146,17 +145,17 @@ impl Trial<'_> {
 }
 
 /// Writes the header that keeps a new glibc's maths declarations from clashing with CUDA's, and returns its directory.
-fn header_directory(environment: &Environment) -> Result<PathBuf, ToolchainError> {
+fn header_directory(environment: &Environment) -> Result<PathBuf, AutoError> {
     let directory = notes::directory(environment)?.join("include");
     let header = directory.join("bits/mathcalls.h");
-    notes::write_whole(&header, include_bytes!("mathcalls.h")).map_err(ToolchainError::writing(header))?;
+    notes::write_whole(&header, include_bytes!("mathcalls.h")).map_err(AutoError::writing(header))?;
     Ok(directory)
 }
 
 /// Returns the newest GCC that `nvcc` accepts, and fetches it if no earlier run has.
-fn fetched_gcc(nvcc: &Nvcc, store: &Store, environment: &Environment) -> Result<PathBuf, ToolchainError> {
+fn fetched_gcc(nvcc: &Nvcc, store: &Store, environment: &Environment) -> Result<PathBuf, AutoError> {
     let Some(major) = newest_gcc(nvcc, environment) else {
-        return Err(ToolchainError::Trial {
+        return Err(AutoError::Trial {
             nvcc: nvcc.path.clone(),
             error: "it refuses every host compiler on PATH; name one that it takes with --host-compiler".into(),
         });
@@ -173,7 +172,7 @@ fn fetched_gcc(nvcc: &Nvcc, store: &Store, environment: &Environment) -> Result<
     let script = fetched.root().join(FETCHED_COMPILER);
     fs::write(&script, include_str!("host_compiler.sh").replace("@ARCH@", ARCH))
         .and_then(|()| fs::set_permissions(&script, fs::Permissions::from_mode(0o755)))
-        .map_err(ToolchainError::writing(&script))?;
+        .map_err(AutoError::writing(&script))?;
     fetched.publish(&name)?;
     Ok(script)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use crate::toolkit::AskError;
 
 #[derive(Debug, thiserror::Error)]
-pub enum ToolchainError {
+pub enum AutoError {
     #[error("no CUDA toolkit that can be fetched fits: {0}. Change that, or name a compiler with --nvcc")]
     NoneFits(String),
     #[error(
@@ -24,7 +24,7 @@ pub enum ToolchainError {
     Ask(#[from] AskError),
 }
 
-impl ToolchainError {
+impl AutoError {
     pub(super) fn writing(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
         |cause| Self::Io { path: path.into(), cause }
     }

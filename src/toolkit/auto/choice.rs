@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use super::error::ToolchainError;
-use crate::arch::{Driver, Release, Target, Version};
-use crate::settings::VersionPin;
+use super::error::AutoError;
+use crate::arch::{Driver, Release, Target, Version, VersionPin};
 
 /// conda-forge has no nvcc before this.
 const OLDEST_FETCHABLE: Version = Version(12, 0);
@@ -58,9 +57,9 @@ impl Demands {
     }
 
     /// Returns the versions that can be fetched and would fit, the newest first.
-    pub fn fetchable_versions(&self) -> Result<Vec<Version>, ToolchainError> {
+    pub fn fetchable_versions(&self) -> Result<Vec<Version>, AutoError> {
         let versions = versions_that_meet(&self.0);
-        if versions.is_empty() { Err(ToolchainError::NoneFits(self.conflict())) } else { Ok(versions) }
+        if versions.is_empty() { Err(AutoError::NoneFits(self.conflict())) } else { Ok(versions) }
     }
 
     /// Says why no toolkit meets all the demands.
