@@ -14,6 +14,7 @@ pub mod plan;
 pub mod settings;
 pub mod shim;
 pub mod source;
+pub mod store;
 pub mod text;
 pub mod toolkit;
 pub mod verdict;

@@ -12,7 +12,7 @@ use crate::os::preload::LIBRARY;
 use crate::os::variables::FOLLOWS_PATH;
 use crate::os::{Environment, colon_list, preload};
 use crate::settings::{Installed, torch};
-use crate::toolkit::directory::{HEADER, STAND_INS};
+use crate::store::shim_directory::{HEADER, STAND_INS};
 use crate::toolkit::{CCACHE_EXTRA_FILES, PyTorch, has_profile, is_shim};
 
 pub(super) type Variable = (&'static str, OsString);

@@ -6,14 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::error::failed;
-use super::writer::{Access, Content, Writer};
-use super::{InstallError, library, mirror};
+use super::{InstallError, library};
 use crate::os::preload::LIBRARY;
 use crate::os::{self, Environment, Word, path_bytes};
 use crate::settings::{self, Identity, Installed, Seal, SealError, SealedCompiler, Settings, Switch};
+use crate::store::shim_directory::{CATCHER, HEADER, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS};
+use crate::store::{Access, Content, StoreError, Writer};
 use crate::text::joined;
-use crate::toolkit::directory::{CATCHER, HEADER, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS};
 use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI, Nvcc};
 
 /// A header's path must not hold these. nvcc quotes it only partly for a shell, and make reads it from the dependency file.
@@ -32,7 +31,7 @@ pub fn install(
     }
     let compiler = nvcc.map(|nvcc| checked(nvcc, settings, environment)).transpose()?;
     let seal = Seal { compiler, settings: self_contained(settings)? };
-    let shim = std::path::absolute(directory.join(SHIM)).map_err(failed("find", directory))?;
+    let shim = std::path::absolute(directory.join(SHIM)).map_err(StoreError::cannot("find", directory))?;
     let SealedProgram { program, digest, header } =
         SealedProgram::new(own_program()?, &seal).map_err(|cause| InstallError::Seal { path: shim.clone(), cause })?;
     if path_bytes(&shim).contains(&b':') {
@@ -41,7 +40,7 @@ pub fn install(
     if shim.symlink_metadata().is_ok() && !toolkit::is_shim(&shim) {
         return Err(InstallError::ForeignNvcc(shim));
     }
-    let root = std::path::absolute(directory).map_err(failed("find", directory))?;
+    let root = std::path::absolute(directory).map_err(StoreError::cannot("find", directory))?;
     let library = if settings.intercepts() { Some(library::for_directory(&root)?) } else { None };
 
     let writer = Writer::lock(directory, access)?;
@@ -50,21 +49,19 @@ pub fn install(
         && fs::metadata(&shim).and_then(|old| old.modified()).is_ok_and(|old| old == modified);
     if !is_current {
         // Whichever shim a kill leaves from here on, the next build sees a changed header and rebuilds.
-        writer.replace(HEADER, b"/* nvcc-shim: an install has not finished. */\n", Content::Data)?;
+        writer.replace(HEADER, Content::Data(b"/* nvcc-shim: an install has not finished. */\n"))?;
     }
     update_mirror(&writer, settings, nvcc, environment)?;
     if !is_current {
-        writer.replace(SHIM, &program, Content::Program { modified })?;
+        writer.replace(SHIM, Content::Program { bytes: &program, modified })?;
     }
-    if let Some(library) = library.filter(|library| !writer.holds(LIBRARY, library)) {
-        writer.replace(LIBRARY, &library, Content::Data)?;
+    if let Some(library) = library {
+        writer.update(LIBRARY, &library)?;
     }
-    if let Some(text) = probe_header(settings).filter(|text| !writer.holds(PROBE_HEADER, text.as_bytes())) {
-        writer.replace(PROBE_HEADER, text.as_bytes(), Content::Data)?;
+    if let Some(text) = probe_header(settings) {
+        writer.update(PROBE_HEADER, text.as_bytes())?;
     }
-    if !writer.holds(HEADER, header.as_bytes()) {
-        writer.replace(HEADER, header.as_bytes(), Content::Data)?;
-    }
+    writer.update(HEADER, header.as_bytes())?;
     if nvcc.is_some() && include_option(&writer.root.join(HEADER)).is_none() {
         os::warn(format_args!(
             "nvcc cannot include a header from '{}', so builds will not notice a new policy. \
@@ -99,7 +96,7 @@ fn checked(nvcc: &Nvcc, settings: &Settings, environment: &Environment) -> Resul
     let release = nvcc.release(environment)?.clone();
     settings::check_version(settings, &nvcc.path, release.version)?.into_iter().for_each(os::warn);
     settings::check_targets(settings, &nvcc.path, &release)?;
-    let identity = Identity::of(&nvcc.path).map_err(failed("read", &nvcc.path))?;
+    let identity = Identity::of(&nvcc.path).map_err(StoreError::cannot("read", &nvcc.path))?;
     Ok(SealedCompiler {
         path: nvcc.path.clone(),
         is_wrapper: nvcc.is_wrapper,
@@ -125,7 +122,7 @@ pub(super) fn update_mirror(
         links.extend([NVIDIA_SMI, DEVICE_QUERY].map(|name| (Path::new(STAND_INS).join(name), shim.clone())));
         links.extend(nvcc.map(|_| (Path::new("bin").join(DEVICE_QUERY), "nvcc".into())));
     }
-    mirror::update(writer, &links)
+    Ok(writer.update_links(&links)?)
 }
 
 /// Returns the header that shows the policy's GPUs to a probe, if any are to be shown.
@@ -155,9 +152,9 @@ fn modification_time(program: u128, root: &Path) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000 + (digest % 630_000_000) as u64)
 }
 
-pub(super) fn own_program() -> Result<Vec<u8>, InstallError> {
+pub(super) fn own_program() -> Result<Vec<u8>, StoreError> {
     let path = Path::new("/proc/self/exe");
-    fs::read(path).map_err(failed("read", path))
+    fs::read(path).map_err(StoreError::cannot("read", path))
 }
 
 /// Returns the settings with absolute paths, so that they depend on neither `PATH` nor the working directory.
@@ -177,10 +174,10 @@ pub fn self_contained(settings: &Settings) -> Result<Settings, InstallError> {
         let path = directory
             .or_else(|| which::which(&name).ok())
             .ok_or_else(|| InstallError::NoProgram { setting, name: name.clone().into() })?;
-        *name = std::path::absolute(&path).map_err(failed("find", &path))?.into();
+        *name = std::path::absolute(&path).map_err(StoreError::cannot("find", &path))?.into();
     }
     if let Some(journal) = &mut settings.journal {
-        *journal = std::path::absolute(&journal).map_err(failed("find", Path::new(&journal)))?.into();
+        *journal = std::path::absolute(&journal).map_err(StoreError::cannot("find", Path::new(&journal)))?.into();
     }
     Ok(settings)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::os::path_bytes;
 use crate::os::preload::SEPARATORS;
-use crate::toolkit::directory::CATCHER;
+use crate::store::shim_directory::CATCHER;
 
 static TEMPLATE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/intercept.so"));
 const PLACEHOLDER: &[u8] = b"<path of a shim>";

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::{Status, output};
 use crate::os::Environment;
+use crate::store::{DataDirectory, Fetched};
 use crate::text::{joined, shown_path};
-use crate::toolkit::auto::Store;
 
 #[derive(clap::Args)]
 pub struct FetchedCommand {
@@ -34,7 +34,8 @@ struct FetchedPart {
 impl FetchedCommand {
     /// Removes what the user named, and then lists what is left, with its size.
     pub fn execute(self, environment: &Environment) -> Status {
-        let store = Store::open(environment)?;
+        let data = DataDirectory::locate(environment)?;
+        let store = Fetched(&data);
         if !self.remove.is_empty() {
             self.remove_from(&store)?;
         }
@@ -48,8 +49,7 @@ impl FetchedCommand {
     }
 
     /// Removes the named parts. If any name is unknown, it removes nothing.
-    fn remove_from(&self, store: &Store) -> Result<(), Box<dyn std::error::Error>> {
-        let lock = store.lock()?;
+    fn remove_from(&self, store: &Fetched) -> Result<(), Box<dyn std::error::Error>> {
         let parts = store.parts();
         if let Some(unknown) =
             self.remove.iter().find(|&name| name != "all" && parts.iter().all(|part| part.name != *name))
@@ -57,6 +57,7 @@ impl FetchedCommand {
             let names = joined(parts.iter().map(|part| part.name.as_str()).chain(["all"]), ", ");
             return Err(format!("nothing named '{}' was fetched; choose from {names}", unknown.escape_debug()).into());
         }
+        let lock = store.lock()?;
         for part in parts.iter().filter(|part| self.remove.iter().any(|name| name == "all" || *name == part.name)) {
             lock.remove(part)?;
         }

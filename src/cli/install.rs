@@ -2,8 +2,9 @@ use std::path::PathBuf;
 
 use super::settings::{SettingOptions, compiler_to_install};
 use super::{Status, output};
-use crate::activate::{Access, install};
+use crate::activate::install;
 use crate::os::{Environment, path_bytes};
+use crate::store::Access;
 use crate::text::for_shell;
 use crate::toolkit::auto::BuildCommand;
 

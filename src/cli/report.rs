@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use super::Status;
 use super::output::{self, some_of};
 use crate::arch::{Built, Image};
-use crate::journal::{Build, Costs, runs};
+use crate::journal::{Build, Costs, RunJournal};
 use crate::os::Environment;
 use crate::plan::{FALLBACK_REASON, Remark, Topic};
 use crate::text::{counted, joined, shown};
@@ -23,7 +23,7 @@ pub struct Report {
 
 impl Report {
     pub fn execute(self, environment: &Environment) -> Status {
-        let journal = self.journal.or_else(|| runs::latest(environment));
+        let journal = self.journal.or_else(|| RunJournal::latest(environment));
         let journal = journal.ok_or("there has been no nvcc-shim run yet; build under one, or name a journal")?;
         let build = Build::read(&journal)?;
         output::show(&build, self.json)?;

@@ -8,7 +8,7 @@ mod file;
 mod line;
 mod record;
 mod rules;
-pub mod runs;
+mod run_journal;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -20,3 +20,4 @@ pub use failure::Failure;
 pub use file::{IfMissing, JournalError, append, create, read};
 pub use line::{Event, HostFailure, Line, Notice};
 pub use record::{CheckResult, Cost, LostCode, Record};
+pub use run_journal::RunJournal;

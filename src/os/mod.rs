@@ -26,6 +26,6 @@ mod words;
 
 pub use environment::Environment;
 pub use exec::{ExecError, exec};
-pub use files::list_directory;
+pub use files::{list_directory, size_on_disk};
 pub use messages::{say, warn};
 pub use words::{Bytes, Word, as_path, colon_list, os_word, path_bytes, word};

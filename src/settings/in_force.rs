@@ -8,8 +8,9 @@ use super::{
     SettingOrigin, Settings, ToolkitChanged,
 };
 use crate::os::{Environment, variables};
+use crate::store::shim_directory;
 use crate::text::shown_path;
-use crate::toolkit::{self, FindError, NoGpu, Nvcc, directory};
+use crate::toolkit::{self, FindError, NoGpu, Nvcc};
 
 #[derive(Debug, thiserror::Error)]
 pub enum InForceError {
@@ -57,11 +58,11 @@ pub struct Sealed {
 
 impl Sealed {
     pub fn directory(&self) -> Option<PathBuf> {
-        self.directory.clone().or_else(|| directory::of_shim(&this_program()))
+        self.directory.clone().or_else(|| shim_directory::of_shim(&this_program()))
     }
 
     pub fn shim(&self) -> PathBuf {
-        self.directory.as_ref().map_or_else(this_program, |root| root.join(directory::SHIM))
+        self.directory.as_ref().map_or_else(this_program, |root| root.join(shim_directory::SHIM))
     }
 }
 

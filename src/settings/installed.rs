@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Seal, SealError};
 use crate::os::{Environment, preload};
-use crate::toolkit::directory::{self, SHIM};
+use crate::store::shim_directory::{self, SHIM};
 use crate::toolkit::is_shim;
 
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +45,7 @@ impl Installed {
         if !is_shim(program) {
             return Ok(None);
         }
-        let Some(directory) = directory::of_shim(program) else { return Ok(None) };
+        let Some(directory) = shim_directory::of_shim(program) else { return Ok(None) };
         match Self::open(&directory) {
             Err(OpenError::NotInstalled(_)) => Ok(None),
             other => other.map(Some),

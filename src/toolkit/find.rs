@@ -6,8 +6,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Nvcc, directory, is_shim, python};
+use super::{Nvcc, is_shim, python};
 use crate::os::{Environment, path_bytes};
+use crate::store::shim_directory;
 
 /// The value of the `nvcc` setting that means whichever compiler the build calls.
 pub const ANY: &str = "any";
@@ -75,8 +76,8 @@ pub fn find(
     // An activated shim directory hides the toolkit, so the link in that directory may be the only way to it.
     shims
         .iter()
-        .filter_map(|shim| directory::of_shim(shim))
-        .find_map(|root| examine(&root.join(directory::REAL_NVCC), environment).ok())
+        .filter_map(|shim| shim_directory::of_shim(shim))
+        .find_map(|root| examine(&root.join(shim_directory::REAL_NVCC), environment).ok())
         .or_else(|| in_python_packages(&python::package_directories(None, environment), environment))
         .ok_or(FindError::Nowhere)
 }

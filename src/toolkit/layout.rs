@@ -7,8 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Nvcc;
-use super::directory::MIRRORS;
 use crate::os::Environment;
+use crate::store::Area;
 
 // Where the toolkit shares a prefix with other software, only these names are its own.
 const TOP_LEVEL: &[&str] = &["nvvm", "targets", "compute-sanitizer"];
@@ -126,7 +126,7 @@ pub fn own_cuda_home(nvcc: &Nvcc, environment: &Environment) -> Option<PathBuf> 
     let home = Path::new(environment.get("CUDA_HOME").or(environment.get("CUDA_PATH"))?).canonicalize().ok()?;
     let has_this_compiler = home.join("bin/nvcc").canonicalize().is_ok_and(|path| path == nvcc.path);
     let is_system = ["/", "/usr", "/usr/local"].iter().any(|system| home == Path::new(system));
-    let is_a_mirror = home.parent().is_some_and(|parent| parent.ends_with(MIRRORS));
+    let is_a_mirror = home.parent().is_some_and(|parent| parent.ends_with(Area::Mirrors.place()));
     if has_this_compiler && !is_system && !is_a_mirror { Some(home) } else { None }
 }
 

@@ -1,7 +1,6 @@
 //! The real nvcc: finding it, asking it, and the GPUs that it can see.
 
 pub mod auto;
-pub mod directory;
 mod find;
 mod gpus;
 mod headers;

@@ -8,7 +8,7 @@ use super::problem::Problem;
 use super::{Criteria, Finding, OnGpu, Place, Recorded, links, targets};
 use crate::arch::{Driver, Target};
 use crate::binary::{Binary, Role, StoredImage, Unit, demangled};
-use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES};
+use crate::store::Area;
 
 type Located = (Problem, Place);
 
@@ -45,8 +45,10 @@ pub fn judge(binary: &Binary, criteria: &Criteria) -> (Vec<Finding>, usize) {
     let mut meant_gpus = gpus.clone();
     meant_gpus.retain(|&gpu| binary.loaded().any(|unit| exceptions.is_meant_for(unit, gpu)));
     problems.extend(gpus_left_out(binary, &meant_gpus));
-    let kept_paths =
-        binary.runpaths.iter().filter(|path| [RUN_DIRECTORIES, MIRRORS].iter().any(|ours| path.contains(ours)));
+    let kept_paths = binary
+        .runpaths
+        .iter()
+        .filter(|path| Area::SEEN_BY_BUILDS.map(Area::place).iter().any(|ours| path.contains(ours)));
     problems.extend(kept_paths.map(|path| (Problem::RunDirectoryInRunpath(path.clone()), Place::whole(binary))));
 
     let all = problems.into_iter().map(|(problem, place)| (problem, vec![place])).chain(empty);

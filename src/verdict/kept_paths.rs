@@ -7,8 +7,8 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::problem::Problem;
 use super::{Finding, Place, Strictness};
+use crate::store::Area;
 use crate::text::{shown, shown_path};
-use crate::toolkit::directory::{MIRRORS, RUN_DIRECTORIES};
 
 /// The kinds of file that a package installs for other builds to read.
 const EXTENSIONS: [&str; 4] = ["cmake", "pc", "mk", "la"];
@@ -42,8 +42,9 @@ fn is_build_file(entry: &DirEntry) -> bool {
 
 /// Returns the first directory of `run`'s that a text names, from the root.
 fn named_directory(text: &[u8]) -> Option<String> {
-    let (at, ours) = [RUN_DIRECTORIES, MIRRORS]
-        .iter()
+    let (at, ours) = Area::SEEN_BY_BUILDS
+        .map(Area::place)
+        .into_iter()
         .find_map(|ours| Some((memchr::memmem::find(text, ours.as_bytes())?, ours)))?;
     let start = text[..at].iter().rposition(|byte| b"\"'=;:( \t\n".contains(byte)).map_or(0, |before| before + 1);
     let path = &text[start..at + ours.len()];

@@ -12,8 +12,7 @@ use self::summary::Summary;
 use super::Status;
 use super::settings::SettingOptions;
 use crate::activate::{Activation, Usage, cuda_home_for_run};
-use crate::journal;
-use crate::journal::runs::RunJournal;
+use crate::journal::{self, RunJournal};
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, os_word, variables};
 use crate::settings::{Installed, Key, Layers, Settings, Switch};
@@ -174,8 +173,7 @@ fn unusable_journal(path: &Path, cause: impl std::fmt::Display) -> String {
 }
 
 fn start_journal(environment: &mut Environment) -> Result<RunJournal, String> {
-    let journal = RunJournal::start(environment)
-        .map_err(|cause| format!("its journal cannot be made: {cause}. Set XDG_DATA_HOME"))?;
-    environment.append(variables::RUN_JOURNALS, &journal.path);
+    let journal = RunJournal::start(environment).map_err(|cause| format!("its journal cannot be made: {cause}"))?;
+    environment.append(variables::RUN_JOURNALS, journal.path());
     Ok(journal)
 }

@@ -9,17 +9,18 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::path::{Path, PathBuf};
 
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::arch::Image;
 use crate::nvcc::Phase;
 use crate::os::held::{contents, memory_file};
 use crate::os::supervise::{Command, Streams, Supervisor};
-use crate::os::{self, Environment, Word, as_path, colon_list, variables};
+use crate::os::{self, Word, as_path, colon_list, variables};
 use crate::plan::Plan;
 use crate::shim::request::{Call, ShimError};
 use crate::shim::targets::possible_architectures;
-use crate::toolkit::directory::{self, HEADER, UNCACHED_SOURCES};
+use crate::store::shim_directory::{self, HEADER};
+use crate::store::{DataDirectory, UncachedMark};
 use crate::toolkit::{self, CCACHE_EXTRA_FILES};
 
 /// Returns true for ccache, also for a copy of it that is named nvcc.
@@ -33,7 +34,7 @@ pub fn add_policy_to_key(program: &Path, command: &mut Command) {
     if !command.argv.iter().any(names_cuda) || !is_ccache(program) {
         return;
     }
-    let root = std::env::current_exe().ok().and_then(|shim| directory::of_shim(&shim));
+    let root = std::env::current_exe().ok().and_then(|shim| shim_directory::of_shim(&shim));
     add_to_key(command, root.map(|root| root.join(HEADER)));
     if has_marked_source(command) {
         command.environment.set("CCACHE_RECACHE", "1");
@@ -88,32 +89,21 @@ pub fn set_reuse(call: &Call, reuse: Reuse) {
     if !is_in_front() {
         return;
     }
-    for mark in call.invocation.sources.iter().filter_map(|source| mark_of(source, &call.context.environment)) {
-        let _ = match reuse {
-            Reuse::Allowed => std::fs::remove_file(mark),
-            Reuse::Refused => std::fs::create_dir_all(mark.with_file_name("")).and_then(|()| std::fs::write(mark, "")),
-        };
+    let Ok(data) = DataDirectory::locate(&call.context.environment) else { return };
+    for mark in call.invocation.sources.iter().filter_map(|source| UncachedMark::of(as_path(source), &data)) {
+        match reuse {
+            Reuse::Allowed => mark.clear(),
+            Reuse::Refused => mark.set(),
+        }
     }
-}
-
-/// Returns the path of the file that marks `source` as not to be taken from ccache.
-///
-/// The mark is named after the source's contents, as ccache may also reuse an object for another checkout.
-fn mark_of(source: &[u8], environment: &Environment) -> Option<PathBuf> {
-    let path = as_path(source);
-    if !path.is_file() {
-        return None;
-    }
-    let text = std::fs::read(path).ok()?;
-    Some(directory::data_directory(environment)?.join(UNCACHED_SOURCES).join(format!("{:032x}", xxh3_128(&text))))
 }
 
 /// Returns true if ccache's command names a source that is marked as not to be taken from the cache.
 fn has_marked_source(command: &Command) -> bool {
-    let has_marks =
-        directory::data_directory(&command.environment).is_some_and(|data| data.join(UNCACHED_SOURCES).exists());
+    let Ok(data) = DataDirectory::locate(&command.environment) else { return false };
     let mut files = command.argv.iter().skip(1).map(|word| word.to_bytes()).filter(|word| !word.ends_with(b"nvcc"));
-    has_marks && files.any(|file| mark_of(file, &command.environment).is_some_and(|mark| mark.exists()))
+    UncachedMark::any_may_be_set(&data)
+        && files.any(|file| UncachedMark::of(as_path(file), &data).is_some_and(|mark| mark.is_set()))
 }
 
 /// Answers ccache's `-E` call with the preprocessed text of every target, and exits.

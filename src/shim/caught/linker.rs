@@ -8,9 +8,9 @@ use memchr::memmem;
 
 use super::response_file;
 use crate::journal::{Event, Notice};
-use crate::os::{Environment, Word, as_path, colon_list, list_directory, word};
+use crate::os::{Environment, Word, as_path, colon_list, list_directory, path_bytes, word};
 use crate::shim::diagnostics;
-use crate::toolkit::directory::{FETCHED, MIRRORS, RUN_DIRECTORIES};
+use crate::store::Area;
 
 /// What separates a path from the rest of a word such as `-Wl,-rpath=/a:/b`.
 const SEPARATORS: &[u8] = b",:=";
@@ -52,7 +52,7 @@ fn replace_mirrors(arguments: &mut [Word]) {
 }
 
 fn names_a_mirror(text: &[u8]) -> bool {
-    [RUN_DIRECTORIES, MIRRORS].iter().any(|directory| memmem::find(text, directory.as_bytes()).is_some())
+    Area::SEEN_BY_BUILDS.iter().any(|area| area.is_named_in(text))
 }
 
 /// Returns a linker's argument with each path into the toolkit's mirror replaced by the toolkit's real directories.
@@ -85,7 +85,7 @@ fn real_directories(mirrored: &Path) -> BTreeSet<PathBuf> {
 /// as `extras/CUPTI`.
 fn same_place_in_toolkit(mirrored: &Path) -> Option<PathBuf> {
     let mirror = mirrored.ancestors().find(|directory| directory.join("nvvm").is_symlink())?;
-    let toolkit = mirror.join("nvvm").read_link().ok()?.with_file_name("");
+    let toolkit = mirror.join(mirror.join("nvvm").read_link().ok()?).parent()?.canonicalize().ok()?;
     Some(toolkit.join(mirrored.strip_prefix(mirror).ok()?))
 }
 
@@ -110,7 +110,7 @@ fn fetched_libraries(arguments: &[Word], environment: &Environment) -> BTreeSet<
         };
         // A stub stands for the driver's library, which the machine that runs the result has.
         let Some(file) = file else { continue };
-        if file.to_string_lossy().contains(FETCHED) && !file.with_file_name("").ends_with("stubs") {
+        if Area::Fetched.is_named_in(path_bytes(&file)) && !file.with_file_name("").ends_with("stubs") {
             names.extend(shared_name(&file));
         }
     }

@@ -10,6 +10,7 @@ use crate::journal::{self, CheckResult, HostFailure, IfMissing, Line, Notice, Re
 use crate::os::{self, Environment};
 use crate::plan::{Plan, Topic};
 use crate::shim::request::{Call, QueriedGpus, Route, run_journals};
+use crate::store::RunFile;
 use crate::text::joined;
 
 /// Enough for the rules that a person writes by hand.
@@ -71,7 +72,7 @@ fn append_to(journals: impl IntoIterator<Item = (PathBuf, IfMissing)>, line: &Li
             if cause.kind() == ErrorKind::NotFound {
                 continue;
             }
-            journal::runs::mark_gap(&path, &cause);
+            RunFile::mark_gap(&path, &cause);
         }
         os::warn(format_args!(
             "cannot write the journal '{}', so it lacks this call: {cause}. Check its directory and the free space.",

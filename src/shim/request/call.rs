@@ -13,8 +13,8 @@ use crate::os::supervise::Command;
 use crate::os::{Bytes, Environment, Word, as_path, os_word, variables, word};
 use crate::plan::{self, BuildTargets, Facts, LinkInput, Plan, Step, Stop};
 use crate::settings::{Choice, Mode, Policy, Threads, absolute, torch};
+use crate::store::shim_directory::PROBE_HEADER;
 use crate::toolkit;
-use crate::toolkit::directory::PROBE_HEADER;
 
 pub struct Call<'a> {
     pub context: &'a Context,

@@ -8,7 +8,7 @@ use crate::nvcc::mentions_shim_option;
 use crate::os::supervise::Command;
 use crate::os::{Environment, Word, os_word, preload, processes, variables};
 use crate::settings::{self, InForce, Sealed, Settings};
-use crate::toolkit::directory::HEADER;
+use crate::store::shim_directory::HEADER;
 use crate::toolkit::{self, Nvcc};
 
 pub struct Context {

@@ -5,12 +5,13 @@ use std::env::consts::ARCH;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use super::error::AutoError;
 use crate::arch::{Library, Version};
-use crate::os::{Environment, preload};
+use crate::os::{self, Environment, preload};
+use crate::store::{FetchLock, NewPart};
 use crate::text::joined;
 
 pub const LICENCE: &str = "NVIDIA's CUDA Toolkit EULA applies: https://docs.nvidia.com/cuda/eula";
@@ -69,14 +70,8 @@ impl Client {
     /// Installs the order into `directory`, and returns the directory in it that has `bin`, or `include` and `lib`.
     ///
     /// The client holds `lock` too, so that no other run starts while it outlives a killed one.
-    pub fn fetch(
-        &self,
-        order: &Order,
-        directory: &Path,
-        downloads: &Path,
-        lock: File,
-        environment: &Environment,
-    ) -> Result<PathBuf, AutoError> {
+    fn fetch(&self, order: &Order, part: &NewPart, environment: &Environment) -> Result<PathBuf, AutoError> {
+        let (directory, downloads, lock) = (&part.prefix(), part.scratch(), part.lock_for_child()?);
         let mut command = Command::new(&self.program);
         let root = if self.kind == ClientKind::Conda {
             command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
@@ -106,6 +101,42 @@ impl Client {
         };
         Err(AutoError::Fetch { client: self.program.display().to_string(), what: order.to_string(), words })
     }
+}
+
+/// What a client has fetched. It does not count until it is published.
+pub struct Delivery<'a> {
+    part: NewPart<'a>,
+    pub root: PathBuf,
+}
+
+impl Delivery<'_> {
+    /// Returns the root of the part with that name.
+    pub fn publish(self, name: &str) -> Result<PathBuf, AutoError> {
+        let root = self.part.publish(name, &self.root)?;
+        os::say(format_args!("fetched {name}. nvcc-shim fetched lists what is kept, and removes it."));
+        Ok(root)
+    }
+}
+
+/// Tries each order with each client, until one succeeds. The first client's last error is the one that is told.
+pub fn fetch<'a>(
+    lock: &'a FetchLock,
+    clients: &[Client],
+    orders: &[Order],
+    environment: &Environment,
+) -> Result<Delivery<'a>, AutoError> {
+    let mut error = None;
+    for order in orders {
+        for (index, client) in clients.iter().enumerate() {
+            let part = lock.begin()?;
+            match client.fetch(order, &part, environment) {
+                Ok(root) => return Ok(Delivery { part, root }),
+                Err(failure) if index == 0 => error = Some(failure),
+                Err(_) => {}
+            }
+        }
+    }
+    Err(error.expect("there is a client and an order"))
 }
 
 /// Passes on what the command prints, as its progress. Returns its last lines if it fails.

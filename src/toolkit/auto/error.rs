@@ -1,6 +1,6 @@
-use std::io;
 use std::path::PathBuf;
 
+use crate::store::StoreError;
 use crate::toolkit::AskError;
 
 #[derive(Debug, thiserror::Error)]
@@ -14,18 +14,10 @@ pub enum AutoError {
     NoClient { what: String, pip_would_do: bool },
     #[error("{client} could not fetch {what}, and nothing of it was kept. Mend that, and run again. It said:\n{words}")]
     Fetch { client: String, what: String, words: String },
-    #[error("neither XDG_DATA_HOME nor HOME is an absolute path, so there is no place for a toolkit; set one")]
-    NoDataDirectory,
-    #[error("cannot write to '{}': {cause}; check its permissions and the free space, or set XDG_DATA_HOME", path.display())]
-    Io { path: PathBuf, cause: io::Error },
     #[error("{} cannot build a small kernel on this machine: {error}", nvcc.display())]
     Trial { nvcc: PathBuf, error: String },
     #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
     Ask(#[from] AskError),
-}
-
-impl AutoError {
-    pub(super) fn writing(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |cause| Self::Io { path: path.into(), cause }
-    }
 }

@@ -5,15 +5,14 @@ use std::env::consts::ARCH;
 use std::env::split_paths;
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::clients::{Client, Order};
+use super::clients::{self, Client, Order};
 use super::error::AutoError;
-use super::notes::{self, Note};
-use super::store::Store;
 use crate::causes::{self, Cause};
 use crate::os::{self, Environment};
+use crate::store::{CacheEntry, CacheKey, DataDirectory, Fetched, StoreError};
 use crate::text::shown;
 use crate::toolkit::{self, Nvcc, Supplements};
 
@@ -43,18 +42,21 @@ pub fn host_compilers(environment: &Environment) -> Vec<PathBuf> {
 pub fn supplements(
     nvcc: &Nvcc,
     host_compiler: Option<&OsStr>,
-    store: &Store,
+    store: &Fetched,
     environment: &Environment,
 ) -> Result<Supplements, AutoError> {
     let named = host_compiler.or(environment.get("NVCC_CCBIN")).unwrap_or("g++".as_ref());
     let default = which::which_in(named, environment.get("PATH"), ".").unwrap_or_else(|_| named.into());
-    let inputs = [&nvcc.path, &default, Path::new("/usr/include/features.h")];
-    let note = Note::about(&inputs.map(|path| (path, stamp(path))), environment)?;
-    if let Some(known) = note.read::<Supplements>().filter(is_still_there) {
+    let mut key = CacheKey::default();
+    key.add_file("nvcc", &nvcc.path);
+    key.add_file("host compiler", &default);
+    key.add_file("C library", Path::new("/usr/include/features.h"));
+    let cached = CacheEntry::new(store.0, key);
+    if let Some(known) = cached.read::<Supplements>().filter(is_still_there) {
         return Ok(known);
     }
 
-    let trial = Trial { nvcc, environment };
+    let trial = Trial { nvcc, data: store.0, environment };
     let mut outcome = trial.with(&default)?;
     let refuses_default_compiler = matches!(outcome, TrialResult::Refused(_));
     let mut others = host_compilers(environment).into_iter().filter(|other| *other != default);
@@ -70,7 +72,7 @@ pub fn supplements(
     match outcome {
         TrialResult::Works(supplements) => {
             let supplements = Supplements { refuses_default_compiler, ..supplements };
-            note.write(&supplements);
+            cached.write(&supplements);
             Ok(supplements)
         }
         TrialResult::Refused(error) | TrialResult::Fails(error) => {
@@ -79,16 +81,13 @@ pub fn supplements(
     }
 }
 
-fn stamp(path: &Path) -> Option<(u64, i64)> {
-    path.metadata().ok().map(|file| (file.len(), file.mtime()))
-}
-
 fn is_still_there(supplements: &Supplements) -> bool {
     supplements.host_compiler.iter().chain(&supplements.header_directory).all(|path| path.exists())
 }
 
 struct Trial<'a> {
     nvcc: &'a Nvcc,
+    data: &'a DataDirectory,
     environment: &'a Environment,
 }
 
@@ -108,7 +107,8 @@ impl Trial<'_> {
         while let Some(error) = self.first_error(&supplements)? {
             match Cause::of(&error, version) {
                 Some(Cause::CLibrary) if supplements.header_directory.is_none() => {
-                    supplements.header_directory = Some(header_directory(self.environment)?);
+                    supplements.header_directory =
+                        Some(self.data.keep_header("bits/mathcalls.h", include_bytes!("mathcalls.h"))?);
                 }
                 Some(Cause::HostCompiler) => return Ok(TrialResult::Refused(error)),
                 // PyPI's nvcc 13.0 looks for its own libraries in `lib64`, but they are in `lib`.
@@ -124,9 +124,9 @@ impl Trial<'_> {
 
     /// Builds the small program with `supplements`. Returns nvcc's first error, or `None` if it builds.
     fn first_error(&self, supplements: &Supplements) -> Result<Option<String>, AutoError> {
-        let directory = tempfile::tempdir().map_err(AutoError::writing(std::env::temp_dir()))?;
+        let directory = tempfile::tempdir().map_err(StoreError::cannot("write to", &std::env::temp_dir()))?;
         let source = directory.path().join("trial.cu");
-        fs::write(&source, trial_program()).map_err(AutoError::writing(&source))?;
+        fs::write(&source, trial_program()).map_err(StoreError::cannot("write to", &source))?;
         let mut arguments: Vec<OsString> = vec![source.into(), "-o".into(), directory.path().join("trial").into()];
         for (option, value) in [("-ccbin", &supplements.host_compiler), ("-isystem", &supplements.header_directory)] {
             arguments.extend(value.iter().flat_map(|path| [option.into(), path.into()]));
@@ -144,16 +144,8 @@ impl Trial<'_> {
     }
 }
 
-/// Writes the header that keeps a new glibc's maths declarations from clashing with CUDA's, and returns its directory.
-fn header_directory(environment: &Environment) -> Result<PathBuf, AutoError> {
-    let directory = notes::directory(environment)?.join("include");
-    let header = directory.join("bits/mathcalls.h");
-    notes::write_whole(&header, include_bytes!("mathcalls.h")).map_err(AutoError::writing(header))?;
-    Ok(directory)
-}
-
 /// Returns the newest GCC that `nvcc` accepts, and fetches it if no earlier run has.
-fn fetched_gcc(nvcc: &Nvcc, store: &Store, environment: &Environment) -> Result<PathBuf, AutoError> {
+fn fetched_gcc(nvcc: &Nvcc, store: &Fetched, environment: &Environment) -> Result<PathBuf, AutoError> {
     let Some(major) = newest_gcc(nvcc, environment) else {
         return Err(AutoError::Trial {
             nvcc: nvcc.path.clone(),
@@ -162,19 +154,18 @@ fn fetched_gcc(nvcc: &Nvcc, store: &Store, environment: &Environment) -> Result<
     };
     let name = format!("gcc-{major}");
     let lock = store.lock()?;
-    if let Some(part) = store.parts().into_iter().find(|part| part.name == name) {
+    if let Some(part) = store.part(&name) {
         return Ok(part.root.join(FETCHED_COMPILER));
     }
     let order = Order::HostCompiler(major);
     let clients = Client::that_can_fetch(&order, environment)?;
     os::say(format_args!("CUDA {} refuses every host compiler here. Fetching {order}.", nvcc.version(environment)?));
-    let fetched = lock.fetch(&clients, &[order], environment)?;
-    let script = fetched.root().join(FETCHED_COMPILER);
+    let fetched = clients::fetch(&lock, &clients, &[order], environment)?;
+    let script = fetched.root.join(FETCHED_COMPILER);
     fs::write(&script, include_str!("host_compiler.sh").replace("@ARCH@", ARCH))
         .and_then(|()| fs::set_permissions(&script, fs::Permissions::from_mode(0o755)))
-        .map_err(AutoError::writing(&script))?;
-    fetched.publish(&name)?;
-    Ok(script)
+        .map_err(StoreError::cannot("write to", &script))?;
+    Ok(fetched.publish(&name)?.join(FETCHED_COMPILER))
 }
 
 /// Reads the 12 of `#if __GNUC__ > 12` from the toolkit's own check.

@@ -11,11 +11,10 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::clients::{self, Client, Order};
 use super::error::AutoError;
-use super::notes::Note;
-use super::store::Store;
 use crate::arch::{LIBRARIES, Library, Version};
-use crate::journal::{self, runs};
+use crate::journal::{self, RunJournal};
 use crate::os::{self, Environment};
+use crate::store::{CacheEntry, CacheKey, DataDirectory, Fetched};
 use crate::toolkit::{self, Nvcc, PyTorch, python};
 
 const PROJECT_FILES: &str = "{*.{cu,cuh,c,cc,cpp,cxx,h,hpp,cmake,mk},CMakeLists.txt,[Mm]akefile,meson.build}";
@@ -37,7 +36,7 @@ pub fn roots(
     version: Version,
     pytorch: Option<&PyTorch>,
     build: BuildCommand,
-    store: &Store,
+    store: &Fetched,
     environment: &Environment,
 ) -> Result<Vec<PathBuf>, AutoError> {
     let own = toolkit::links_for_mirror(nvcc, environment);
@@ -69,7 +68,7 @@ fn is_in(roots: &[PathBuf], library: &Library) -> bool {
 }
 
 /// Returns the directories of the libraries that were fetched for this CUDA version.
-fn fetched_for(version: Version, store: &Store) -> Vec<PathBuf> {
+fn fetched_for(version: Version, store: &Fetched) -> Vec<PathBuf> {
     let ending = format!("-for-cuda-{version}");
     store.parts().into_iter().filter(|part| part.name.ends_with(&ending)).map(|part| part.root).collect()
 }
@@ -78,7 +77,7 @@ fn fetched_for(version: Version, store: &Store) -> Vec<PathBuf> {
 fn fetch(
     wanted: &[&'static Library],
     version: Version,
-    store: &Store,
+    store: &Fetched,
     environment: &Environment,
 ) -> Result<(), AutoError> {
     let lock = store.lock()?;
@@ -98,7 +97,7 @@ fn fetch(
         }
     };
     os::say(format_args!("the project uses libraries that the toolkit lacks. Fetching {order}. {}", clients::LICENCE));
-    lock.fetch(&clients, &[order], environment)?.publish(&name)?;
+    clients::fetch(&lock, &clients, &[order], environment)?.publish(&name)?;
     Ok(())
 }
 
@@ -112,11 +111,14 @@ fn used_by(build: BuildCommand, environment: &Environment) -> Result<BTreeSet<St
     let mut places = vec![directory.clone()];
     let named = build.arguments.iter().flat_map(std::fs::canonicalize);
     places.extend(named.filter(|path| !path.starts_with(&directory) && path.parent().is_some()));
-    let note = Note::about(&places, environment)?;
-    let known: Option<BTreeSet<String>> = note.read();
+    let mut key = CacheKey::default();
+    key.add_each("project", &places);
+    let data = DataDirectory::locate(environment)?;
+    let cached = CacheEntry::new(&data, key);
+    let known: Option<BTreeSet<String>> = cached.read();
     let mut used = known.clone().unwrap_or_else(|| mentioned_under(&places));
 
-    let last_run = runs::latest(environment).and_then(|path| missing_library_error(&path));
+    let last_run = RunJournal::latest(environment).and_then(|path| missing_library_error(&path));
     if let Some(error) = last_run {
         // The project may have changed, or have fetched more sources, since it was searched.
         used.extend(mentioned_under(&places));
@@ -125,7 +127,7 @@ fn used_by(build: BuildCommand, environment: &Environment) -> Result<BTreeSet<St
         );
     }
     if known.as_ref() != Some(&used) {
-        note.write(&used);
+        cached.write(&used);
     }
     Ok(used)
 }

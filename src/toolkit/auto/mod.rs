@@ -5,8 +5,6 @@ mod clients;
 mod error;
 mod host;
 mod libraries;
-mod notes;
-mod store;
 
 use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
@@ -15,12 +13,12 @@ use std::path::Path;
 pub use error::AutoError;
 pub use host::{host_compilers, trial_program};
 pub use libraries::BuildCommand;
-pub use store::{Part, Store};
 
 use self::choice::{Demand, Demands};
 use self::clients::{Client, Order};
 use crate::arch::{Driver, Target, Version, VersionPin};
 use crate::os::{self, Environment};
+use crate::store::{DataDirectory, Fetched, StoreError};
 use crate::text::joined;
 use crate::toolkit::{self, Nvcc, PyTorch, python};
 
@@ -36,7 +34,8 @@ pub struct Requirements<'a> {
 pub fn choose(requirements: &Requirements, build: BuildCommand, environment: &Environment) -> Result<Nvcc, AutoError> {
     let pytorch = PyTorch::find(build.program, environment);
     let demands = demands(requirements, pytorch.as_ref());
-    let store = Store::open(environment)?;
+    let data = DataDirectory::locate(environment)?;
+    let store = Fetched(&data);
     let mut nvcc = match first_that_fits(&demands, &store, build, environment) {
         Some(nvcc) => nvcc,
         None => fetch(&demands, &store, environment)?,
@@ -64,7 +63,7 @@ fn demands(requirements: &Requirements, pytorch: Option<&PyTorch>) -> Demands {
 }
 
 /// Looks at the build's own toolkit, then at the installed ones, and then at those fetched earlier.
-fn first_that_fits(demands: &Demands, store: &Store, build: BuildCommand, environment: &Environment) -> Option<Nvcc> {
+fn first_that_fits(demands: &Demands, store: &Fetched, build: BuildCommand, environment: &Environment) -> Option<Nvcc> {
     let own = Vec::from_iter(toolkit::find(None, String::new, environment).ok());
     best_of(own, demands, environment)
         .or_else(|| {
@@ -73,7 +72,7 @@ fn first_that_fits(demands: &Demands, store: &Store, build: BuildCommand, enviro
             installed.extend(toolkit::in_python_packages(&packages, environment));
             best_of(installed, demands, environment)
         })
-        .or_else(|| best_of(store.compilers(), demands, environment))
+        .or_else(|| best_of(fetched_compilers(store), demands, environment))
 }
 
 /// Returns the first of `compilers` that meets the demands. One of the preferred version, which is PyTorch's, comes
@@ -84,11 +83,11 @@ fn best_of(mut compilers: Vec<Nvcc>, demands: &Demands, environment: &Environmen
 }
 
 /// Fetches a toolkit that meets the demands. It tries the preferred version first, and then any that fits.
-fn fetch(demands: &Demands, store: &Store, environment: &Environment) -> Result<Nvcc, AutoError> {
+fn fetch(demands: &Demands, store: &Fetched, environment: &Environment) -> Result<Nvcc, AutoError> {
     let versions = demands.fetchable_versions()?;
     let lock = store.lock()?;
     // Another run may have fetched one while this one waited for the lock.
-    if let Some(nvcc) = best_of(store.compilers(), demands, environment) {
+    if let Some(nvcc) = best_of(fetched_compilers(store), demands, environment) {
         return Ok(nvcc);
     }
     let mut choices: Vec<&[Version]> = Vec::new();
@@ -106,11 +105,16 @@ fn fetch(demands: &Demands, store: &Store, environment: &Environment) -> Result<
         if why.is_empty() { "" } else { ": " },
         clients::LICENCE
     ));
-    let fetched = lock.fetch(&clients, &orders, environment)?;
-    add_nvidias_names(fetched.root())?;
-    let nvcc = Nvcc::new(fetched.root().join("bin/nvcc"), false);
-    fetched.publish(&format!("cuda-{}", nvcc.version(environment)?))?;
-    Ok(nvcc)
+    let fetched = clients::fetch(&lock, &clients, &orders, environment)?;
+    add_nvidias_names(&fetched.root)?;
+    let version = Nvcc::new(fetched.root.join("bin/nvcc"), false).version(environment)?;
+    Ok(Nvcc::new(fetched.publish(&format!("cuda-{version}"))?.join("bin/nvcc"), false))
+}
+
+/// Returns the toolkits that were fetched earlier, the newest first.
+fn fetched_compilers(store: &Fetched) -> Vec<Nvcc> {
+    let toolkits = store.parts().into_iter().rev().filter(|part| part.name.starts_with("cuda-"));
+    toolkits.map(|part| Nvcc::new(part.root.join("bin/nvcc"), false)).collect()
 }
 
 /// In conda's layout, CMake takes `targets/x86_64-linux` for the toolkit's root. Projects append `lib64` or
@@ -120,7 +124,7 @@ fn add_nvidias_names(prefix: &Path) -> Result<(), AutoError> {
         for (name, target) in [("lib64", "lib"), ("targets", "..")] {
             let link = root.join(name);
             if !link.exists() {
-                symlink(target, &link).map_err(AutoError::writing(link))?;
+                symlink(target, &link).map_err(StoreError::cannot("write to", &link))?;
             }
         }
     }
