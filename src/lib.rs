@@ -11,6 +11,7 @@ pub mod journal;
 pub mod nvcc;
 pub mod os;
 pub mod plan;
+pub mod schedule;
 pub mod settings;
 pub mod shim;
 pub mod source;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::binary::{self, Binary, BinaryError, Depth, Found};
-use crate::os::{allowance, memory};
+use crate::os::{memory, usage};
 use crate::settings::{Glob, absolute};
 use crate::text::{counted, shown_path};
 
@@ -65,7 +65,7 @@ pub fn scan_with_places<T: Send>(
     summarise: impl Fn(Binary) -> Option<T> + Sync,
 ) -> Result<(Vec<Found<T>>, Unread), String> {
     let ignored = Ignored::new(ignored);
-    let threads = allowance::core_count().min(MAX_THREADS).min(memory::room_for_threads());
+    let threads = usage::core_count().min(MAX_THREADS).min(memory::room_for_threads());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build();
     let pool =
         pool.map_err(|cause| format!("cannot start threads: {cause}; raise the limit on processes or memory"))?;

@@ -1,8 +1,6 @@
 //! The process as the kernel hands it over: words as bytes, the environment, standard error and `execve`.
 
-pub mod allowance;
 pub mod bus_errors;
-pub mod cores;
 pub mod descendants;
 pub mod descriptors;
 mod environment;
@@ -11,13 +9,11 @@ mod files;
 mod group_signal_probe;
 pub mod held;
 pub mod janitor;
-pub mod jobserver;
 pub mod log;
 pub mod memory;
 mod messages;
 pub mod preload;
 pub mod processes;
-pub mod runtime;
 pub mod signals;
 pub mod supervise;
 pub mod usage;

@@ -1,4 +1,4 @@
-//! The CPU time and memory that this process and its finished children have used.
+//! The cores that this process has, and the CPU time and memory that it and its finished children have used.
 
 use std::time::Duration;
 
@@ -15,4 +15,9 @@ pub fn cpu_time() -> Duration {
 /// Returns the most memory, in bytes, that any one descendant has held.
 pub fn peak_memory_of_children() -> u64 {
     getrusage(UsageWho::RUSAGE_CHILDREN).map_or(0, |usage| usage.max_rss().unsigned_abs() << 10)
+}
+
+/// Returns the cores that CPU affinity and the cgroup allow.
+pub fn core_count() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }

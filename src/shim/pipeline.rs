@@ -7,7 +7,6 @@ use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use super::attempt::ccache::{self, Reuse};
-use super::attempt::memory::{Concurrency, Ledger};
 use super::attempt::{Attempt, Compiler, Ending, Outputs, Share, ran_out_of_memory};
 use super::diagnostics::{self, Conclusion};
 use super::evidence::{Evidence, Examiner, GpuLoss, MachineFailure, Queries};
@@ -19,6 +18,7 @@ use crate::os::janitor::Janitor;
 use crate::os::supervise::Supervisor;
 use crate::os::{self, usage};
 use crate::plan::{Plan, Step};
+use crate::schedule::{Concurrency, Ledger};
 
 /// The attempt that counts so far, and how the call came to it.
 struct Progress {

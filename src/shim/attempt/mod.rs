@@ -3,7 +3,6 @@
 pub mod ccache;
 mod compiler;
 mod failure;
-pub mod memory;
 mod outputs;
 pub mod sccache;
 mod threads;

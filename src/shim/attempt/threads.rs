@@ -1,29 +1,21 @@
 //! The `threads` setting: compiling the targets of one file side by side, on cores that nothing else wants.
 
 use std::ffi::OsStr;
-use std::time::Duration;
 
 use crate::arch::{Built, Image, Images, Kind};
 use crate::nvcc::APPEND_FLAGS;
-use crate::os;
-use crate::os::allowance;
-use crate::os::cores::Cores;
 use crate::os::supervise::Command;
+use crate::os::usage;
 use crate::plan::Plan;
+use crate::schedule::{CoreShare, Jobserver};
 use crate::settings::Threads;
 use crate::shim::request::Call;
-
-/// A parallel build starts its jobs together, and each must get a core before any takes a second. So a core counts as
-/// idle only after this many looks.
-const LOOKS: usize = 20;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(5);
 
 /// The cores that a call may use. They are given back when this is dropped.
 #[derive(Default)]
 pub struct Share {
     threads: Option<usize>,
-    _tokens: Vec<jobserver::Acquired>,
-    _cores: Option<Cores>,
+    _cores: Option<CoreShare>,
 }
 
 /// Returns the most threads that the build's own `--threads` allows. To nvcc, 0 means one for each core.
@@ -41,7 +33,7 @@ impl Share {
                 let virtual_architectures: Images = images.iter().map(|image| Image::ptx(image.from)).collect();
                 virtual_architectures.len().max(images.of_kind(Kind::Sass).count())
             }
-            Built::NvccDecides if call.invocation.request.symbolic.is_some() => allowance::core_count(),
+            Built::NvccDecides if call.invocation.request.symbolic.is_some() => usage::core_count(),
             Built::NvccDecides => 1,
         };
         match setting {
@@ -55,27 +47,11 @@ impl Share {
 
     /// Takes one core for the call, and up to `most_extra` idle ones.
     fn of_idle_cores(most_extra: usize, call: &Call) -> Self {
-        let environment = &call.context.environment;
-        let Some(mut cores) = Cores::open(environment) else { return Self::default() };
-        // With that option nvcc takes a token for each thread itself.
-        let takes_tokens = ["--jobserver", "-jobserver"]
-            .iter()
-            .any(|name| call.invocation.arguments.has_word_starting(name.as_bytes()));
-        let make = if takes_tokens { None } else { os::jobserver::connect(environment) };
-        let mut held = cores.take(1);
-        let mut tokens = Vec::new();
-        if most_extra > 0 && stays_idle(&cores, make.as_ref()) {
-            match make {
-                None => held += cores.take(most_extra + 1 - held),
-                // `make -j64` has more tokens than there are cores, so a thread needs one of each.
-                Some(make) => {
-                    tokens.extend(std::iter::from_fn(|| make.try_acquire().ok()?).take(most_extra));
-                    held += cores.take(tokens.len());
-                    tokens.truncate(held.saturating_sub(1));
-                }
-            }
-        }
-        Self { threads: if held > 1 { Some(held) } else { None }, _tokens: tokens, _cores: Some(cores) }
+        let arguments = &call.invocation.arguments;
+        let has_own_option = arguments.has_word_starting(b"--jobserver") || arguments.has_word_starting(b"-jobserver");
+        let tokens = if has_own_option { Jobserver::UsedByNvcc } else { Jobserver::UsedByShim };
+        let cores = CoreShare::take(most_extra, tokens, &call.context.environment);
+        Self { threads: cores.as_ref().map(|cores| cores.count).filter(|&count| count > 1), _cores: cores }
     }
 
     /// Tells nvcc how many threads it has. It uses the variable, because ccache leaves that out of its key.
@@ -91,16 +67,4 @@ pub(super) fn append_flags(command: &mut Command, flags: &OsStr) {
     let earlier = command.environment.get(APPEND_FLAGS);
     let all = Vec::from_iter(earlier.into_iter().chain([flags])).join(OsStr::new(" "));
     command.environment.set(APPEND_FLAGS, all);
-}
-
-/// Returns true if a core stays idle for a while. It returns at once if none is, so that a busy build does not wait.
-fn stays_idle(cores: &Cores, make: Option<&jobserver::Client>) -> bool {
-    for _ in 0..LOOKS {
-        let has_token = make.is_none_or(|make| make.available().is_ok_and(|tokens| tokens > 0));
-        if !has_token || !cores.any_is_idle() {
-            return false;
-        }
-        std::thread::sleep(BETWEEN_LOOKS);
-    }
-    true
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use jobserver::Client;
 
-use super::{Environment, processes};
+use crate::os::{Environment, processes};
 
 /// The jobserver crate reads this variable before `MAKEFLAGS`.
 const PREFERRED_VARIABLE: &str = "CARGO_MAKEFLAGS";

@@ -11,9 +11,11 @@ use std::time::{Duration, Instant};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::os::allowance::{self, MEMORY_PER_THREAD};
+use super::allowance::{self, MEMORY_PER_THREAD};
+use super::shared_directory;
 use crate::os::supervise::Supervisor;
-use crate::os::{Environment, processes, runtime, variables};
+use crate::os::{Environment, processes, variables};
+use crate::store::{LockFile, LockState, Sharing};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
@@ -38,7 +40,7 @@ pub struct Ledger {
 /// A compile's share. It is given back when this is dropped.
 pub struct Claim {
     path: PathBuf,
-    _lock: File,
+    _lock: LockFile,
     /// How long the compile waited for others to end.
     pub waited: Duration,
 }
@@ -69,7 +71,7 @@ impl Ledger {
     pub fn open(environment: &Environment) -> Option<Self> {
         let limit = allowance::memory(environment);
         let directory =
-            runtime::directory(environment)?.join(format!("memory-{:016x}", xxh3_64(limit.scope.as_bytes())));
+            shared_directory::make(environment)?.join(format!("memory-{:016x}", xxh3_64(limit.scope.as_bytes())));
         fs::create_dir_all(&directory).ok()?;
         // Outside `run`, the compiles of one terminal or batch job count as one build.
         let build = match environment.get(variables::BUILD) {
@@ -83,9 +85,9 @@ impl Ledger {
     /// Waits for room. Returns `None` if a signal ends the wait, or the directory cannot be written.
     pub fn claim(&self, concurrency: Concurrency, supervisor: &Supervisor) -> Option<Claim> {
         let start = Instant::now();
-        let gate = File::create(self.directory.join("gate")).ok()?;
+        let gate = LockFile::create(&self.directory.join("gate")).ok()?;
         // Where the file system has no locks, nothing waits.
-        wait_until(supervisor, || !matches!(gate.try_lock(), Err(fs::TryLockError::WouldBlock)))?;
+        wait_until(supervisor, || gate.try_lock(LockFile::WHOLE, Sharing::Exclusive) != LockState::Busy)?;
         let mut had_to_wait = start.elapsed() > LONGEST_PAUSE;
         wait_until(supervisor, || {
             let has_room = self.has_room(concurrency);
@@ -94,8 +96,8 @@ impl Ledger {
         })?;
         let bytes = if concurrency == Concurrency::Exclusive { self.usable } else { 0 };
         let path = self.directory.join(format!("claim-{}-{bytes}", std::process::id()));
-        let lock = File::create(&path).ok()?;
-        lock.try_lock().ok()?;
+        let lock = LockFile::create(&path).ok()?;
+        lock.try_lock(LockFile::WHOLE, Sharing::Exclusive);
         Some(Claim { path, _lock: lock, waited: if had_to_wait { start.elapsed() } else { Duration::ZERO } })
     }
 
@@ -130,8 +132,8 @@ impl Ledger {
         let mut running = Vec::new();
         for entry in fs::read_dir(&self.directory).into_iter().flatten().flatten() {
             let Some(claim) = entry.file_name().to_str().and_then(parse_claim) else { continue };
-            match File::options().write(true).open(entry.path()).map(|file| file.try_lock()) {
-                Ok(Err(fs::TryLockError::WouldBlock)) => running.push(claim),
+            match LockFile::open(&entry.path()).map(|lock| lock.state(LockFile::WHOLE)) {
+                Ok(LockState::Busy) => running.push(claim),
                 _ => drop(fs::remove_file(entry.path())),
             }
         }

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use nix::unistd::geteuid;
 
-use super::Environment;
+use crate::os::Environment;
 
 /// Makes the directory if need be. Returns `None` if another user has taken its name.
-pub fn directory(environment: &Environment) -> Option<PathBuf> {
+pub fn make(environment: &Environment) -> Option<PathBuf> {
     let user = geteuid().as_raw();
     let runtime = environment.get("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|directory| directory.is_dir());
     let directory = runtime.unwrap_or("/tmp".into()).join(format!("nvcc-shim-cores-{user}"));

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Environment;
+use crate::os::Environment;
+use crate::os::usage::core_count;
 
 /// A heavy file needs about this much memory for each target that is compiled at once.
 pub const MEMORY_PER_THREAD: u64 = 2 << 30;
@@ -16,11 +17,6 @@ pub struct Memory {
     pub bytes: u64,
     /// Names what the limit belongs to. Processes with the same scope share it.
     pub scope: String,
-}
-
-/// Returns the cores that CPU affinity and the cgroup allow.
-pub fn core_count() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// Returns how many threads of nvcc fit.
