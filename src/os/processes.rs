@@ -52,11 +52,20 @@ pub fn memory_below(roots: &[i32]) -> Vec<u64> {
     totals
 }
 
-/// In `stat`, the name in parentheses may hold anything. The parent is the second field after it.
+/// Returns true if a signal such as Ctrl-Z has stopped the process.
+pub fn is_stopped(process: i32) -> bool {
+    status_field(process, 0).is_some_and(|state| state == "T")
+}
+
 fn parent_of(process: i32) -> Option<i32> {
+    status_field(process, 1)?.parse().ok()
+}
+
+/// Returns a field of `stat`, counted from the one after the name. That stands in parentheses, and may hold anything.
+fn status_field(process: i32, index: usize) -> Option<String> {
     let stat = fs::read(format!("/proc/{process}/stat")).ok()?;
     let fields = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
-    fields.split_whitespace().nth(1)?.parse().ok()
+    fields.split_whitespace().nth(index).map(Into::into)
 }
 
 /// Returns the resident pages without those of files. The compiler's own code is among those, and all compiles share it.

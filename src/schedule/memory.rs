@@ -3,6 +3,7 @@
 //! Each running compile holds a locked file, its claim, in a directory that all shims under the same limit share. A lock
 //! ends with its process, so a compile that dies frees its share. The next in line holds the gate while it waits, which
 //! keeps small compiles from overtaking a large one for ever. A running compile never needs the gate.
+//! Nobody waits for a process that is stopped, as by Ctrl-Z, and a compile within a compile waits for nothing.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -85,9 +86,7 @@ impl Ledger {
     /// Waits for room. Returns `None` if a signal ends the wait, or the directory cannot be written.
     pub fn claim(&self, concurrency: Concurrency, supervisor: &Supervisor) -> Option<Claim> {
         let start = Instant::now();
-        let gate = LockFile::create(&self.directory.join("gate")).ok()?;
-        // Where the file system has no locks, nothing waits.
-        wait_until(supervisor, || gate.try_lock(LockFile::WHOLE, Sharing::Exclusive) != LockState::Busy)?;
+        let _gate = self.pass_gate(supervisor)?;
         let mut had_to_wait = start.elapsed() > LONGEST_PAUSE;
         wait_until(supervisor, || {
             let has_room = self.has_room(concurrency);
@@ -95,10 +94,40 @@ impl Ledger {
             has_room
         })?;
         let bytes = if concurrency == Concurrency::Exclusive { self.usable } else { 0 };
-        let path = self.directory.join(format!("claim-{}-{bytes}", std::process::id()));
+        let path = self.claim_path(nix::unistd::getpid().as_raw(), bytes);
         let lock = LockFile::create(&path).ok()?;
         lock.try_lock(LockFile::WHOLE, Sharing::Exclusive);
         Some(Claim { path, _lock: lock, waited: if had_to_wait { start.elapsed() } else { Duration::ZERO } })
+    }
+
+    /// Returns true if a compile that holds a claim has started this process. Its claim counts for all that it starts.
+    pub fn covers_this_process(&self) -> bool {
+        processes::ancestors().any(|ancestor| {
+            let mut claims =
+                [0, self.usable].into_iter().flat_map(|bytes| LockFile::open(&self.claim_path(ancestor, bytes)));
+            claims.any(|claim| claim.state(LockFile::WHOLE) == LockState::Busy)
+        })
+    }
+
+    fn claim_path(&self, process: i32, bytes: u64) -> PathBuf {
+        self.directory.join(format!("claim-{process}-{bytes}"))
+    }
+
+    /// Waits until this process is the next in line. The gate's file names the process that holds it.
+    fn pass_gate(&self, supervisor: &Supervisor) -> Option<LockFile> {
+        let path = self.directory.join("gate");
+        let gate = LockFile::create(&path).ok()?;
+        wait_until(supervisor, || match gate.try_lock(LockFile::WHOLE, Sharing::Exclusive) {
+            LockState::Free => {
+                let _ = fs::write(&path, std::process::id().to_string());
+                true
+            }
+            LockState::Busy => {
+                fs::read_to_string(&path).is_ok_and(|holder| holder.parse().is_ok_and(processes::is_stopped))
+            }
+            LockState::Unsupported => true,
+        })?;
+        Some(gate)
     }
 
     /// Tells the compiles to come how much one has needed.
@@ -114,8 +143,11 @@ impl Ledger {
     /// more.
     fn has_room(&self, concurrency: Concurrency) -> bool {
         let (processes, claimed): (Vec<_>, Vec<_>) = self.running().into_iter().unzip();
+        if processes.iter().copied().all(processes::is_stopped) {
+            return true;
+        }
         if concurrency == Concurrency::Exclusive {
-            return processes.is_empty();
+            return false;
         }
         let peaks = self.peaks();
         // Measuring takes a moment, and is needless if the claims alone leave no room.
@@ -134,6 +166,8 @@ impl Ledger {
             let Some(claim) = entry.file_name().to_str().and_then(parse_claim) else { continue };
             match LockFile::open(&entry.path()).map(|lock| lock.state(LockFile::WHOLE)) {
                 Ok(LockState::Busy) => running.push(claim),
+                // Its process may have made it this moment, and be about to lock it.
+                _ if Path::new(&format!("/proc/{}", claim.0)).exists() => {}
                 _ => drop(fs::remove_file(entry.path())),
             }
         }

@@ -1,6 +1,11 @@
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+/// A command that hangs fails its test after this long.
+const PATIENCE: Duration = Duration::from_secs(600);
 
 pub struct Run(pub Command);
 
@@ -34,7 +39,15 @@ impl Run {
     }
 
     pub fn run(mut self) -> Ran {
-        let output = self.0.output().unwrap_or_else(|error| panic!("{:?}: {error}", self.0));
+        let child = self.0.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let child = child.unwrap_or_else(|error| panic!("{:?}: {error}", self.0));
+        let process = child.id().to_string();
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
+        let Ok(output) = receiver.recv_timeout(PATIENCE) else {
+            Command::new("sh").args(["-c", "kill -9 $0", &process]).status().unwrap();
+            panic!("{:?} has not ended after {:?}", self.0, PATIENCE);
+        };
         Ran {
             command: format!("{:?}", self.0),
             status: output.status,

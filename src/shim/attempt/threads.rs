@@ -27,7 +27,7 @@ fn builds_limit(call: &Call) -> usize {
 impl Share {
     /// Decides how many threads nvcc gets for this plan. With `threads=auto`, it claims idle cores for them.
     pub fn take(call: &Call, plan: &Plan) -> Self {
-        let Some(setting) = call.threads() else { return Self::default() };
+        let Some(setting) = call.threads else { return Self::default() };
         let targets = match &plan.built {
             Built::Images(images) => {
                 let virtual_architectures: Images = images.iter().map(|image| Image::ptx(image.from)).collect();

@@ -12,6 +12,7 @@ use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
 use crate::os::supervise::Command;
 use crate::os::{Bytes, Environment, Word, as_path, os_word, variables, word};
 use crate::plan::{self, BuildTargets, Facts, LinkInput, Plan, Step, Stop};
+use crate::schedule::Ledger;
 use crate::settings::{Choice, Mode, Policy, Threads, absolute, torch};
 use crate::store::shim_directory::PROBE_HEADER;
 use crate::toolkit;
@@ -30,6 +31,8 @@ pub struct Call<'a> {
     pub probe_queries: Option<probes::QueriedGpus>,
     /// What the user had in `TORCH_CUDA_ARCH_LIST`, if the call requests only what `run` put there.
     users_list: OnceCell<Option<Images>>,
+    /// The `threads` setting, if it applies to this call.
+    pub threads: Option<Threads>,
     pub warnings: Vec<String>,
     directory: OnceCell<PathBuf>,
 }
@@ -50,6 +53,7 @@ impl<'a> Call<'a> {
             additions: Vec::new(),
             probe_queries: None,
             users_list: OnceCell::new(),
+            threads: None,
             warnings: Vec::new(),
             directory: OnceCell::new(),
         };
@@ -59,7 +63,8 @@ impl<'a> Call<'a> {
                 || directory.parent().is_some_and(|parent| parent.ends_with("CMakeFiles/CMakeScratch"));
         }
         call.choose_policy()?;
-        if call.threads() == Some(Threads::Auto) {
+        call.threads = call.threads_that_apply();
+        if call.threads == Some(Threads::Auto) {
             call.invocation.arguments.take_over_threads();
         }
         if call.invocation.phase != Phase::Information {
@@ -209,19 +214,24 @@ impl<'a> Call<'a> {
         self.invocation.phase.makes_code() && !self.invocation.is_dry_run && !self.invocation.configures()
     }
 
-    /// Returns the `threads` setting, if it applies to this call.
-    pub fn threads(&self) -> Option<Threads> {
+    fn threads_that_apply(&self) -> Option<Threads> {
         let (settings, invocation) = (&self.context.settings, &self.invocation);
         let threads = settings.threads?;
         let compiles = invocation.phase.makes_fatbin() && !invocation.sources.is_empty();
         let may_choose = threads == Threads::Auto || invocation.threads.is_none();
         // sccache runs nvcc's steps itself, and would put the option in its key.
-        if compiles && may_choose && !settings.launches("sccache") { Some(threads) } else { None }
+        if !compiles || !may_choose || settings.launches("sccache") {
+            return None;
+        }
+        // A shim above this one has taken the memory and the cores already, and told nvcc how many threads it has.
+        let is_nested = threads == Threads::Auto
+            && Ledger::open(&self.context.environment).is_some_and(|ledger| ledger.covers_this_process());
+        if is_nested { None } else { Some(threads) }
     }
 
     /// Returns true if the call takes its turn for memory, and is repeated if it is killed for a lack of it.
     pub fn waits_for_memory(&self) -> bool {
-        self.threads() == Some(Threads::Auto) && self.has_lasting_output() && self.invocation.is_repeatable()
+        self.threads == Some(Threads::Auto) && self.has_lasting_output() && self.invocation.is_repeatable()
     }
 
     /// Returns true if ccache is behind the shim. It hashes only one target's text, so the shim must add the others.
