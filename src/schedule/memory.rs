@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::allowance::{self, MEMORY_PER_THREAD};
+use super::allowance::{self, MEMORY_PER_THREAD, Overrun};
 use super::shared_directory;
 use crate::os::supervise::Supervisor;
 use crate::os::{Environment, processes, variables};
@@ -35,6 +35,7 @@ pub struct Ledger {
     /// One line for each compile of this build that has ended.
     peaks_file: PathBuf,
     usable: u64,
+    overrun: Overrun,
     cores: usize,
 }
 
@@ -65,6 +66,12 @@ impl Peaks {
         let highest_tenth = peaks.len() / 10;
         Self { high: peaks[peaks.len() - 1 - highest_tenth], mean: peaks.iter().sum::<u64>() / peaks.len() as u64 }
     }
+
+    /// Takes every compile for as heavy as the heaviest so far, and one that is still to come for a heavy one at least.
+    fn cautious(peaks: &[u64]) -> Self {
+        let highest = peaks.iter().copied().max().unwrap_or(MEMORY_PER_THREAD);
+        Self { high: highest.max(MEMORY_PER_THREAD), mean: highest }
+    }
 }
 
 impl Ledger {
@@ -80,7 +87,13 @@ impl Ledger {
             None => nix::unistd::getsid(None).map_or(0, |session| session.as_raw().unsigned_abs().into()),
         };
         let peaks_file = directory.join(format!("peaks-{build:x}"));
-        Some(Self { directory, peaks_file, usable: limit.bytes, cores: allowance::cores(environment) })
+        Some(Self {
+            directory,
+            peaks_file,
+            usable: limit.bytes,
+            overrun: limit.overrun,
+            cores: allowance::cores(environment),
+        })
     }
 
     /// Waits for room. Returns `None` if a signal ends the wait, or the directory cannot be written.
@@ -181,7 +194,11 @@ impl Ledger {
         } else {
             fs::read_to_string(&self.peaks_file).unwrap_or_default()
         };
-        Peaks::of(text.lines().filter_map(|line| line.parse().ok()).collect())
+        let peaks: Vec<_> = text.lines().filter_map(|line| line.parse().ok()).collect();
+        match self.overrun {
+            Overrun::KillsOneProcess => Peaks::of(peaks),
+            Overrun::KillsTheBuild => Peaks::cautious(&peaks),
+        }
     }
 
     fn remove_expired_peaks(&self) {
@@ -249,6 +266,14 @@ mod tests {
         ] {
             assert_eq!(Peaks::of(peaks), Peaks { high, mean }, "{label}");
         }
+    }
+
+    #[test]
+    fn where_a_kill_ends_the_build_there_is_room_for_all_to_be_the_largest() {
+        let peaks = [vec![3 << 30], vec![1 << 28; 9]].concat();
+        assert!(fits(&[0], Peaks::of(peaks.clone()), 5 << 30, 16));
+        assert!(!fits(&[0], Peaks::cautious(&peaks), 5 << 30, 16));
+        assert!(fits(&[0], Peaks::cautious(&peaks), 6 << 30, 16));
     }
 
     #[test]
