@@ -34,14 +34,6 @@ pub static LIBRARIES: &[Library] = &[
 ];
 
 impl Library {
-    /// Returns true if an error says that one of its headers, or the library itself, was not found.
-    pub fn is_missing_in(&self, error: &str) -> bool {
-        let lacks_header = self.headers.iter().any(|header| {
-            error.contains(&format!(" {header}: No such file")) || error.contains(&format!("'{header}' file not found"))
-        });
-        lacks_header || error.contains(&format!("cannot find -l{}", self.name))
-    }
-
     /// Returns the texts by which a source or a build file asks for it.
     pub fn mentions(&self) -> Vec<String> {
         let includes = self.headers.iter().flat_map(|header| [format!("<{header}>"), format!("\"{header}\"")]);

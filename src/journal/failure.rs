@@ -6,14 +6,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Build, Record};
-use crate::arch::{Release, Version};
-use crate::causes::{Cause, Situation};
+use crate::causes::{self, Cause, Situation};
 use crate::nvcc::Phase;
 use crate::plan::Topic;
 use crate::text::{few_of, file_name, joined, shown};
-
-/// The last CUDA 12, which builds the most GPUs.
-const CUDA_12: Version = Version(12, 9);
 
 #[derive(Debug, Serialize)]
 pub struct Failure {
@@ -38,7 +34,7 @@ impl Build {
             let error = Some(format!("it {}", stop.what));
             return Some(Failure { files, error, cause: None, advice: Some(stop.remedy.clone()) });
         }
-        let lacks_a_symbol = call.error.as_ref().is_some_and(|error| error.contains("undefined reference"));
+        let lacks_a_symbol = call.error.as_deref().is_some_and(causes::is_undefined_reference);
         let foreseen = if lacks_a_symbol { self.foreseen_link_failure() } else { None };
         let cause = call.cause.or(foreseen.and_then(|foreseen| foreseen.cause));
         Some(Failure { advice: advice(cause, call), files, error: call.error.clone(), cause })
@@ -99,22 +95,21 @@ fn may_exist(source: &str) -> bool {
 
 /// Returns the source that a call's error names, or all of the call's files if it names none of them.
 fn failed_files(call: &Record) -> Vec<String> {
-    // An error starts with its place, as in `src/k.cu(3)` or `src/k.cu:3:1`.
-    let place = call.error.as_deref().and_then(|error| error.split(['(', ':']).next()).unwrap_or("nvcc");
+    let place = call.error.as_deref().map_or("nvcc", causes::origin_of);
     match call.subjects().iter().find(|path| file_name(path) == file_name(place)) {
         Some(path) => vec![path.clone()],
         // The journal does not list the sources of a call that has only host code.
-        None if call.subjects().is_empty() => vec![place.trim().into()],
+        None if call.subjects().is_empty() => vec![place.into()],
         None => call.subjects().to_vec(),
     }
 }
 
 /// Returns the remedy for the cause of a failed call, if it has one.
 fn advice(cause: Option<Cause>, call: &Record) -> Option<String> {
-    let cuda_12 = Release::new(CUDA_12, Vec::new());
     let files = failed_files(call);
     cause?.advice(Situation {
         file: files.first().map_or("", |path| file_name(path)),
-        cuda_12_builds_policy: call.policy.iter().all(|image| cuda_12.builds(image.target)),
+        error: call.error.as_deref().unwrap_or_default(),
+        policy: Some(&call.policy),
     })
 }

@@ -4,11 +4,11 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-use crate::causes::{self, Cause, Situation};
+use crate::causes::{Cause, Messages, Situation, gist};
 use crate::os::os_word;
 use crate::plan::Step;
 use crate::shim::{Call, Context};
-use crate::text::{shown, shown_path};
+use crate::text::shown_path;
 use crate::toolkit::auto::{host_compilers, trial_program};
 
 /// Returns what is wrong, if the program does not build.
@@ -43,12 +43,5 @@ fn error_with(context: &Context, host_compiler: Option<&Path>) -> Result<Option<
     if output.status.success() {
         return Ok(None);
     }
-    let text = String::from_utf8_lossy(&output.stderr);
-    Ok(Some(shown(causes::first_error(&text).or(text.lines().next()).unwrap_or("it gave no reason").as_bytes())))
-}
-
-/// Returns an `#error` without its place, and without the flag that nvcc suggests, which only brings other errors.
-fn gist(error: &str) -> &str {
-    let message = error.split_once("#error").map_or(error, |(_, message)| message.trim_start_matches([' ', '-']));
-    message.split(" The nvcc flag").next().unwrap_or(message).trim_end_matches(['.', '!'])
+    Ok(Some(Messages::new(&output.stderr).reason()))
 }

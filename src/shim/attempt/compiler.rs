@@ -7,7 +7,7 @@ use std::time::Duration;
 use tempfile::NamedTempFile;
 
 use super::ccache;
-use super::failure::{self, Ending};
+use super::ending::{Ending, ending};
 use super::outputs::{Outputs, SetAside};
 use super::sccache::Detour;
 use super::threads::{Share, append_flags};
@@ -60,7 +60,7 @@ impl<'a> Compiler<'a> {
         let files =
             if self.handling.may_discard_output() { self.outputs.set_aside(number)? } else { SetAside::default() };
         Ok(Attempt {
-            ending: failure::ending(exit, &messages.stderr),
+            ending: ending(exit, &messages.stderr),
             files_read: self.files_read(own_list.as_ref(), &files),
             cpu_time: usage::cpu_time() - cpu_time_before,
             step,

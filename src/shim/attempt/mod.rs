@@ -2,12 +2,12 @@
 
 pub mod ccache;
 mod compiler;
-mod failure;
+mod ending;
 mod outputs;
 pub mod sccache;
 mod threads;
 
 pub use compiler::{Attempt, Compiler};
-pub use failure::{Ending, cause, ending, ran_out_of_memory};
+pub use ending::{Ending, cause, ending, ran_out_of_memory};
 pub use outputs::{Outputs, SetAside};
 pub use threads::Share;

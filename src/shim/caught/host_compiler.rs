@@ -1,15 +1,18 @@
 //! GCC's compiler proper, `cc1` or `cc1plus`, on a file that the build did not give to nvcc.
 //!
-//! Many projects use the CUDA runtime from C or C++ files, and those break with CUDA 13 too. The compile runs with its own
-//! streams. Only if it fails is it run again, to read its first error.
+//! Many projects use the CUDA runtime from C or C++ files, and those break with CUDA 13 too. Its messages are held
+//! back until it ends, so that they can be read.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::ExitStatus;
 
 use crate::arch::Version;
-use crate::causes::{Cause, first_error};
+use crate::causes::{Cause, Messages};
 use crate::journal::{HostFailure, Record};
 use crate::nvcc::is_probe_file;
-use crate::os::supervise::{Command, Streams, Supervisor};
+use crate::os::held::Held;
+use crate::os::supervise::{Command, Supervisor};
 use crate::os::{as_path, path_bytes, preload, variables};
 use crate::settings::Installed;
 use crate::shim::diagnostics;
@@ -18,8 +21,6 @@ use crate::shim::request::ShimError;
 const SOURCE_EXTENSIONS: [&str; 6] = ["c", "cc", "cpp", "cxx", "c++", "C"];
 /// GCC exits with this for an error in the source, and with others for a fault of its own.
 const SOURCE_ERROR: i32 = 1;
-/// Which headers the compile read is not known, but only those of CUDA 13 and later give these errors.
-const CUDA_13: Version = Version(13, 0);
 const CAUSES: [Cause; 2] = [Cause::RemovedDeviceProperty, Cause::RemovedApi];
 
 /// Runs the compile, and tells the run if it fails for a known cause. It returns only if the compiler cannot be run.
@@ -28,14 +29,14 @@ pub fn watch(command: &Command) -> ShimError {
     if is_under_run
         && let Some(source) = source_of(command)
         && let Ok(supervisor) = Supervisor::start()
-        && let Ok(exit) = supervisor.run(command, Streams::default())
+        && let Ok((exit, held)) = Held::run(&supervisor, command)
     {
         if exit.status.code() == Some(SOURCE_ERROR)
-            && let Some(failure) = known_failure(command, source)
+            && let Some(failure) = known_failure(command, source, &Messages::new(&held.stderr))
         {
             diagnostics::append_host_failure(&command.environment, failure);
         }
-        supervisor.finish(exit.status);
+        supervisor.finish(if held.release().is_ok() { exit.status } else { ExitStatus::from_raw(SOURCE_ERROR << 8) });
     }
     command.exec().into()
 }
@@ -51,18 +52,15 @@ fn has_source_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| SOURCE_EXTENSIONS.iter().any(|known| extension == *known))
 }
 
-/// Runs a failed host compile again to read its first error. Returns that only if CUDA 13 is its cause.
-fn known_failure(command: &Command, source: &Path) -> Option<HostFailure> {
-    let mut in_english = command.clone();
-    in_english.environment.set("LC_ALL", "C");
-    let messages = in_english.output().ok()?.stderr;
-    let messages = console::strip_ansi_codes(&String::from_utf8_lossy(&messages)).into_owned();
-    let error = first_error(&messages)?;
-    let cause = Cause::of(error, CUDA_13).filter(|cause| CAUSES.contains(cause))?;
+/// Returns the first error of a failed compile, if a change in CUDA is its cause.
+fn known_failure(command: &Command, source: &Path, messages: &Messages) -> Option<HostFailure> {
     let installed = Installed::open(&preload::active(&command.environment)?).ok()?;
+    let newest = Version::known_toolkits().next_back();
+    let toolkit = installed.seal.compiler.as_ref().map(|compiler| compiler.release.version).or(newest)?;
+    let cause = Cause::of_failure(messages, toolkit).filter(|cause| CAUSES.contains(cause))?;
     Some(HostFailure {
         source: Record::text_of(&std::path::absolute(source).ok()?),
-        error: error.into(),
+        error: messages.reason(),
         cause,
         policy: installed.seal.settings.general.policy().map(|policy| policy.images()).unwrap_or_default(),
     })

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::AsFd;
 
 use crate::arch::{Image, Target};
+use crate::causes::Messages;
 use crate::os::held::{contents, memory_file};
 use crate::os::supervise::{Exit, Streams, Supervisor};
 use crate::os::{Bytes, Word, os_word, word};
@@ -63,7 +64,7 @@ impl<'a> Queries<'a> {
             options.push(c"-Xcompiler=-dD");
         }
         let answer = self.ask(source, Image::ptx(target), &options)?;
-        let is_cut_short = answer.stdout.is_empty() || memchr::memmem::find(&answer.stderr, b"fatal error").is_some();
+        let is_cut_short = answer.stdout.is_empty() || Messages::new(&answer.stderr).show_fatal_error();
         match answer.error {
             Some(error) if is_cut_short => Err(error),
             _ => Ok(answer.stdout),

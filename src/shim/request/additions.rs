@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::context::Context;
+use crate::arch::Version;
+use crate::causes::{Cause, Messages};
 use crate::nvcc::Invocation;
 use crate::os::supervise::Command;
 use crate::os::{Word, as_path, os_word, word};
@@ -63,7 +65,9 @@ fn is_refused(compiler: &Path, context: &Context, call: &Invocation) -> bool {
     let (Ok(program), Some(header)) = (which::which(program), version_check(context)) else { return false };
     let argv = vec![os_word(program), c"-E", c"-xc++", c"-D__CUDACC__", c"-o/dev/null", os_word(header)];
     let answer = Command::new(argv, context.environment.clone()).output();
-    answer.is_ok_and(|answer| memchr::memmem::find(&answer.stderr, b"-- unsupported ").is_some())
+    answer.is_ok_and(|answer| {
+        Cause::of_failure(&Messages::new(&answer.stderr), Version::default()) == Some(Cause::HostCompiler)
+    })
 }
 
 /// Returns the toolkit's header that refuses host compilers by their version.

@@ -10,10 +10,9 @@ use std::path::{Path, PathBuf};
 
 use super::clients::{self, Client, Order};
 use super::error::AutoError;
-use crate::causes::{self, Cause};
+use crate::causes::{Cause, Messages};
 use crate::os::{self, Environment};
 use crate::store::{CacheEntry, CacheKey, DataDirectory, Fetched, StoreError};
-use crate::text::shown;
 use crate::toolkit::{self, Nvcc, Supplements};
 
 const HOST_COMPILERS: &str = "{g++,clang++,g++-[0-9]*,clang++-[0-9]*,*-linux-gnu-g++}";
@@ -111,8 +110,7 @@ impl Trial<'_> {
                         Some(self.data.keep_header("bits/mathcalls.h", include_bytes!("mathcalls.h"))?);
                 }
                 Some(Cause::HostCompiler) => return Ok(TrialResult::Refused(error)),
-                // PyPI's nvcc 13.0 looks for its own libraries in `lib64`, but they are in `lib`.
-                _ if error.contains("-lcudadevrt") && supplements.library_roots.is_empty() => {
+                Some(Cause::RuntimeLibraryNotFound) if supplements.library_roots.is_empty() => {
                     let Some(toolkit) = self.nvcc.path.ancestors().nth(2) else { return Ok(TrialResult::Fails(error)) };
                     supplements.library_roots.push(toolkit.into());
                 }
@@ -138,9 +136,7 @@ impl Trial<'_> {
         if answer.status.success() {
             return Ok(None);
         }
-        let messages = String::from_utf8_lossy(&answer.stderr);
-        let error = causes::first_error(&messages).or(messages.lines().next()).unwrap_or("it gave no reason");
-        Ok(Some(shown(error.as_bytes())))
+        Ok(Some(Messages::new(&answer.stderr).reason()))
     }
 }
 

@@ -122,9 +122,7 @@ fn used_by(build: BuildCommand, environment: &Environment) -> Result<BTreeSet<St
     if let Some(error) = last_run {
         // The project may have changed, or have fetched more sources, since it was searched.
         used.extend(mentioned_under(&places));
-        used.extend(
-            LIBRARIES.iter().filter(|library| library.is_missing_in(&error)).map(|library| library.name.into()),
-        );
+        used.extend(crate::causes::missing_library(&error).map(|library| library.name.into()));
     }
     if known.as_ref() != Some(&used) {
         cached.write(&used);
