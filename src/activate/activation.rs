@@ -1,19 +1,21 @@
 //! The variables that send every kind of build to an installed shim. docs/running.md lists them.
 
 use std::env::split_paths;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use object::Object;
 
 use super::gpu_variables::{self, Extensions};
-use super::lookups::{self, COMPILERS, ROOTS, resolved, with_nvcc};
 use crate::os::preload::LIBRARY;
 use crate::os::variables::FOLLOWS_PATH;
-use crate::os::{Environment, colon_list, preload};
+use crate::os::{Environment, as_path, colon_list, path_bytes, preload};
 use crate::settings::{Installed, torch};
 use crate::store::shim_directory::{HEADER, STAND_INS};
-use crate::toolkit::{CCACHE_EXTRA_FILES, PyTorch, has_profile, is_shim};
+use crate::toolkit::{
+    self, CCACHE_EXTRA_FILES, Place, PlaceKind, PyTorch, is_real_nvcc, is_shim, resolved, words_of_command,
+};
 
 pub(super) type Variable = (&'static str, OsString);
 
@@ -73,14 +75,16 @@ impl Activation {
         let shim = installed.shim();
         let is_for_every = usage.redirect == Redirect::Every;
         // Setting a variable that was unset could take a build away from another toolkit that it would have found.
-        let may_add = is_for_every || lookups::leading_elsewhere(nvcc, outside).is_none();
-        if may_add || lookups::on_path(outside).is_some_and(|program| usage.redirect.covers(&program, nvcc, outside)) {
+        let may_add = is_for_every || toolkit::leading_elsewhere(nvcc, outside).is_none();
+        if may_add
+            || toolkit::first_on_path(outside).is_some_and(|program| usage.redirect.covers(&program, nvcc, outside))
+        {
             self.items.push(("PATH", installed.directory.join("bin").into()));
             if !is_for_every {
                 self.variables.push((FOLLOWS_PATH, "1".into()));
             }
         }
-        for name in COMPILERS {
+        for name in Place::redirected_variables(PlaceKind::Command) {
             let value = match outside.get(name) {
                 Some(command) => with_nvcc(command, |word| usage.redirect.covers(word, nvcc, outside), &shim),
                 // It would override a Makefile's `NVCC ?= nvcc -ccbin …`, and drop those flags.
@@ -92,7 +96,7 @@ impl Activation {
                 self.variables.push((name, value));
             }
         }
-        for name in ROOTS {
+        for name in Place::redirected_variables(PlaceKind::Root) {
             let is_redirected = match outside.get(name) {
                 Some(root) => is_for_every || usage.redirect.covers(&Path::new(root).join("bin/nvcc"), nvcc, outside),
                 None => may_add,
@@ -158,7 +162,7 @@ impl Redirect {
     fn covers(self, word: &Path, nvcc: &Path, environment: &Environment) -> bool {
         match resolved(word, environment) {
             Some(program) if program == nvcc || is_shim(&program) => true,
-            Some(program) => self == Self::Every && has_profile(&program) && program.ends_with("nvcc"),
+            Some(program) => self == Self::Every && is_real_nvcc(&program),
             None => self == Self::Every && word.ends_with("nvcc"),
         }
     }
@@ -188,8 +192,9 @@ fn deactivate(environment: &mut Environment) {
     }
     let Some(compiler) = &outer.seal.compiler else { return };
     let bin = compiler.path.parent().unwrap_or(&compiler.path);
-    for (names, real) in [(COMPILERS, compiler.path.as_path()), (ROOTS, bin.parent().unwrap_or(bin))] {
-        for name in names {
+    for (kind, real) in [(PlaceKind::Command, compiler.path.as_path()), (PlaceKind::Root, bin.parent().unwrap_or(bin))]
+    {
+        for name in Place::redirected_variables(kind) {
             let Some(old) = environment.get(name) else { continue };
             if let Some(value) = with_nvcc(old, |path| lies_in(path, &outer.directory), real) {
                 environment.set(name, value);
@@ -213,4 +218,15 @@ fn edit_list(environment: &mut Environment, name: &str, edit: impl FnOnce(&mut V
         edit(&mut items);
         environment.set(name, colon_list(items));
     }
+}
+
+/// Returns the command with its nvcc replaced by `new`, or `None` if it has no nvcc. Wrappers and flags stay.
+fn with_nvcc(command: &OsStr, is_nvcc: impl Fn(&Path) -> bool, new: &Path) -> Option<OsString> {
+    let mut words: Vec<_> = words_of_command(command).into_iter().map(|word| path_bytes(word).to_vec()).collect();
+    let index = words.iter().position(|word| is_nvcc(as_path(word)))?;
+    words[index] = match words.len() {
+        1 => path_bytes(new).into(),
+        _ => shlex::bytes::try_quote(path_bytes(new)).ok()?.into(),
+    };
+    Some(OsString::from_vec(words.join(&b' ')))
 }

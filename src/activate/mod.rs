@@ -6,12 +6,10 @@ mod error;
 mod for_run;
 mod gpu_variables;
 mod library;
-mod lookups;
 mod script;
 
 pub use activation::{Activation, Redirect, Usage};
 pub use directory::{include_option, install, self_contained};
 pub use error::InstallError;
 pub use for_run::{can_intercept, cuda_home_for_run, ensure_installed};
-pub use lookups::leading_elsewhere;
 pub use script::ScriptFormat;

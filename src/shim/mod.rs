@@ -47,14 +47,14 @@ fn become_nvcc(
     mut environment: Environment,
 ) -> Result<Infallible, ShimError> {
     os::log::start(&environment);
-    if let Some(program) = caught.filter(|program| !is_real_nvcc(program)) {
-        return Err(caught::run(program, arguments, environment));
-    }
     // A dynamic build of this program, in a toolkit's directory or a mirror of one, looks like nvcc to the library.
     if let Some(program) = caught.filter(|path| toolkit::is_shim(path)) {
         preload::remove(&mut environment);
         arguments[0] = os_word(program);
         return Err(Command::new(arguments, environment).exec().into());
+    }
+    if let Some(program) = caught.filter(|program| !toolkit::is_real_nvcc(program)) {
+        return Err(caught::run(program, arguments, environment));
     }
     // nvcc runs its linker without the preloaded library, so its own words are looked at.
     if preload::active(&environment).is_some() && !arguments.contains(&c"-c") {
@@ -84,13 +84,6 @@ fn become_nvcc(
         Style::Exec => exec(&call, plan),
         Style::Watch | Style::MayRetry => pipeline::run(&call, plan, handling),
     }
-}
-
-/// Returns true for a toolkit's own nvcc. The name counts too, since in a conda environment ccache and the linker also
-/// lie beside nvcc's profile.
-fn is_real_nvcc(program: &Path) -> bool {
-    let name = program.file_name().unwrap_or_default().as_encoded_bytes();
-    name.starts_with(b"nvcc") && toolkit::has_profile(program)
 }
 
 /// Replaces this process with the real nvcc, and leaves the arguments as they are.

@@ -4,41 +4,32 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use self::Lookup::{BehindPath, In};
 use crate::cli::output;
 use crate::os::{Environment, preload};
 use crate::settings::Installed;
 use crate::text::shown_path;
-use crate::toolkit::{self};
+use crate::toolkit::{self, Place};
 
-/// One place where a build tool looks for nvcc.
+/// One way in which a build tool looks for nvcc.
 enum Lookup {
-    Program(&'static str),
-    Root(&'static str),
-    Prefixes,
-    Path,
+    In(Place),
     /// The tool asks the nvcc on `PATH` where its toolkit is, and then calls the real nvcc there.
     BehindPath,
-    Default,
 }
 
 /// Each kind of build, and where it looks, in its order.
 const BUILDS: [(&str, &[Lookup]); 7] = [
-    ("nvcc on PATH and Meson", &[Lookup::Path]),
-    ("CMake", &[Lookup::Program("CUDACXX"), Lookup::Prefixes, Lookup::Path, Lookup::Root("CUDA_PATH")]),
-    ("CMake's FindCUDA", &[Lookup::Program("CUDA_NVCC_EXECUTABLE"), Lookup::BehindPath]),
+    ("nvcc on PATH and Meson", &[In(Place::PATH)]),
+    ("CMake", &[In(Place::CUDACXX), In(Place::CMAKE_PREFIX_PATH), In(Place::PATH), In(Place::CUDA_PATH)]),
+    ("CMake's FindCUDA", &[In(Place::CUDA_NVCC_EXECUTABLE), BehindPath]),
     (
         "PyTorch extensions",
-        &[
-            Lookup::Program("PYTORCH_NVCC"),
-            Lookup::Root("CUDA_HOME"),
-            Lookup::Root("CUDA_PATH"),
-            Lookup::Path,
-            Lookup::Default,
-        ],
+        &[In(Place::PYTORCH_NVCC), In(Place::CUDA_HOME), In(Place::CUDA_PATH), In(Place::PATH), In(Place::DEFAULT)],
     ),
-    ("$CUDA_HOME/bin/nvcc", &[Lookup::Root("CUDA_HOME"), Lookup::Default]),
-    ("$CUDA_PATH/bin/nvcc", &[Lookup::Root("CUDA_PATH"), Lookup::Default]),
-    ("$NVCC (CuPy and Rust's cc)", &[Lookup::Program("NVCC"), Lookup::Path]),
+    ("$CUDA_HOME/bin/nvcc", &[In(Place::CUDA_HOME), In(Place::DEFAULT)]),
+    ("$CUDA_PATH/bin/nvcc", &[In(Place::CUDA_PATH), In(Place::DEFAULT)]),
+    ("$NVCC (CuPy and Rust's cc)", &[In(Place::NVCC), In(Place::PATH)]),
 ];
 
 const ACTIVATE: &str = "run the build under nvcc-shim run, or eval \"$(nvcc-shim env DIR)\" first";
@@ -80,17 +71,10 @@ impl Reach {
 
 /// Returns every nvcc that is on `PATH`, in a variable or under `/usr/local`.
 pub fn compilers(real: Option<&Path>, environment: &Environment) -> Vec<FoundNvcc> {
-    let mut paths: Vec<_> = which::which_all("nvcc").into_iter().flatten().collect();
-    let places = BUILDS.iter().flat_map(|(_, places)| *places);
-    paths.extend(places.filter_map(|place| Some(place.look(real, environment)?.0)).chain(real.map(Into::into)));
-    let mut local: Vec<_> = std::fs::read_dir("/usr/local")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path().join("bin/nvcc"))
-        .collect();
-    local.sort();
-    paths.extend(local.into_iter().filter(|path| path.is_file()));
+    let mut paths: Vec<_> = Place::ALL.iter().flat_map(|place| place.candidates(environment)).collect();
+    paths.extend(real.map(Into::into));
+    paths.extend(toolkit::versioned_toolkits());
+    paths.retain(|path| path.is_file());
     let mut seen = std::collections::HashSet::new();
     paths.retain(|path| seen.insert(path.clone()));
     paths.iter().map(|path| described(path, environment)).collect()
@@ -169,23 +153,14 @@ fn condensed_table(mut rows: Vec<BuildRow>) -> String {
     output::table([first].into_iter().chain(rows.into_iter().map(|row| [row.build.into(), row.result, row.nvcc])))
 }
 
-fn nvcc_under(root: impl AsRef<Path>) -> Option<PathBuf> {
-    Some(root.as_ref().join("bin/nvcc")).filter(|path| path.is_file())
-}
-
 impl Lookup {
     /// Returns the nvcc that this lookup finds, and what led to it.
     fn look(&self, real: Option<&Path>, environment: &Environment) -> Option<(PathBuf, &'static str)> {
+        let first_in = |place: Place| place.candidates(environment).into_iter().find(|path| path.is_file());
         match *self {
-            Self::Program(name) => Some((which::which(environment.get(name)?).ok()?, name)),
-            Self::Root(name) => Some((nvcc_under(environment.get(name)?)?, name)),
-            Self::Prefixes => {
-                let mut prefixes = std::env::split_paths(environment.get("CMAKE_PREFIX_PATH")?);
-                Some((prefixes.find_map(nvcc_under)?, "CMAKE_PREFIX_PATH"))
-            }
-            Self::Path => Some((which::which("nvcc").ok()?, "PATH")),
-            Self::BehindPath => Some((which::which("nvcc").ok().and(real)?.into(), "the toolkit's root")),
-            Self::Default => Some((nvcc_under("/usr/local/cuda")?, "default")),
+            In(Place::DEFAULT) => Some((first_in(Place::DEFAULT)?, "default")),
+            In(place) => Some((first_in(place)?, place.name)),
+            BehindPath => Some((first_in(Place::PATH).and(real)?.into(), "the toolkit's root")),
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::error::Error;
 
-use crate::activate::{InstallError, Redirect, can_intercept, ensure_installed, leading_elsewhere};
+use crate::activate::{InstallError, Redirect, can_intercept, ensure_installed};
 use crate::cli::settings::{NoCompiler, compiler_to_install};
 use crate::os::{self, Environment};
 use crate::settings::{InForce, Installed, Key, Settings, Switch};
 use crate::text::shown_path;
 use crate::toolkit::auto::BuildCommand;
-use crate::toolkit::{ANY, FindError};
+use crate::toolkit::{ANY, FindError, leading_elsewhere};
 
 /// Returns the shim for a run, and which builds are to be sent to it. If no one toolkit serves every build, the shim
 /// relies on interception alone.

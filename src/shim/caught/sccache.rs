@@ -8,8 +8,7 @@ use crate::toolkit;
 pub fn move_behind_the_shim(command: &mut Command) {
     let Some(compiler) = command.argv.get(1).map(|word| as_path(word.to_bytes())) else { return };
     let Ok(program) = which::which_in(compiler, command.environment.get("PATH"), ".") else { return };
-    let is_named_nvcc = compiler.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"nvcc"));
-    if !is_named_nvcc || (!toolkit::is_shim(&program) && toolkit::is_cache(&program)) {
+    if !toolkit::is_named_nvcc(compiler) || (!toolkit::is_shim(&program) && toolkit::is_cache(&program)) {
         return;
     }
     command.environment.set(variables::CACHE_IN_FRONT, as_path(command.program.to_bytes()));

@@ -116,5 +116,5 @@ fn toolkit_put_in_front(in_force: &InForce, environment: &Environment) -> Option
         return None;
     }
     let first = which::which_in("nvcc", environment.get("PATH"), ".").ok()?.canonicalize().ok()?;
-    if toolkit::is_toolkits_nvcc(&first) && !in_force.was_installed_with(&first) { Some(first) } else { None }
+    if toolkit::is_real_nvcc(&first) && !in_force.was_installed_with(&first) { Some(first) } else { None }
 }

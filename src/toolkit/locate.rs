@@ -1,13 +1,12 @@
 //! Finding the real nvcc, and never a shim or a cache that would lead back to one.
 
-use std::env::split_paths;
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Nvcc, is_shim, python};
-use crate::os::{Environment, path_bytes};
+use super::{Nvcc, Place, PlaceKind, is_named_nvcc, is_shim, python};
+use crate::os::{Environment, list_directory, path_bytes};
 use crate::store::shim_directory;
 
 /// The value of the `nvcc` setting that means whichever compiler the build calls.
@@ -89,17 +88,50 @@ pub fn in_python_packages(packages: &[PathBuf], environment: &Environment) -> Op
 
 /// Returns every real nvcc in the usual places, and those that NVIDIA's installers put beside the default one.
 pub fn installed(environment: &Environment) -> Vec<Nvcc> {
-    let mut versioned = ["/usr/local", "/opt"].map(|parent| crate::os::list_directory(parent.as_ref())).concat();
-    versioned.retain(|root| root.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"cuda")));
-    let candidates = usual_places(environment).chain(versioned.into_iter().rev().map(|root| root.join("bin/nvcc")));
+    let candidates = usual_places(environment).chain(versioned_toolkits());
     candidates.filter_map(|candidate| examine(&candidate, environment).ok()).collect()
 }
 
+/// Returns the nvcc of each directory such as `/usr/local/cuda-12.9`, the last by name first.
+pub fn versioned_toolkits() -> Vec<PathBuf> {
+    let mut programs = Vec::new();
+    for place in Place::ALL.iter().filter(|place| place.kind == PlaceKind::FixedRoot) {
+        let siblings = list_directory(&Path::new(place.name).with_file_name("")).into_iter().rev();
+        let roots = siblings.filter(|root| path_bytes(root).starts_with(place.name.as_bytes()));
+        programs.extend(roots.map(|root| root.join("bin/nvcc")).filter(|program| program.is_file()));
+    }
+    programs
+}
+
 fn usual_places(environment: &Environment) -> impl Iterator<Item = PathBuf> {
-    let on_path = environment.get("PATH").into_iter().flat_map(split_paths).map(|directory| directory.join("nvcc"));
-    let named_roots = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(|name| environment.get(name));
-    let roots = named_roots.chain(["/usr/local/cuda", "/opt/cuda"].map(OsStr::new));
-    on_path.chain(roots.map(|root| Path::new(root).join("bin/nvcc")))
+    Place::ALL.iter().filter(|place| place.is_searched).flat_map(|place| place.candidates(environment))
+}
+
+/// Looks for a way in which a build could find another compiler than `nvcc`. Returns that place and that compiler.
+pub fn leading_elsewhere(nvcc: &Path, environment: &Environment) -> Option<(&'static str, PathBuf)> {
+    for place in Place::ALL {
+        let mut programs: Vec<_> = match place.kind {
+            PlaceKind::SearchPath => first_on_path(environment).into_iter().collect(),
+            _ => place.candidates(environment).iter().flat_map(fs::canonicalize).collect(),
+        };
+        // A wrapper in a command may well lead to the same compiler.
+        programs.retain(|program| place.kind != PlaceKind::Command || is_real_nvcc(program));
+        if let Some(other) = programs.into_iter().find(|program| program != nvcc && !is_shim(program)) {
+            return Some((place.name, other));
+        }
+    }
+    None
+}
+
+/// Returns the first nvcc on `PATH`. It skips a link to sccache, because the shim must go in front of that.
+pub fn first_on_path(environment: &Environment) -> Option<PathBuf> {
+    let programs = which::which_in_all("nvcc", environment.get("PATH"), ".").ok()?;
+    programs.filter_map(|program| program.canonicalize().ok()).find(|program| !program.ends_with("sccache"))
+}
+
+/// Returns the real file of the program that a word names.
+pub fn resolved(word: &Path, environment: &Environment) -> Option<PathBuf> {
+    which::which_in(word, environment.get("PATH"), ".").ok()?.canonicalize().ok()
 }
 
 /// Returns the real nvcc at `candidate`, or why it cannot be used. A shim, a cache or a wrapper that led here would
@@ -114,7 +146,7 @@ fn examine(candidate: &Path, environment: &Environment) -> Result<Nvcc, Unusable
     }
     // nvcc looks for its toolkit beside argv[0] and follows no link to it.
     let path = fs::canonicalize(candidate).map_err(|_| Unusable::Missing)?;
-    let is_wrapper = !has_profile(&path);
+    let is_wrapper = !has_toolkit_beside_it(&path);
     if is_wrapper && is_cache(&path) {
         return Err(Unusable::Cache);
     }
@@ -122,14 +154,14 @@ fn examine(candidate: &Path, environment: &Environment) -> Result<Nvcc, Unusable
     if nvcc.was_visited(environment) { Err(Unusable::Visited) } else { Ok(nvcc) }
 }
 
-/// Returns true if `nvcc.profile` lies beside a program, as it does beside a toolkit's own nvcc.
-pub fn has_profile(program: &Path) -> bool {
-    program.with_file_name("nvcc.profile").exists()
+/// Returns true if the file is a toolkit's own nvcc, and neither a shim nor a wrapper.
+pub fn is_real_nvcc(program: &Path) -> bool {
+    has_toolkit_beside_it(program) && !is_shim(program)
 }
 
-/// Returns true if the file is a toolkit's own nvcc, and neither a shim nor a wrapper.
-pub fn is_toolkits_nvcc(program: &Path) -> bool {
-    program.ends_with("nvcc") && !is_shim(program) && has_profile(program)
+/// The name counts too, since in a conda environment ccache and the linker also lie beside nvcc's profile.
+fn has_toolkit_beside_it(program: &Path) -> bool {
+    is_named_nvcc(program) && program.with_file_name("nvcc.profile").exists()
 }
 
 /// Returns true for a compiler cache. A copy or a hard link under another name is recognised by its contents.
