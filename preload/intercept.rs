@@ -42,7 +42,7 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
     // SAFETY: each buffer has room for what the kernel writes and for what is added, and every string ends in NUL.
     unsafe {
         call(prctl, [PR_GET_NAME, name.as_mut_ptr() as usize, 0, 0]);
-        let is_linker = is_one_of(name.as_ptr(), [b"ld\0", b"ld.bfd\0", b"ld.gold\0", b"ld.lld\0"]);
+        let is_linker = is_one_of(name.as_ptr(), [b"ld\0", b"ld.", b"mold\0", b"lld\0"]);
         let links_with_ours = is_linker && may_name_our_directory(argv.cast());
         let is_helper =
             links_with_ours || starts_with(name.as_ptr(), b"cc1\0") || starts_with(name.as_ptr(), b"cc1plus\0");
@@ -57,7 +57,7 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
         profile.offset(start).cast::<[u8; 13]>().write(*b"nvcc.profile\0");
         let is_nvcc = starts_with(file, b"nvcc") && call(faccessat, [AT_FDCWD, profile as usize, 0, 0]) == 0;
         let is_other = is_helper || is_one_of(file, [b"nvcc\0", b"ccache", b"sccache\0", b"__nvcc_device_query\0"]);
-        if is_nvcc || (is_other && !is_let_through(envp)) {
+        if is_nvcc || (is_other && !is_let_through(envp, program, length as usize)) {
             word.cast::<[u8; PREFIX.len()]>().write(PREFIX);
             let count = argv.sub(1).replace(word as usize);
             call(execve, [ptr::read_volatile(&SHIM.as_ptr()) as usize, argv.sub(1) as usize, envp as usize, 0]);
@@ -76,12 +76,14 @@ unsafe fn read_own_path(buffer: *mut u8) -> isize {
     unsafe { call(readlinkat, [AT_FDCWD, c"/proc/self/exe".as_ptr() as usize, buffer as usize, PATH_MAX - 32]) }
 }
 
-/// Returns true if the shim itself has started this program.
-unsafe fn is_let_through(envp: *const *const u8) -> bool {
-    // SAFETY: the caller passes a list of strings that ends in a null pointer.
+/// Returns true if the shim itself has started `program`, a string of `length` bytes. Its children are caught again.
+unsafe fn is_let_through(envp: *const *const u8, program: *const u8, length: usize) -> bool {
+    const NAME: &[u8] = b"NVCC_SHIM_LET_THROUGH=";
+    // SAFETY: the caller passes a list of strings that ends in a null pointer, and a path with its NUL.
     unsafe {
+        let path = &*ptr::slice_from_raw_parts(program, length + 1);
         let mut entries = (0..).map(|index| envp.add(index).read()).take_while(|entry| !entry.is_null());
-        entries.any(|entry| starts_with(entry, b"_NVCC_SHIM_LET_THROUGH="))
+        entries.any(|entry| starts_with(entry, NAME) && starts_with(entry.add(NAME.len()), path))
     }
 }
 

@@ -23,7 +23,7 @@ fn with_memory(sandbox: &Sandbox, megabytes: u32, script: &str) -> Run {
 
 #[test]
 fn two_builds_share_the_allowance_and_one_compile_always_runs() {
-    let script = "(_NVCC_SHIM_BUILD=one compile a) & started a; (_NVCC_SHIM_BUILD=two compile b) & next_in_line $!; touch b.go; sleep 0.3; touch a.go";
+    let script = "(NVCC_SHIM_BUILD=one compile a) & started a; (NVCC_SHIM_BUILD=two compile b) & next_in_line $!; touch b.go; sleep 0.3; touch a.go";
     assert_eq!(with_memory(&Sandbox::new(), 1, script).ok().stdout, "start a end a start b end b\n");
 }
 

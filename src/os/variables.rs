@@ -12,15 +12,31 @@ pub const RUN_JOURNALS: &str = "NVCC_SHIM_RUN_JOURNALS";
 pub const TORCH_LISTS: &str = "NVCC_SHIM_TORCH_LISTS";
 /// The wrappers that a call has been through. One that calls `nvcc` again gets the next compiler, not a loop.
 pub const VISITED: &str = "NVCC_SHIM_VISITED";
-/// Set for a program that this one has caught and now runs, or asks about the real machine. It lacks the prefix, under
-/// which earlier releases refuse what they do not know.
-pub const LET_THROUGH: &str = "_NVCC_SHIM_LET_THROUGH";
+/// The path of the program that this one has caught and now runs, and which must not be caught again.
+pub const LET_THROUGH: &str = "NVCC_SHIM_LET_THROUGH";
+/// Set for a program that this one asks about the real machine. A stand-in passes the question on.
+pub const REAL_GPUS: &str = "NVCC_SHIM_REAL_GPUS";
+/// A mark for each call of the shim that this process works for, separated by colons.
+pub const CALLS: &str = "NVCC_SHIM_CALLS";
 /// The sccache that a build has put in front of this call. The shim runs it as its launcher.
-pub const CACHE_IN_FRONT: &str = "_NVCC_SHIM_CACHE_IN_FRONT";
+pub const CACHE_IN_FRONT: &str = "NVCC_SHIM_CACHE_IN_FRONT";
 /// Set by `run` under `threads=auto`. It names the build, whose compiles tell each other how much memory they need.
-pub const BUILD: &str = "_NVCC_SHIM_BUILD";
+pub const BUILD: &str = "NVCC_SHIM_BUILD";
 /// Set by a `run` that has put its shim first on `PATH` for the build's own toolkit, which nobody chose.
-pub const FOLLOWS_PATH: &str = "_NVCC_SHIM_FOLLOWS_PATH";
+pub const FOLLOWS_PATH: &str = "NVCC_SHIM_FOLLOWS_PATH";
 
 /// The variables with the prefix `NVCC_SHIM_` that hold no setting.
-pub const ALL: &[&str] = &[CONFIG, LOG, RUN_TARGETS, RUN_JOURNALS, TORCH_LISTS, VISITED];
+pub const ALL: &[&str] = &[
+    CONFIG,
+    LOG,
+    RUN_TARGETS,
+    RUN_JOURNALS,
+    TORCH_LISTS,
+    VISITED,
+    LET_THROUGH,
+    REAL_GPUS,
+    CALLS,
+    CACHE_IN_FRONT,
+    BUILD,
+    FOLLOWS_PATH,
+];

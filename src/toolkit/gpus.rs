@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::arch::{Driver, Target, ascending, list};
 use crate::os::signals::output_of;
-use crate::os::variables::LET_THROUGH;
+use crate::os::variables::REAL_GPUS;
 
 pub const NVIDIA_SMI: &str = "nvidia-smi";
 pub const DEVICE_QUERY: &str = "__nvcc_device_query";
@@ -40,7 +40,7 @@ pub fn installed_driver() -> Option<Driver> {
 
 /// Returns what a program prints, or nothing if it fails. Any stand-in passes the question on to the real program.
 fn answer(command: &mut Command) -> String {
-    let output = output_of(command.env(LET_THROUGH, "1")).ok().filter(|output| output.status.success());
+    let output = output_of(command.env(REAL_GPUS, "1")).ok().filter(|output| output.status.success());
     output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default()
 }
 

@@ -9,6 +9,7 @@ mod failing;
 mod harmless;
 mod images;
 mod large;
+mod linkers;
 mod lockstep;
 mod module_files;
 mod other_tools;

@@ -15,7 +15,7 @@ use crate::arch::Image;
 use crate::nvcc::Phase;
 use crate::os::held::{contents, memory_file};
 use crate::os::supervise::{Command, Streams, Supervisor};
-use crate::os::{self, Word, as_path, colon_list, variables};
+use crate::os::{self, Word, as_path, colon_list};
 use crate::plan::Plan;
 use crate::shim::request::{Call, ShimError};
 use crate::shim::targets::possible_architectures;
@@ -24,14 +24,14 @@ use crate::store::{DataDirectory, UncachedMark};
 use crate::toolkit::{self, CCACHE_EXTRA_FILES};
 
 /// Returns true for ccache, also for a copy of it that is named nvcc.
-fn is_ccache(program: &Path) -> bool {
+pub fn is_ccache(program: &Path) -> bool {
     let name = program.file_name().unwrap_or_default().as_encoded_bytes();
     name.starts_with(b"ccache") || (name == b"nvcc" && toolkit::is_cache(program))
 }
 
 /// Makes an intercepted ccache hash the policy too, if it is about to compile CUDA.
-pub fn add_policy_to_key(program: &Path, command: &mut Command) {
-    if !command.argv.iter().any(names_cuda) || !is_ccache(program) {
+pub fn add_policy_to_key(command: &mut Command) {
+    if !command.argv.iter().any(names_cuda) {
         return;
     }
     let root = std::env::current_exe().ok().and_then(|shim| shim_directory::of_shim(&shim));
@@ -56,8 +56,7 @@ fn add_to_key(ccache: &mut Command, file: Option<PathBuf>) {
         ccache.argv[index] = os::word([setting, separator, os::path_bytes(file)].concat());
         return;
     }
-    let mut question = Command { argv: vec![c"ccache", c"-k", c"extra_files_to_hash"], ..ccache.clone() };
-    question.environment.set(variables::LET_THROUGH, "1");
+    let question = Command { argv: vec![c"ccache", c"-k", c"extra_files_to_hash"], ..ccache.clone() };
     match (question.output(), file) {
         (Ok(answer), Some(file)) if answer.status.success() => {
             let own = Some(as_path(answer.stdout.trim_ascii_end())).filter(|own| !os::path_bytes(own).is_empty());

@@ -18,17 +18,18 @@ use crate::os::{Environment, Word, as_path, os_word, variables};
 /// only on failure.
 pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimError {
     let mut command = Command { program: os_word(program), argv, environment };
-    command.environment.set(variables::LET_THROUGH, "1");
+    command.environment.set(variables::LET_THROUGH, program);
     let called = as_path(command.argv[0].to_bytes()).file_name().unwrap_or_default().as_encoded_bytes();
     if called == b"cc1" || called == b"cc1plus" {
         return host_compiler::watch(&command);
     }
-    if called == b"ld" || called.starts_with(b"ld.") {
-        for_link(&mut command.argv, &command.environment);
-    } else if program.ends_with("sccache") {
+    if program.ends_with("sccache") {
         sccache::move_behind_the_shim(&mut command);
+    } else if ccache::is_ccache(program) {
+        ccache::add_policy_to_key(&mut command);
     } else {
-        ccache::add_policy_to_key(program, &mut command);
+        // A linker has many names, and may be a script that a shell runs.
+        for_link(&mut command.argv, &command.environment);
     }
     command.exec().into()
 }

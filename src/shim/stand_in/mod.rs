@@ -28,7 +28,7 @@ pub fn main(name: &str, caught: Option<&Path>, argv: Vec<Word>, mut environment:
     let device_query = if name == DEVICE_QUERY { real.as_deref().or(nvcc) } else { nvcc };
 
     if let Some(seal) = &seal
-        && !environment.has(variables::LET_THROUGH)
+        && !environment.has(variables::REAL_GPUS)
         && let shown @ [lowest, ..] = &seal.settings.shown_gpus()[..]
         && !toolkit::visible_gpus(device_query).is_ok_and(|present| present.iter().any(|gpu| shown.contains(gpu)))
     {
@@ -44,7 +44,8 @@ pub fn main(name: &str, caught: Option<&Path>, argv: Vec<Word>, mut environment:
         }
     }
     let Some(real) = real else { return refuse(name) };
-    environment.set(variables::LET_THROUGH, "1");
+    environment.set(variables::REAL_GPUS, "1");
+    environment.set(variables::LET_THROUGH, &real);
     os::say(Command { program: os_word(real), argv, environment }.exec());
     126
 }
