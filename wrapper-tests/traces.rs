@@ -43,6 +43,20 @@ fn a_runpath_in_a_response_file_names_the_toolkits_real_directory() {
 }
 
 #[test]
+fn debug_information_names_the_toolkits_own_headers() {
+    let sandbox = Sandbox::new();
+    sandbox.write("host.cpp", "#include <cuda_runtime.h>\ndim3 size;");
+    for compile in ["nvcc -g -lineinfo -c plain.cu -I$root/include", "g++ -g -c host.cpp -I $root/include"] {
+        sandbox.under_run("sh -c").arg(format!("root=$(dirname $(which nvcc))/..; {compile} -o k.o")).ok();
+        let object = sandbox.read("k.o");
+        assert!(
+            object.contains(sandbox.toolkit.root.to_str().unwrap()) && !object.contains("/nvcc-shim/"),
+            "{compile}"
+        );
+    }
+}
+
+#[test]
 fn a_toolkit_in_nvidias_layout_is_named_itself_and_another_has_one_mirror() {
     let sandbox = Sandbox::new();
     let cuda_home =

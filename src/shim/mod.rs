@@ -56,9 +56,12 @@ fn become_nvcc(
     if let Some(program) = caught.filter(|program| !toolkit::is_real_nvcc(program)) {
         return Err(caught::run(program, arguments, environment));
     }
-    // nvcc runs its linker without the preloaded library, so its own words are looked at.
-    if preload::active(&environment).is_some() && !arguments.contains(&c"-c") {
-        caught::for_link(&mut arguments, &environment);
+    // nvcc runs the host compiler and the linker without the preloaded library, so its own words are looked at.
+    if preload::active(&environment).is_some() {
+        caught::name_real_directories(&mut arguments);
+        if !arguments.contains(&c"-c") {
+            caught::for_link(&mut arguments, &environment);
+        }
     }
     arguments.remove(0);
     let in_force = InForce::of(Purpose::Compile, &Options::default(), &environment)?;

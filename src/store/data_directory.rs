@@ -43,6 +43,11 @@ impl Area {
         }
     }
 
+    /// Returns true if a text names a directory of [`Self::SEEN_BY_BUILDS`].
+    pub fn is_seen_by_builds(text: &[u8]) -> bool {
+        Self::SEEN_BY_BUILDS.iter().any(|area| area.is_named_in(text))
+    }
+
     pub fn is_named_in(self, text: &[u8]) -> bool {
         memchr::memmem::find(text, self.place().as_bytes()).is_some()
     }

@@ -45,14 +45,10 @@ fn replace_mirrors(arguments: &mut [Word]) {
         let is_search_path = argument.starts_with(b"-L") || arguments[..index].last() == Some(&c"-L");
         // CMake ends its own RUNPATH with a colon, and must find the same text again to replace it at install.
         let is_cmakes = argument.ends_with(b":");
-        if !is_search_path && !is_cmakes && names_a_mirror(argument) {
+        if !is_search_path && !is_cmakes && Area::is_seen_by_builds(argument) {
             arguments[index] = word(with_real_directories(argument));
         }
     }
-}
-
-fn names_a_mirror(text: &[u8]) -> bool {
-    Area::SEEN_BY_BUILDS.iter().any(|area| area.is_named_in(text))
 }
 
 /// Returns a linker's argument with each path into the toolkit's mirror replaced by the toolkit's real directories.
@@ -61,7 +57,7 @@ fn with_real_directories(argument: &[u8]) -> Vec<u8> {
     for part in argument.split_inclusive(|byte| SEPARATORS.contains(byte)) {
         let has_separator = part.last().is_some_and(|last| SEPARATORS.contains(last));
         let (path, separator) = part.split_at(part.len() - usize::from(has_separator));
-        let real = if names_a_mirror(path) { real_directories(as_path(path)) } else { BTreeSet::new() };
+        let real = if Area::is_seen_by_builds(path) { real_directories(as_path(path)) } else { BTreeSet::new() };
         if real.is_empty() {
             rewritten.extend(path);
         } else {

@@ -1,12 +1,14 @@
 //! The programs other than nvcc that the preloaded library catches. Each is run as it was called, or with a small change.
 
 mod host_compiler;
+mod includes;
 mod linker;
 mod response_file;
 mod sccache;
 
 use std::path::Path;
 
+pub use includes::name_real_directories;
 pub use linker::for_link;
 
 use super::attempt::ccache;
@@ -21,6 +23,7 @@ pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimErr
     command.environment.set(variables::LET_THROUGH, program);
     let called = as_path(command.argv[0].to_bytes()).file_name().unwrap_or_default().as_encoded_bytes();
     if called == b"cc1" || called == b"cc1plus" {
+        name_real_directories(&mut command.argv);
         return host_compiler::watch(&command);
     }
     if program.ends_with("sccache") {
