@@ -36,10 +36,10 @@ fn a_run_without_a_call_says_so_and_old_runs_are_pruned() {
 fn report_takes_the_run_that_ended_last_and_says_which() {
     let sandbox = Sandbox::new();
     let script = "mkfifo started done; run='nvcc-shim run --cuda-compute-capabilities=8.0 --'
-        $run sh -c 'echo > started; cat done # first' & cat started
-        $run true second; nvcc-shim report > between; echo > done; wait; nvcc-shim report";
-    sandbox.shell(script).ok().says(&["The run of sh -c", "# first", &sandbox.at("")]);
-    assert!(sandbox.read("between").contains("true second"));
+        $run sh -c 'echo > started; cat done' & cat started
+        $run true; nvcc-shim report > between; echo > done; wait; nvcc-shim report";
+    sandbox.shell(script).ok().says(&[&format!("The run of sh in {}", sandbox.at(""))]);
+    assert!(sandbox.read("between").contains("The run of true in"));
 }
 
 #[test]

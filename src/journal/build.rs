@@ -31,7 +31,7 @@ pub struct Counts {
 #[derive(Default)]
 pub struct Build {
     pub counts: Counts,
-    /// The command and directory of the run whose own journal this is.
+    /// The program and directory of the run whose own journal this is.
     pub run: Option<String>,
     /// The GPU that the build was shown, if it looked for one and the policy has several.
     pub(super) shown_gpu: Option<Image>,

@@ -19,7 +19,7 @@ pub enum Notice {
     ShownGpu(Image),
     Event(Event),
     HostFailure(HostFailure),
-    /// `run` ends its own journal with its command and its directory.
+    /// `run` ends its own journal with its program and its directory.
     Run(String),
 }
 

@@ -24,7 +24,7 @@ pub struct SealedCompiler {
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the toolkit changed under it: {} is gone or is not the CUDA {version} compiler that it was installed with; \
-     reinstall with nvcc-shim install or run, and configure again", path.display()
+     reinstall with nvcc-shim install or run, and configure afresh: with cmake --fresh, or in a new build directory", path.display()
 )]
 pub struct ToolkitChanged {
     path: PathBuf,

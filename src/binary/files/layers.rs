@@ -29,7 +29,9 @@ pub fn is_layout(directory: &Path) -> bool {
     if directory.join(OCI_MARK).is_file() {
         return true;
     }
-    let Ok(file) = File::open(directory.join(DOCKERS_MANIFEST)) else { return false };
+    // Opening a pipe would block.
+    let manifest = Some(directory.join(DOCKERS_MANIFEST)).filter(|path| path.is_file());
+    let Some(Ok(file)) = manifest.map(File::open) else { return false };
     let Ok(manifest) = serde_json::from_reader::<_, Value>(BufReader::new(file.take(MAX_DOCUMENT))) else {
         return false;
     };

@@ -72,8 +72,9 @@ impl Run {
         let child = supervisor.spawn(&command, Streams::default())?;
         os::descriptors::let_go_of_inherited();
         let status = supervisor.wait(child)?.status;
-        let (build, gap) =
-            journal.end(format!("{command} in {}", shown_path(&std::env::current_dir().unwrap_or_default())));
+        // The arguments are left out, as any of them may be a password.
+        let directory = std::env::current_dir().unwrap_or_default();
+        let (build, gap) = journal.end(format!("{} in {}", shown_path(name.as_ref()), shown_path(&directory)));
         let breaks_strict = self.strict && status.success() && (gap.is_some() || build.fails_strict());
         if breaks_strict || !self.quiet {
             let toolkit = installed.seal.compiler.as_ref().map(|compiler| compiler.release.version);
