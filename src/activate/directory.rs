@@ -10,7 +10,7 @@ use super::{InstallError, library};
 use crate::os::preload::LIBRARY;
 use crate::os::{self, Environment, Word, path_bytes};
 use crate::settings::{self, Identity, Installed, Seal, SealError, SealedCompiler, Settings, Switch};
-use crate::store::shim_directory::{CATCHER, HEADER, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS};
+use crate::store::shim_directory::{CATCHER, HEADER, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS, USES};
 use crate::store::{Access, Content, StoreError, Writer};
 use crate::text::joined;
 use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI, Nvcc};
@@ -115,6 +115,12 @@ pub(super) fn update_mirror(
 ) -> Result<(), InstallError> {
     let mut links = nvcc.map(|nvcc| toolkit::links_for_mirror(nvcc, environment)).unwrap_or_default();
     links.extend(nvcc.map(|nvcc| (REAL_NVCC.into(), nvcc.path.clone())));
+    if let Some(supplements) = nvcc.map(|nvcc| &nvcc.supplements) {
+        writer.make_directory(USES)?;
+        for (index, path) in supplements.host_compiler.iter().chain(&supplements.library_roots).enumerate() {
+            links.insert(Path::new(USES).join(index.to_string()), path.clone());
+        }
+    }
     links.insert(CATCHER.into(), Path::new("../..").join(SHIM));
     if !settings.shown_gpus().is_empty() {
         writer.make_directory(STAND_INS)?;

@@ -1,6 +1,6 @@
 //! The shim directories and mirrors that `run` keeps in the user's data directory.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -9,7 +9,7 @@ use super::library::{self, NoInterception};
 use super::{InstallError, install};
 use crate::os::{Environment, as_path};
 use crate::settings::{Installed, Settings, setting_entries};
-use crate::store::shim_directory::SHIM;
+use crate::store::shim_directory::{SHIM, USES};
 use crate::store::{Access, Area, CacheKey, DataDirectory, StoreError, Writer};
 use crate::toolkit::{self, Nvcc};
 
@@ -61,6 +61,9 @@ pub fn cuda_home_for_run(installed: &Installed, environment: &Environment) -> Re
         // A directory that cannot be written still works.
         Err(_) if directory.join(SHIM).exists() => {}
         Err(_) => return Ok(installed.directory.clone()),
+    }
+    if let Ok(writer) = Writer::lock(&installed.directory, Access::OwnerOnly(&data)) {
+        writer.link(&Path::new(USES).join("mirror"), &directory.canonicalize().unwrap_or(directory.clone()))?;
     }
     Ok(directory)
 }

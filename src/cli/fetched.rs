@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::{Status, output};
 use crate::os::Environment;
-use crate::store::{DataDirectory, Fetched};
+use crate::store::{DataDirectory, Fetched, Pruner};
 use crate::text::{joined, shown_path};
 
 #[derive(clap::Args)]
@@ -48,17 +48,24 @@ impl FetchedCommand {
         Ok(0)
     }
 
-    /// Removes the named parts. If any name is unknown, it removes nothing.
+    /// Removes the named parts. If any is unknown or in use, it removes nothing.
     fn remove_from(&self, store: &Fetched) -> Result<(), Box<dyn std::error::Error>> {
-        let parts = store.parts();
+        let mut parts = store.parts();
         if let Some(unknown) =
             self.remove.iter().find(|&name| name != "all" && parts.iter().all(|part| part.name != *name))
         {
             let names = joined(parts.iter().map(|part| part.name.as_str()).chain(["all"]), ", ");
             return Err(format!("nothing named '{}' was fetched; choose from {names}", unknown.escape_debug()).into());
         }
+        parts.retain(|part| self.remove.iter().any(|name| name == "all" || *name == part.name));
+        let pruner = Pruner::new(store.0)?;
+        if let Some(busy) = parts.iter().find(|part| pruner.is_part_in_use(part)) {
+            return Err(
+                format!("a running build uses {}, so nothing was removed; wait for it to end", busy.name).into()
+            );
+        }
         let lock = store.lock()?;
-        for part in parts.iter().filter(|part| self.remove.iter().any(|name| name == "all" || *name == part.name)) {
+        for part in &parts {
             lock.remove(part)?;
         }
         Ok(())

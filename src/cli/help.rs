@@ -71,6 +71,13 @@ Examples:
   nvcc-shim fetched
   nvcc-shim fetched --remove cuda-12.9";
 
+pub const PRUNE: &str = "\
+Examples:
+  nvcc-shim prune --dry-run
+  nvcc-shim prune --days 30
+
+It keeps what a running build uses, and the toolkit of a directory that install made.";
+
 pub const EASYBUILD_HOOK: &str = "\
 Example:
   nvcc-shim easybuild-hook --with site_hooks.py > hooks.py

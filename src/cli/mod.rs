@@ -12,6 +12,7 @@ mod inspect;
 mod install;
 mod manual;
 mod output;
+mod prune;
 mod report;
 mod run;
 mod scan;
@@ -63,6 +64,9 @@ enum ToolCommand {
     /// List what --nvcc=auto has fetched, with its size, or remove it
     #[command(after_long_help = help::FETCHED)]
     Fetched(fetched::FetchedCommand),
+    /// Remove the shims, mirrors and toolkits that no run has used for a while
+    #[command(after_long_help = help::PRUNE)]
+    Prune(prune::Prune),
     /// Print the hooks file for eb --hooks
     #[command(after_long_help = help::EASYBUILD_HOOK)]
     EasybuildHook(easybuild_hook::EasybuildHook),
@@ -86,6 +90,7 @@ pub fn main(arguments: &[Word], environment: Environment) -> i32 {
         ToolCommand::Report(command) => command.execute(&environment),
         ToolCommand::Doctor(command) => command.execute(&environment),
         ToolCommand::Fetched(command) => command.execute(&environment),
+        ToolCommand::Prune(command) => command.execute(&environment),
         ToolCommand::EasybuildHook(command) => command.execute(),
         ToolCommand::Manual(command) => command.execute(Cli::command()),
     };

@@ -28,7 +28,11 @@ pub fn variable_of(process: i32, name: &str) -> Option<OsString> {
 }
 
 pub fn parents_program() -> Option<PathBuf> {
-    fs::read_link(format!("/proc/{}/exe", nix::unistd::getppid())).ok()
+    program_of(nix::unistd::getppid().as_raw())
+}
+
+pub fn program_of(process: i32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{process}/exe")).ok()
 }
 
 pub fn all() -> impl Iterator<Item = i32> {

@@ -25,6 +25,8 @@ pub enum Area {
     Runs,
     /// A mark for each source that ccache must compile again.
     Uncached,
+    /// The path of each directory that `install` made for a fetched toolkit.
+    Installs,
 }
 
 impl Area {
@@ -40,6 +42,7 @@ impl Area {
             Self::Cache => "nvcc-shim/notes",
             Self::Runs => "nvcc-shim/runs",
             Self::Uncached => "nvcc-shim/uncached",
+            Self::Installs => "nvcc-shim/installs",
         }
     }
 

@@ -16,6 +16,7 @@ use crate::journal::{self, RunJournal};
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, os_word, variables};
 use crate::settings::{Installed, Key, Layers, Settings, Switch};
+use crate::store::{DataDirectory, Lease};
 use crate::text::shown_path;
 use crate::toolkit;
 use crate::toolkit::PyTorch;
@@ -46,7 +47,9 @@ impl Run {
             program: Some(program_outside.as_deref().unwrap_or(name.as_ref())),
             arguments: &self.command[1..],
         };
+        let lease = Lease::take(DataDirectory::locate(&environment).ok());
         let installed = self.activate(build, pytorch.as_ref(), &mut environment)?;
+        lease.narrow_to(&installed.directory);
         let settings = &installed.seal.settings;
         let Some(program) = locate(name, &environment) else {
             os::say(format_args!(
@@ -58,14 +61,14 @@ impl Run {
         let mut command =
             Command { program: os_word(program), argv: self.command.iter().map(os_word).collect(), environment };
         if self.quiet && !self.strict {
-            return become_command(&command);
+            return become_command(&command, &lease);
         }
         let journal = match start_journal(&mut command.environment) {
             Ok(journal) => journal,
             Err(cause) if self.strict => return Err(format!("--strict needs a journal, and {cause}").into()),
             Err(cause) => {
                 os::warn(format_args!("this run gets no summary, as {cause}."));
-                return become_command(&command);
+                return become_command(&command, &lease);
             }
         };
         let supervisor = Supervisor::start()?;
@@ -122,7 +125,8 @@ impl Run {
 }
 
 /// Replaces this process with the build. It returns only if the build cannot be started.
-fn become_command(command: &Command) -> Status {
+fn become_command(command: &Command, lease: &Lease) -> Status {
+    lease.pass_on();
     os::say(command.exec());
     Ok(126)
 }
