@@ -26,6 +26,7 @@ mod memory;
 mod mirror;
 mod no_gpu;
 mod packaged;
+mod pipes;
 mod planning;
 mod reading;
 mod repairing;

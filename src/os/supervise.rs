@@ -116,6 +116,14 @@ impl Supervisor {
         self.interrupt.get().map(ExitStatus::from_raw)
     }
 
+    /// Does work that may block for ever, such as writing to a pipe. A signal ends this process meanwhile.
+    pub fn obeying_signals<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _ = self.original_mask.thread_set_mask();
+        let result = work();
+        let _ = self.awaited.thread_block();
+        result
+    }
+
     /// Returns true if the signal asks this process to end. One that the caller ignores, as `nohup` does, asks nothing.
     fn note_interrupt(&self, signal: c_int) -> bool {
         let is_interrupt = INTERRUPTS.contains(&signal) && !signals::is_ignored(signal);

@@ -71,7 +71,7 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
         progress.evidence = Evidence::default();
     }
     let mut status = cut_short.unwrap_or(if progress.is_stopped { failure() } else { progress.attempt.exit.status });
-    if let Err(cause) = deliver(&mut progress.attempt, status) {
+    if let Err(cause) = deliver(&mut progress.attempt, status, &supervisor) {
         os::say(format_args!("cannot write nvcc's output: {cause}"));
         status = failure();
     }
@@ -188,13 +188,13 @@ impl Pipeline<'_> {
 }
 
 /// Gives the user nvcc's messages, and its files if the call has succeeded.
-fn deliver(attempt: &mut Attempt, status: ExitStatus) -> std::io::Result<()> {
+fn deliver(attempt: &mut Attempt, status: ExitStatus, supervisor: &Supervisor) -> std::io::Result<()> {
     // With `-o /dev/stdout`, what nvcc has printed is the output.
     if attempt.ending == Ending::Compiled && !status.success() {
         attempt.messages.discard_stdout();
     }
     let printed = attempt.messages.release();
-    if status.success() { printed.and_then(|()| attempt.files.put_back()) } else { Ok(()) }
+    if status.success() { printed.and_then(|()| attempt.files.put_back(supervisor)) } else { Ok(()) }
 }
 
 /// Tells the user how the call ended, and writes its record to the journals.

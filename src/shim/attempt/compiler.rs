@@ -1,16 +1,17 @@
 //! Running nvcc for one plan.
 
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
-use super::ccache;
 use super::ending::{Ending, ending};
 use super::outputs::{Outputs, SetAside};
 use super::sccache::Detour;
 use super::threads::{Share, append_flags};
+use super::{ccache, redirect};
 use crate::nvcc::dependency_file;
 use crate::os::held::{Held, memory_file};
 use crate::os::supervise::{Command, Exit, Streams, Supervisor};
@@ -56,9 +57,14 @@ impl<'a> Compiler<'a> {
     pub fn attempt(&self, step: Step, plan: Plan, number: usize) -> Result<Attempt, ShimError> {
         let cpu_time_before = usage::cpu_time();
         let own_list = self.own_dependency_file();
-        let (exit, messages) = self.compile(&plan, own_list.as_ref())?;
-        let files =
+        let mut command = self.call.command(&plan)?;
+        let for_pipe = self.keep_from_pipe(&mut command)?;
+        let (exit, messages) = self.compile(command, &plan, own_list.as_ref())?;
+        let mut files =
             if self.handling.may_discard_output() { self.outputs.set_aside(number)? } else { SetAside::default() };
+        if let Some((pipe, hidden)) = for_pipe {
+            files.add_for_pipe(pipe, hidden);
+        }
         Ok(Attempt {
             ending: ending(exit, &messages.stderr),
             files_read: self.files_read(own_list.as_ref(), &files),
@@ -82,10 +88,27 @@ impl<'a> Compiler<'a> {
         Ok(())
     }
 
+    /// What has gone into a pipe cannot be taken back, so an output that may be discarded goes to a file first. Returns
+    /// the pipe and that file.
+    fn keep_from_pipe(&self, command: &mut Command) -> Result<Option<(&'static Path, TempPath)>, ShimError> {
+        let Some(pipe) = self.call.invocation.output.map(os::as_path) else { return Ok(None) };
+        if !self.handling.may_discard_output() || !pipe.metadata().is_ok_and(|file| file.file_type().is_fifo()) {
+            return Ok(None);
+        }
+        let hidden = NamedTempFile::with_suffix(pipe.file_name().unwrap_or_default())?.into_temp_path();
+        redirect::write_to(&hidden, pipe, &self.call.invocation, command)
+            .ok_or_else(|| ShimError::PipeInOptionsFile(pipe.into()))?;
+        Ok(Some((pipe, hidden)))
+    }
+
     /// Runs nvcc, and holds its messages back if the shim may need to read or discard them. With `own_list`, nvcc also
     /// lists the files that it reads there.
-    fn compile(&self, plan: &Plan, own_list: Option<&NamedTempFile>) -> Result<(Exit, Held), ShimError> {
-        let mut command = self.call.command(plan)?;
+    fn compile(
+        &self,
+        mut command: Command,
+        plan: &Plan,
+        own_list: Option<&NamedTempFile>,
+    ) -> Result<(Exit, Held), ShimError> {
         let _key = ccache::add_key(self.call, plan, self.supervisor, &mut command);
         self.cores.grant(&mut command);
         let mut detour = None;

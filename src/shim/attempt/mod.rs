@@ -4,6 +4,7 @@ pub mod ccache;
 mod compiler;
 mod ending;
 mod outputs;
+mod redirect;
 pub mod sccache;
 mod threads;
 

@@ -12,6 +12,7 @@ use tempfile::TempPath;
 use crate::nvcc::Invocation;
 use crate::os::as_path;
 use crate::os::descendants::Descendants;
+use crate::os::supervise::Supervisor;
 
 /// A file's inode, size and time. It changes whenever the file is written or replaced.
 type Stamp = (u64, u64, i64, i64);
@@ -38,7 +39,7 @@ enum Way {
     Renamed {
         from: PathBuf,
     },
-    /// The file's directory cannot be written, so the file is still there, spoilt.
+    /// The output is a pipe. Or its directory cannot be written, so that the file is still there, spoilt.
     Copied,
 }
 
@@ -107,17 +108,26 @@ impl Outputs {
 }
 
 impl SetAside {
+    /// Adds what nvcc has written in place of a pipe.
+    pub fn add_for_pipe(&mut self, pipe: &Path, hidden: TempPath) {
+        self.0.push(Moved { path: pipe.into(), hidden, way: Way::Copied });
+    }
+
     /// Returns where an output can be read for now.
     pub fn place_of<'a>(&'a self, output: &'a Path) -> &'a Path {
         self.0.iter().find(|moved| moved.path == output).map_or(output, |moved| &moved.hidden)
     }
 
     /// Moves the outputs from their hidden names to those that the build asked for.
-    pub fn put_back(&mut self) -> io::Result<()> {
+    pub fn put_back(&mut self, supervisor: &Supervisor) -> io::Result<()> {
         for Moved { path, hidden, way } in self.0.drain(..) {
             match way {
                 Way::Renamed { from } => hidden.persist(from)?,
-                Way::Copied => drop(io::copy(&mut File::open(hidden)?, &mut File::create(path)?)?),
+                Way::Copied => {
+                    let mut contents = File::open(&hidden)?;
+                    drop(hidden);
+                    supervisor.obeying_signals(|| io::copy(&mut contents, &mut File::create(path)?))?;
+                }
             }
         }
         Ok(())

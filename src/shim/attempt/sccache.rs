@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use tempfile::TempPath;
 
+use super::redirect::write_to;
 use crate::nvcc::{Invocation, Phase};
 use crate::os::supervise::Command;
-use crate::os::{as_path, os_word, processes};
+use crate::os::{as_path, processes};
 use crate::shim::request::Call;
 
 /// Returns true if sccache is asking for nvcc's steps, in order to run them itself.
@@ -30,22 +31,7 @@ impl Detour {
         let mut name = std::ffi::OsString::from(format!(".{}.nvcc-shim.", std::process::id()));
         name.push(output.file_name()?);
         let temporary = output.with_file_name(name);
-        match call.output {
-            Some(named) => {
-                let option = command.argv.iter().position(|word| is_output_option(word.to_bytes(), named))?;
-                let is_separate = matches!(command.argv[option].to_bytes(), b"-o" | b"--output-file");
-                command.argv.splice(option..=option + usize::from(is_separate), [c"-o", os_word(&temporary)]);
-            }
-            None => command.argv.extend([c"-o", os_word(&temporary)]),
-        }
-        if let Some(dependency_file) = call.dependency_files().first() {
-            if call.dependency_file.is_none() {
-                command.argv.extend([c"-MF", os_word(dependency_file)]);
-            }
-            if call.arguments.values_of("dependency-target-name", "MT").is_empty() {
-                command.argv.extend([c"-MT", os_word(&output)]);
-            }
-        }
+        write_to(&temporary, &output, call, command)?;
         Some(Self { temporary: TempPath::try_from_path(temporary).ok()?, output })
     }
 
@@ -53,8 +39,4 @@ impl Detour {
     pub fn end(self) -> io::Result<()> {
         Ok(self.temporary.persist(self.output)?)
     }
-}
-
-fn is_output_option(word: &[u8], output: &[u8]) -> bool {
-    matches!(word.strip_suffix(output).unwrap_or(word), b"-o" | b"-o=" | b"--output-file" | b"--output-file=")
 }

@@ -15,6 +15,8 @@ pub enum ShimError {
     Supervise(#[from] std::io::Error),
     #[error("'{0}' is a pipe, and nvcc reads a source once for each target; save it to a file first")]
     Pipe(String),
+    #[error("the output '{}' is a pipe, and an options file names it; put -o on the command line", .0.display())]
+    PipeInOptionsFile(PathBuf),
     #[error(
         "{0} gets SASS for two GPUs from one virtual architecture, which sccache cannot compile; \
          take sccache out of the build, and use --launcher=sccache"
