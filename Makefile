@@ -6,10 +6,12 @@ BENCHMARKS ?= overhead builds reader growth threads memory auto
 TOOLS := .tools
 VENV := $(TOOLS)/venv
 PROGRAM = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/release/nvcc-shim
-# The commits of releases 0.1 and 0.2.
+# The commits of the earlier releases.
 COMMIT_released := 2f29451
 COMMIT_released-0.2 := ed8407c
-RELEASES := $(TOOLS)/released.done $(TOOLS)/released-0.2.done
+COMMIT_released-0.3 := d906b73
+COMMIT_released-0.4 := 5751dea
+RELEASES := $(TOOLS)/released.done $(patsubst %,$(TOOLS)/released-%.done,0.2 0.3 0.4)
 OLDER_TOOLKITS := $(TOOLS)/cuda-12.9.done $(TOOLS)/cuda-12.0.done
 OLDER_CMAKES := $(TOOLS)/cmake-3.18.4.post1.done $(TOOLS)/cmake-3.22.6.done $(TOOLS)/cmake-3.25.2.done
 PYTORCHES := $(TOOLS)/torch-2.8.0.done $(TOOLS)/torch-2.11.0.done
@@ -128,7 +130,7 @@ $(TOOLS)/new-sccache.done: $(TOOLS)/python.done
 	$(VENV)/bin/pip install --quiet --upgrade --target $(TOOLS)/new-sccache sccache==0.16.0
 	touch $@
 
-# One directory of build products serves both, as they have mostly the same dependencies.
+# One directory of build products serves all, as they have mostly the same dependencies.
 $(RELEASES): $(TOOLS)/%.done:
 	rm -rf $(TOOLS)/$* $(TOOLS)/$*-source && mkdir -p $(TOOLS)/$*-source
 	git archive $(COMMIT_$*) | tar -x -m -C $(TOOLS)/$*-source

@@ -7,6 +7,7 @@ mod build_systems;
 mod compiling;
 mod containers;
 mod corrupt_files;
+mod data_directory;
 mod differential;
 mod doctor;
 mod empty_kernels;

@@ -127,6 +127,12 @@ impl Sandbox {
         self.at("recorder/bin/nvcc")
     }
 
+    /// Builds `tool/without-locks`, which runs a command as on a file system that has no locks.
+    pub fn build_without_locks(&self) {
+        let source = repository("wrapper-tests/support/without_locks.c");
+        self.command("gcc").arg(source).args(["-o", "tool/without-locks"]).ok();
+    }
+
     /// Returns the `argv` or the `environ` that the recorder got.
     pub fn recorded(&self, list: &str) -> Vec<Vec<u8>> {
         let bytes = fs::read(self.path(list)).unwrap();

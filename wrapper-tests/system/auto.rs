@@ -27,7 +27,7 @@ pub fn bare_machine(sandbox: &Sandbox, client: &str, script: &str) -> Run {
     run
 }
 
-fn fetched(sandbox: &Sandbox) -> Vec<String> {
+pub fn fetched(sandbox: &Sandbox) -> Vec<String> {
     let listing = sandbox.tool("fetched --json").ok().json();
     listing["fetched"].as_array().unwrap().iter().map(|part| part["name"].as_str().unwrap().into()).collect()
 }

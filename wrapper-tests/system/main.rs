@@ -4,6 +4,7 @@ mod auto;
 mod caches;
 mod cmake_routes;
 mod cuda_12;
+mod data_directory;
 mod easybuild;
 mod failing;
 mod harmless;

@@ -37,11 +37,19 @@ fn a_journal_still_reports_and_excuses() {
 }
 
 #[test]
-fn a_directory_of_release_0_2_opens_with_its_settings() {
-    let sandbox = Sandbox::new();
-    sandbox.write("policy.toml", RULES);
-    let install = format!("install {POLICY} --config policy.toml --on-conflict try shim");
-    sandbox.command(tool("released-0.2/bin/nvcc-shim")).args(words(&install)).ok();
-    let explained = sandbox.shell("eval \"$(nvcc-shim env shim)\"; nvcc-shim explain -- -c k.cu").ok();
-    explained.says(&["SASS 8.0,9.0 and PTX 9.0, on-conflict=try"]);
+fn the_directories_and_journals_of_later_releases_open() {
+    for release in ["0.2", "0.3", "0.4"] {
+        let sandbox = Sandbox::new();
+        let old = |line: &str| sandbox.command(tool(&format!("released-{release}/bin/nvcc-shim"))).args(words(line));
+        sandbox.write("policy.toml", RULES);
+        old(&format!("install {POLICY} --config policy.toml --on-conflict try shim")).ok();
+        let explained = sandbox.shell("eval \"$(nvcc-shim env shim)\"; nvcc-shim explain -- -c k.cu").ok();
+        explained.says(&["SASS 8.0,9.0 and PTX 9.0, on-conflict=try"]);
+
+        old(&format!("run {POLICY} --journal journal -- nvcc -c hopper_bare.cu -arch=sm_90a")).ok();
+        for report in ["report", "report journal"] {
+            sandbox.tool(report).ok().says(&["1 call", "hopper_bare.cu"]);
+        }
+        sandbox.verify("--strict --journal journal hopper_bare.o").ok();
+    }
 }
