@@ -15,6 +15,7 @@ mod exceptions;
 mod exec;
 mod failing;
 mod guards;
+mod imports;
 mod inspecting;
 mod installing;
 mod intercepting;

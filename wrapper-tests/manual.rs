@@ -49,23 +49,3 @@ fn every_option_of_verify_is_in_the_manual() {
         assert!(manual.contains(&format!("`{name}`")) || manual.contains(&format!("`--{name}")), "{name}")
     });
 }
-
-#[test]
-fn imports_point_down_the_list_of_modules() {
-    let page = fs::read_to_string(repository("docs/architecture.md")).unwrap();
-    let names = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    let modules: Vec<_> = names.filter(|name| repository("src").join(name).is_dir()).collect();
-    assert_eq!(modules.len(), fs::read_dir(repository("src")).unwrap().count() - ["lib.rs", "main.rs"].len());
-    for (index, module) in modules.iter().enumerate() {
-        for file in walkdir::WalkDir::new(repository("src").join(module))
-            .into_iter()
-            .map(|entry| entry.unwrap().into_path())
-            .filter(|path| path.is_file())
-        {
-            let source = fs::read_to_string(&file).unwrap();
-            modules[..index].iter().for_each(|above| {
-                assert!(!source.contains(&format!("crate::{above}")), "{} imports {above}", file.display())
-            });
-        }
-    }
-}

@@ -46,6 +46,9 @@ static TOOLKITS: &[KnownToolkit] = &[
     toolkit(Version(13, 3), Version(9, 3), SASS_13, Driver::branch(610)),
     toolkit(Version(13, 4), Version(9, 4), SASS_13, Driver::branch(615)),
     toolkit(Version(13, 5), Version(9, 5), SASS_13, Driver::branch(620)),
+    // Invented, to show that a row is all that a new major version needs.
+    #[cfg(test)]
+    toolkit(Version(14, 0), Version(10, 0), Driver::branch(700), Driver::branch(700)),
 ];
 
 /// CUDA 13 writes PTX ISA 9, CUDA 12 writes 8, and so on.

@@ -106,7 +106,7 @@ mod tests {
     fn the_newest_version_that_meets_every_demand_comes_first() {
         let driver = |text: &str| Demand::Driver(text.parse().unwrap());
         for (demands, newest, oldest) in [
-            (vec![builds(90)], Version(13, 5), Version(12, 0)),
+            (vec![builds(90)], Version(14, 0), Version(12, 0)),
             (vec![builds(70), builds(90)], Version(12, 9), Version(12, 0)),
             (vec![builds(70), builds(120)], Version(12, 9), Version(12, 8)),
             (vec![builds(90), driver("550.54.14")], Version(12, 9), Version(12, 0)),

@@ -89,13 +89,15 @@ impl Client {
                 command.arg("pip");
             }
             command.args(["install", "--target"]).arg(directory).args(order.pip_requirement());
-            directory.join(format!("nvidia/cu{}", FIRST_ON_PYPI.0))
+            directory.join("nvidia")
         };
         if preload::active(environment).is_some() {
             command.env_remove(preload::VARIABLE);
         }
         let words = match run_showing_output(command, lock) {
-            Ok(None) => return Ok(root),
+            Ok(None) if self.kind == ClientKind::Conda => return Ok(root),
+            // The wheels share one directory, such as `nvidia/cu13`.
+            Ok(None) => return Ok(os::list_directory(&root).into_iter().find(|path| path.is_dir()).unwrap_or(root)),
             Ok(Some(last_lines)) => last_lines,
             Err(cause) => cause.to_string(),
         };
@@ -216,5 +218,32 @@ impl fmt::Display for Order {
             }
             Self::HostCompiler(major) => write!(formatter, "GCC {major}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::arch::{Driver, Target};
+    use crate::causes::{Cause, Situation};
+    use crate::toolkit::auto::choice::{Demand, Demands};
+
+    /// Under test, the table of toolkits and that of causes each have one more row.
+    #[test]
+    fn an_invented_cuda_14_needs_only_its_row_and_its_causes() {
+        let demands = |more| Demands(vec![Demand::Builds(Target::plain(90)), Demand::PyTorch(Version(14, 0)), more]);
+        let driver = |text: &str| Demand::MinDriver(text.parse().unwrap());
+        let order = Order::Compiler(demands(driver("700")).fetchable_versions().unwrap());
+        assert_eq!(order.conda_packages()[0], "cuda-version>=14.0,<14.1");
+        assert!(order.pip_requirement().unwrap().ends_with("]>=14.0,<14.1"));
+        let conflict = demands(driver("620")).fetchable_versions().unwrap_err().to_string();
+        assert!(conflict.contains("which needs CUDA 14.0, but min-driver is 620"), "{conflict}");
+        assert_eq!(Driver::for_sass(Version(10, 0).toolkit_major()).to_string(), "700");
+
+        let error = "k.cu(1): error: identifier \"cudaInvented\" is undefined";
+        assert_eq!(Cause::of(error, Version(13, 5)), None);
+        let advice =
+            Cause::of(error, Version(14, 0)).unwrap().advice(Situation { error, ..Situation::default() }).unwrap();
+        assert!(advice.contains("CUDA 14 removed") && advice.contains("--cuda-version=13"), "{advice}");
     }
 }
