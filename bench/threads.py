@@ -18,8 +18,7 @@ from statistics import median
 from measure import KERNELS, seconds, verdict
 
 CORES = len(os.sched_getaffinity(0))
-MIN_SPEEDUP = 2.5 if CORES >= 16 else 1.5
-MAX_SLOWDOWN = 1.03
+LEAST_SPEED = 0.97
 COMPILERS = {"cicc", "ptxas", "cc1plus", "cudafe++"}
 SOURCE = """#include <cub/device/device_radix_sort.cuh>
 void sort(void *scratch, size_t bytes, int *keys, int count) {
@@ -65,7 +64,8 @@ class Build:
     command: list[str]
     pairs: int
     speed: Callable[[Run], float]
-    least_speedup: float
+    # What the build is compared with has these flags, and no threads setting.
+    flags_by_hand: list[str]
 
 
 def builds_per_second(run: Run) -> float:
@@ -91,22 +91,22 @@ def measured(command: list[str]) -> Run:
 
 def compare(run: list[str], build: Build) -> list[str]:
     """Prints the build's row, and returns its misses."""
-    unset: list[Run] = []
+    by_hand: list[Run] = []
     auto: list[Run] = []
     auto_command = [*run, "--threads=auto", *build.command]
-    turns = [(unset, [*run, *build.command]), (auto, auto_command)]
+    turns = [(by_hand, [*run, *build.command, *build.flags_by_hand]), (auto, auto_command)]
     # A shared machine's speed drifts, so neighbours are compared, and take turns to go first.
     for _ in range(build.pairs):
         for runs, command in turns:
             runs.append(measured(command))
         turns.reverse()
-    speedups = [build.speed(after) / build.speed(before) for before, after in zip(unset, auto)]
+    speedups = [build.speed(after) / build.speed(before) for before, after in zip(by_hand, auto)]
     speedup = median(speedups)
     most = max(most_compilers(auto_command) for _ in range(build.pairs))
-    times = " | ".join(f"{median(each.seconds for each in runs):.1f} s" for runs in (unset, auto))
+    times = " | ".join(f"{median(each.seconds for each in runs):.1f} s" for runs in (by_hand, auto))
     spread = f"{build.pairs}: {min(speedups):.2f}x to {max(speedups):.2f}x"
     print(f"| {build.name} | {times} | {speedup:.2f}x | {spread} | {most} |", flush=True)
-    misses = [f"{build.name}: under {build.least_speedup:.2f}x"] if speedup < build.least_speedup else []
+    misses = [f"{build.name}: under {LEAST_SPEED:.2f}x"] if speedup < LEAST_SPEED else []
     return misses + ([f"{build.name}: over {2 * CORES} compilers"] if most > 2 * CORES else [])
 
 
@@ -116,11 +116,10 @@ def main() -> int:
     objects = [f"{index}.o" for index in range(2 * CORES)]
     with_jobserver = ["make", "-srB", f"-j{CORES}", *objects]
     without_jobserver = ["xargs", "-a", "objects", f"-P{CORES}", "-n1", "nvcc", "-c", str(KERNELS / "plain.cu"), "-o"]
-    full_speed = 1 / MAX_SLOWDOWN
     builds = [
-        Build("one CUB file", ["nvcc", "-c", "k.cu"], 7, builds_per_second, MIN_SPEEDUP),
-        Build(f"{len(objects)} CUB files, make -j{CORES}", with_jobserver, 3, cores_compiling, full_speed),
-        Build(f"{len(objects)} one-line kernels, xargs -P{CORES}", without_jobserver, 7, cores_compiling, full_speed),
+        Build("one CUB file", ["nvcc", "-c", "k.cu"], 7, builds_per_second, [f"--threads={CORES}"]),
+        Build(f"{len(objects)} CUB files, make -j{CORES}", with_jobserver, 3, cores_compiling, []),
+        Build(f"{len(objects)} one-line kernels, xargs -P{CORES}", without_jobserver, 7, cores_compiling, []),
     ]
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
@@ -132,7 +131,7 @@ def main() -> int:
         launcher.write_text(TIMING_LAUNCHER)
         launcher.chmod(0o755)
         run.append(f"--launcher={launcher}")
-        print(f"| On {CORES} cores | Unset | auto | Speed-up | Pairs | Most compilers |\n|---|---|---|---|---|---|")
+        print(f"| On {CORES} cores | By hand | auto | Speed | Pairs | Most compilers |\n|---|---|---|---|---|---|")
         return verdict([miss for build in builds for miss in compare(run, build)])
 
 
