@@ -122,16 +122,29 @@ fn a_compile_that_is_killed_names_memory() {
 #[test]
 fn a_pytorch_for_another_cuda_is_named_and_not_forced() {
     let sandbox = Sandbox::new();
-    let packages = "env/lib/python3.12/site-packages";
-    sandbox.write(format!("{packages}/torch-2.8.0.dist-info/METADATA"), "");
-    sandbox.write(format!("{packages}/torch/version.py"), "cuda: Optional[str] = '12.8'\n");
-    sandbox.link("/bin/true", "env/bin/python3");
+    sandbox.environment_with_pytorch("env", "2.8.0", "'12.8'");
     let active = |line: &str| sandbox.under_run(line).env("PATH", sandbox.search_path(&["env/bin"]));
     let mismatch = ["PyTorch is for CUDA 12.8, and nvcc is CUDA 13", "--nvcc=auto"];
     active("bash -c 'test -z \"$FORCE_CUDA\"'").ok().says(&mismatch);
     active("sh -c 'nvcc --version; exit 1'").exits(1).says(&mismatch);
     active("nvcc-shim doctor").exits(1).says(&mismatch);
     assert_eq!(active("false").exits(1).stderr, "");
+}
+
+#[test]
+fn the_pytorch_that_counts_is_the_one_that_python_imports() {
+    let sandbox = Sandbox::new();
+    let packages = sandbox.environment_with_pytorch("base", "2.8.0", "'12.8'");
+    sandbox.line("python3 -m venv --without-pip child").ok();
+    sandbox.write(packages.replacen("base", "child", 1) + "/base.pth", sandbox.at(&packages));
+    // As pyenv does.
+    sandbox.script("shims/python3", &format!("exec {} \"$@\"", sandbox.at("base/bin/python3")));
+    sandbox.write(packages.replacen("base", "home/.local", 1) + "/torch-2.9.0.dist-info/METADATA", "");
+    sandbox.program("elsewhere/pip", format!("#!{}\n", sandbox.at("base/bin/python3")));
+    for (first_on_path, command) in [("child/bin", "true"), ("shims", "true"), ("elsewhere", "pip")] {
+        let run = sandbox.under_run(command).env("PATH", sandbox.search_path(&[first_on_path]));
+        run.ok().says(&["PyTorch is for CUDA 12.8"]);
+    }
 }
 
 #[test]

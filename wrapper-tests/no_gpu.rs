@@ -112,11 +112,9 @@ fn well_known_variables_are_set_unless_the_user_has_them() {
 fn the_variables_suit_the_installed_pytorch() {
     let sandbox = Sandbox::new();
     let told = |name: &str, release: &str, cuda: &str| {
-        let packages = format!("{name}/lib/python3.12/site-packages");
-        sandbox.write(format!("{packages}/torch-{release}.dist-info/METADATA"), "");
-        sandbox.write(format!("{packages}/torch/version.py"), format!("cuda: Optional[str] = {cuda}\n"));
-        sandbox.script(&format!("{name}/bin/python3"), "echo $TORCH_CUDA_ARCH_LIST $FORCE_CUDA");
-        sandbox.tool(&format!("run -q --cuda-compute-capabilities=12.0+PTX {name}/bin/python3")).ok().stdout
+        sandbox.environment_with_pytorch(name, release, cuda);
+        let run = sandbox.tool(&format!("run -q --cuda-compute-capabilities=12.0+PTX {name}/bin/python3 -c"));
+        run.arg("import os; os.system('echo $TORCH_CUDA_ARCH_LIST $FORCE_CUDA')").ok().stdout
     };
     assert_eq!(told("old", "2.6.0+cu126", "'12.6'"), "10.0+PTX\n");
     assert_eq!(told("new", "2.11.0", "'13.0'"), "12.0+PTX 1\n");

@@ -32,11 +32,3 @@ pub static LIBRARIES: &[Library] = &[
     library("nvtx3", &["nvtx3/nvToolsExt.h"], "cuda-nvtx-dev", "nvtx"),
     library("cuda_profiler_api", &["cuda_profiler_api.h"], "cuda-profiler-api", "profiler"),
 ];
-
-impl Library {
-    /// Returns the texts by which a source or a build file asks for it.
-    pub fn mentions(&self) -> Vec<String> {
-        let includes = self.headers.iter().flat_map(|header| [format!("<{header}>"), format!("\"{header}\"")]);
-        includes.chain([format!("-l{}", self.name), format!("CUDA::{}", self.name)]).collect()
-    }
-}

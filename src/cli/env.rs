@@ -4,7 +4,7 @@ use super::{Status, output};
 use crate::activate::{Activation, Redirect, ScriptFormat, Usage};
 use crate::os::Environment;
 use crate::settings::Installed;
-use crate::toolkit::PyTorch;
+use crate::toolkit::{PyTorch, PythonPath};
 
 #[derive(clap::Args)]
 pub struct Env {
@@ -19,7 +19,8 @@ pub struct Env {
 impl Env {
     /// Prints the script that activates an installed shim directory.
     pub fn execute(self, environment: &Environment) -> Status {
-        let (installed, pytorch) = (Installed::open(&self.directory)?, PyTorch::find(None, environment));
+        let (installed, pytorch) =
+            (Installed::open(&self.directory)?, PyTorch::find(&PythonPath::of(None, environment)));
         let usage = Usage {
             redirect: Redirect::Every,
             cuda_home: &installed.directory,

@@ -6,7 +6,7 @@ use crate::activate::install;
 use crate::os::{Environment, path_bytes};
 use crate::store::{Access, DataDirectory, Lease};
 use crate::text::for_shell;
-use crate::toolkit::auto::BuildCommand;
+use crate::toolkit::PythonPath;
 
 #[derive(clap::Args)]
 pub struct Install {
@@ -23,7 +23,7 @@ impl Install {
         let in_force = self.settings.for_install(environment)?;
         let data = DataDirectory::locate(environment).ok();
         let lease = Lease::take(data.filter(|data| in_force.settings.chooses_nvcc_itself() || data.root().exists()));
-        let nvcc = compiler_to_install(&in_force, BuildCommand::default(), environment)?;
+        let nvcc = compiler_to_install(&in_force, &PythonPath::of(None, environment), environment)?;
         let installed = install(&self.directory, Access::ByUmask, &in_force.settings, nvcc.as_ref(), environment)?;
         lease.keep_for_install(&installed.directory);
         let (seal, directory) = (&installed.seal, for_shell(path_bytes(&installed.directory)));

@@ -8,8 +8,8 @@ use crate::arch::Version;
 use crate::causes::{Cause, Situation};
 use crate::os::{self, Environment};
 use crate::settings::{GivenSetting, InForce, InForceError, Key, Options, Purpose, SettingOrigin, Switch};
-use crate::toolkit::auto::{self, AutoError, BuildCommand};
-use crate::toolkit::{self, FindError, Nvcc, PyTorch, python};
+use crate::toolkit::auto::{self, AutoError};
+use crate::toolkit::{self, FindError, Nvcc, PyTorch, PythonPath};
 
 /// Only `--help` lists these, so that `-h` fits on a screen.
 const SELDOM_NEEDED: [&str; 4] = ["intercept", "cuda-version", "cudart", "host-compiler"];
@@ -36,7 +36,7 @@ impl SettingOptions {
 /// Returns the compiler for a new shim, or `None` under `nvcc = "any"`.
 pub fn compiler_to_install(
     in_force: &InForce,
-    build: BuildCommand,
+    python: &PythonPath,
     environment: &Environment,
 ) -> Result<Option<Nvcc>, NoCompiler> {
     let settings = &in_force.settings;
@@ -44,7 +44,7 @@ pub fn compiler_to_install(
         return Ok(None);
     }
     if settings.chooses_nvcc_itself() {
-        return Ok(Some(auto::choose(&settings.requirements(), build, environment)?));
+        return Ok(Some(auto::choose(&settings.requirements(), python, environment)?));
     }
     // The shim that is active may have supplements, which a search would not find.
     if in_force.has_sealed_compiler()
@@ -54,8 +54,7 @@ pub fn compiler_to_install(
     }
     match toolkit::find(settings.nvcc.as_deref(), || in_force.origin(Key::NVCC), environment) {
         Err(FindError::Nowhere) => {
-            let packages = python::package_directories(build.program, environment);
-            Ok(Some(toolkit::in_python_packages(&packages, environment).ok_or(FindError::Nowhere)?))
+            Ok(Some(toolkit::in_python_packages(python, environment).ok_or(FindError::Nowhere)?))
         }
         found => Ok(Some(found?)),
     }

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Nvcc, Place, PlaceKind, is_named_nvcc, is_shim, python};
+use super::{Nvcc, Place, PlaceKind, PythonPath, is_named_nvcc, is_shim};
 use crate::os::{Environment, list_directory, path_bytes};
 use crate::store::shim_directory;
 
@@ -77,13 +77,13 @@ pub fn find(
         .iter()
         .filter_map(|shim| shim_directory::of_shim(shim))
         .find_map(|root| examine(&root.join(shim_directory::REAL_NVCC), environment).ok())
-        .or_else(|| in_python_packages(&python::package_directories(None, environment), environment))
+        .or_else(|| in_python_packages(&PythonPath::of(None, environment), environment))
         .ok_or(FindError::Nowhere)
 }
 
 /// Returns the nvcc of NVIDIA's wheels.
-pub fn in_python_packages(packages: &[PathBuf], environment: &Environment) -> Option<Nvcc> {
-    python::nvidia_directories(packages).iter().find_map(|root| examine(&root.join("bin/nvcc"), environment).ok())
+pub fn in_python_packages(python: &PythonPath, environment: &Environment) -> Option<Nvcc> {
+    python.nvidia_directories().iter().find_map(|root| examine(&root.join("bin/nvcc"), environment).ok())
 }
 
 /// Returns every real nvcc in the usual places, and those that NVIDIA's installers put beside the default one.

@@ -8,7 +8,7 @@ mod locate;
 mod marker;
 mod nvcc;
 mod places;
-pub mod python;
+mod python;
 mod pytorch;
 mod supplements;
 
@@ -22,5 +22,6 @@ pub use locate::{
 pub use marker::is_shim;
 pub use nvcc::{AskError, Nvcc};
 pub use places::{Place, PlaceKind, is_named_nvcc, words_of_command};
+pub use python::PythonPath;
 pub use pytorch::PyTorch;
 pub use supplements::Supplements;

@@ -1,60 +1,68 @@
-//! The packages of the active Python environment, found without starting Python.
+//! Where the Python that a build would use imports its packages from.
 
-use std::env::split_paths;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use crate::os::{Environment, list_directory};
+use crate::os::supervise::Command;
+use crate::os::{Environment, as_path, list_directory, os_word};
 
-/// Returns the directories that packages are imported from, in order. `program` is the build's command, which may be
-/// the `pip` of an environment that is not activated.
-pub fn package_directories(program: Option<&Path>, environment: &Environment) -> Vec<PathBuf> {
-    let mut directories: Vec<_> = environment.get("PYTHONPATH").into_iter().flat_map(split_paths).collect();
-    let prefix = program.and_then(prefix_of_command).or_else(|| active_prefix(environment));
-    // A virtual environment sees no other packages.
-    let is_isolated = prefix.as_ref().is_some_and(|prefix| prefix.join("pyvenv.cfg").exists());
-    if let Some(prefix) = prefix {
-        directories.extend(under(&prefix));
-        // Debian's Python takes packages from /usr/local.
-        directories.extend(under(&prefix.join("local")));
+/// It imports nothing, so no file in the working directory can be run. A start-up hook may have printed something before.
+const QUESTION: &std::ffi::CStr = c"import sys; sys.stdout.flush(); sys.stdout.buffer.write(\
+    '\\0'.join([''] + sys.path + ['']).encode(sys.getfilesystemencoding(), 'surrogateescape'))";
+const LONGEST_FIRST_LINE: u64 = 4096;
+
+/// The directories that packages are imported from, in order. There are none if there is no Python.
+#[derive(Default)]
+pub struct PythonPath(pub Vec<PathBuf>);
+
+impl PythonPath {
+    /// Asks the interpreter. `program` is the build's command, which may be the `pip` of an environment that is not
+    /// activated.
+    pub fn of(program: Option<&Path>, environment: &Environment) -> Self {
+        let Some(python) = program.and_then(interpreter_of).or_else(|| active_interpreter(environment)) else {
+            return Self::default();
+        };
+        let answer = Command::new(vec![os_word(python), c"-c", QUESTION], environment.clone()).output();
+        let printed = answer.map(|answer| answer.stdout).unwrap_or_default();
+        let paths = printed.split(|&byte| byte == 0).skip(1).map(as_path);
+        Self(paths.filter(|path| path.is_absolute()).map(Into::into).collect())
     }
-    if !is_isolated && let Some(home) = environment.get("HOME") {
-        directories.extend(under(&Path::new(home).join(".local")));
+
+    /// Returns the directories of NVIDIA's wheels, each with `include` and `lib`: `nvidia/cu13`, or one for each library.
+    pub fn nvidia_directories(&self) -> Vec<PathBuf> {
+        let directories = self.0.iter().flat_map(|packages| list_directory(&packages.join("nvidia")));
+        directories.filter(|path| path.is_dir()).collect()
     }
-    directories
 }
 
-/// Returns the directories of NVIDIA's wheels, each with `include` and `lib`: `nvidia/cu13`, or one for each library.
-pub fn nvidia_directories(packages: &[PathBuf]) -> Vec<PathBuf> {
-    packages
-        .iter()
-        .flat_map(|directory| list_directory(&directory.join("nvidia")))
-        .filter(|path| path.is_dir())
-        .collect()
-}
-
-/// Returns the environment of a `python` or `pip`. Other programs do not count: `/usr/bin/make` has a Python beside it too.
-fn prefix_of_command(program: &Path) -> Option<PathBuf> {
-    let prefix = program.parent()?.parent()?;
-    let name = program.file_name()?.as_encoded_bytes();
-    let is_python = name.starts_with(b"python") || name.starts_with(b"pip");
-    if is_python && program.with_file_name("python3").exists() { Some(prefix.into()) } else { None }
-}
-
-/// Returns the prefix of the active virtual environment, or else of the first Python on `PATH`.
-fn active_prefix(environment: &Environment) -> Option<PathBuf> {
-    if let Some(prefix) = environment.get("VIRTUAL_ENV") {
-        return Some(prefix.into());
+/// Returns the interpreter behind a `python` or a `pip`. Other programs do not count: `/usr/bin/make` has a Python
+/// beside it too.
+fn interpreter_of(program: &Path) -> Option<PathBuf> {
+    if is_named("python", program) {
+        return Some(program.into());
     }
-    let mut directories = split_paths(environment.get("PATH")?);
-    let bin = directories.find(|directory| directory.join("python3").exists() || directory.join("python").exists())?;
-    Some(bin.parent()?.into())
+    if !is_named("pip", program) {
+        return None;
+    }
+    let mut first_line = Vec::new();
+    BufReader::new(File::open(program).ok()?.take(LONGEST_FIRST_LINE)).read_until(b'\n', &mut first_line).ok()?;
+    let named = first_line.strip_prefix(b"#!").map(|rest| as_path(rest.trim_ascii()).to_owned());
+    // pyenv's pip, and one with a long path, are shell scripts.
+    let candidates = named.into_iter().chain([program.with_file_name("python3")]);
+    candidates.into_iter().find(|python| is_named("python", python) && python.exists())
 }
 
-/// Returns the directories of Python packages under an installation prefix.
-fn under(prefix: &Path) -> Vec<PathBuf> {
-    let mut pythons: Vec<_> = ["lib", "lib64"].into_iter().flat_map(|lib| list_directory(&prefix.join(lib))).collect();
-    pythons.retain(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"python3")));
-    let directories =
-        pythons.iter().flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)));
-    directories.filter(|directory| directory.is_dir()).collect()
+/// Returns true for `name` with or without a version, as in `python3.13t`.
+fn is_named(name: &str, program: &Path) -> bool {
+    let file = program.file_name().unwrap_or_default().as_encoded_bytes();
+    file.strip_prefix(name.as_bytes()).is_some_and(|version| version.iter().all(|byte| b"0123456789.t".contains(byte)))
+}
+
+/// Returns the interpreter of the active virtual environment, or else the first on `PATH`.
+fn active_interpreter(environment: &Environment) -> Option<PathBuf> {
+    let activated = environment.get("VIRTUAL_ENV").map(|prefix| Path::new(prefix).join("bin"));
+    let on_path = environment.get("PATH").into_iter().flat_map(std::env::split_paths);
+    let mut programs = activated.into_iter().chain(on_path).flat_map(|bin| [bin.join("python3"), bin.join("python")]);
+    programs.find(|program| program.is_file())
 }

@@ -1,11 +1,10 @@
-//! The PyTorch that a build would import, found without starting Python.
+//! The PyTorch that a build would import.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::PythonPath;
 use crate::arch::Version;
-use crate::os::Environment;
-use crate::toolkit::python;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct PyTorch {
@@ -18,9 +17,8 @@ pub struct PyTorch {
 }
 
 impl PyTorch {
-    /// `program` is the build's command, which may be the `pip` of an environment that is not activated.
-    pub fn find(program: Option<&Path>, environment: &Environment) -> Option<Self> {
-        python::package_directories(program, environment).iter().find_map(|directory| Self::at(directory))
+    pub fn find(python: &PythonPath) -> Option<Self> {
+        python.0.iter().find_map(|directory| Self::at(directory))
     }
 
     /// Returns true if it refuses to build extensions with this toolkit.
@@ -29,7 +27,7 @@ impl PyTorch {
     }
 
     /// Reads the version of the PyTorch in a `site-packages` directory, and which CUDA it was built for, without
-    /// running Python.
+    /// importing it, which takes seconds.
     fn at(packages: &Path) -> Option<Self> {
         let release = crate::os::list_directory(packages).into_iter().find_map(|entry| {
             let name = entry.file_name()?.to_str()?.strip_prefix("torch-")?;

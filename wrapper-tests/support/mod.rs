@@ -139,6 +139,16 @@ impl Sandbox {
         bytes[..bytes.len() - 1].split(|&byte| byte == 0).map(<[u8]>::to_vec).collect()
     }
 
+    /// Makes a real virtual environment with the files by which a PyTorch is known. `cuda` is as in its `version.py`.
+    /// Returns the directory of its packages.
+    pub fn environment_with_pytorch(&self, name: &str, release: &str, cuda: &str) -> String {
+        self.line(&format!("python3 -m venv --without-pip {name}")).ok();
+        let packages = self.shell(&format!("echo {name}/lib/python*/site-packages")).ok().stdout.trim().to_owned();
+        self.write(format!("{packages}/torch-{release}.dist-info/METADATA"), "");
+        self.write(format!("{packages}/torch/version.py"), format!("cuda: Optional[str] = {cuda}\n"));
+        packages
+    }
+
     /// Copies a project from `cuda-samples`, beside the kernels that it refers to.
     pub fn project(&self, name: &str) {
         self.command("cp")

@@ -15,8 +15,7 @@ use crate::os::Environment;
 use crate::settings::{self, InForce, InForceError, Key, Layers, Settings};
 use crate::shim::{self, CMAKE_ARCHITECTURES, Call, Context, ShimError};
 use crate::text::{joined, shown};
-use crate::toolkit::auto::{self, BuildCommand};
-use crate::toolkit::{FindError, PyTorch};
+use crate::toolkit::{FindError, PyTorch, PythonPath, auto};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -102,8 +101,10 @@ fn noting<T>(result: Result<T, impl fmt::Display>, problems: &mut Vec<String>) -
 /// Finds the nvcc that a build would get. If there is none, it adds why to `problems`, unless any nvcc will do.
 fn find_compiler(in_force: InForce, environment: &Environment, problems: &mut Vec<String>) -> Option<Context> {
     if in_force.settings.chooses_nvcc_itself()
-        && let Some(nvcc) =
-            noting(auto::choose(&in_force.settings.requirements(), BuildCommand::default(), environment), problems)
+        && let Some(nvcc) = noting(
+            auto::choose(&in_force.settings.requirements(), &PythonPath::of(None, environment), environment),
+            problems,
+        )
     {
         return noting(Context::with_compiler(in_force, nvcc, environment.clone()), problems);
     }
@@ -180,7 +181,7 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
     let heading = format!("\nReal compiler\n  {}", nvcc.path.display());
     let Some(release) = noting(nvcc.release(&context.environment), problems) else { return heading + "\n" };
     noting(settings::check_targets(settings, &nvcc.path, release), problems);
-    if let Some(pytorch) = PyTorch::find(None, &context.environment) {
+    if let Some(pytorch) = PyTorch::find(&PythonPath::of(None, &context.environment)) {
         problems.extend(pytorch_mismatch(&pytorch, release.version));
     }
     format!("{heading} (CUDA {})\n", release.version)

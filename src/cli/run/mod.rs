@@ -19,8 +19,7 @@ use crate::settings::{Installed, Key, Layers, Settings, Switch};
 use crate::store::{DataDirectory, Lease};
 use crate::text::shown_path;
 use crate::toolkit;
-use crate::toolkit::PyTorch;
-use crate::toolkit::auto::BuildCommand;
+use crate::toolkit::{PyTorch, PythonPath};
 
 #[derive(clap::Args)]
 pub struct Run {
@@ -42,13 +41,10 @@ impl Run {
     pub fn execute(self, mut environment: Environment) -> Status {
         let name = &self.command[0];
         let program_outside = which::which_in(name, environment.get("PATH"), ".").ok();
-        let pytorch = PyTorch::find(program_outside.as_deref(), &environment);
-        let build = BuildCommand {
-            program: Some(program_outside.as_deref().unwrap_or(name.as_ref())),
-            arguments: &self.command[1..],
-        };
+        let python = PythonPath::of(program_outside.as_deref(), &environment);
+        let pytorch = PyTorch::find(&python);
         let lease = Lease::take(DataDirectory::locate(&environment).ok());
-        let installed = self.activate(build, pytorch.as_ref(), &mut environment)?;
+        let installed = self.activate(&python, pytorch.as_ref(), &mut environment)?;
         lease.narrow_to(&installed.directory);
         let settings = &installed.seal.settings;
         let Some(program) = locate(name, &environment) else {
@@ -93,7 +89,7 @@ impl Run {
     /// Makes or finds the shim, and sets the variables that send the build to it.
     fn activate(
         &self,
-        build: BuildCommand,
+        python: &PythonPath,
         pytorch: Option<&PyTorch>,
         environment: &mut Environment,
     ) -> Result<Installed, Box<dyn Error>> {
@@ -101,7 +97,7 @@ impl Run {
         in_force.settings.show_gpus.get_or_insert(Switch::On);
         // These two belong to this run. In the seal they would make a new directory, which a cache takes for a new compiler.
         let (threads, journal) = (in_force.settings.threads.take(), in_force.settings.journal.take());
-        let (installed, redirect) = shim::prepare(in_force, build, environment)?;
+        let (installed, redirect) = shim::prepare(in_force, python, environment)?;
         let cuda_home = cuda_home_for_run(&installed, environment)?;
         let usage = Usage { redirect, cuda_home: &cuda_home, command: &self.command, pytorch };
         Activation::of(&installed, &usage, environment).apply(environment);

@@ -7,19 +7,18 @@ use crate::cli::settings::{NoCompiler, compiler_to_install};
 use crate::os::{self, Environment};
 use crate::settings::{InForce, Installed, Key, Settings, Switch};
 use crate::text::shown_path;
-use crate::toolkit::auto::BuildCommand;
-use crate::toolkit::{ANY, FindError, leading_elsewhere};
+use crate::toolkit::{ANY, FindError, PythonPath, leading_elsewhere};
 
 /// Returns the shim for a run, and which builds are to be sent to it. If no one toolkit serves every build, the shim
 /// relies on interception alone.
 pub fn prepare(
     mut in_force: InForce,
-    build: BuildCommand,
+    python: &PythonPath,
     environment: &Environment,
 ) -> Result<(Installed, Redirect), Box<dyn Error>> {
     settle_interception(&mut in_force.settings, environment);
     let settings = &in_force.settings;
-    let nvcc = match compiler_to_install(&in_force, build, environment) {
+    let nvcc = match compiler_to_install(&in_force, python, environment) {
         Err(NoCompiler::Find(FindError::Nowhere)) if settings.intercepts() => None,
         found => found?,
     };

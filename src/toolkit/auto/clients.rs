@@ -24,6 +24,7 @@ const FIRST_ON_PYPI: Version = Version(13, 0);
 pub enum Order {
     /// The newest of these versions that the client can get. They are adjacent, and the newest comes first.
     Compiler(Vec<Version>),
+    #[expect(dead_code)]
     Libraries(Vec<&'static Library>, Version),
     /// A GCC of at most this major version.
     HostCompiler(u32),

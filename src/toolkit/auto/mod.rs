@@ -4,7 +4,6 @@ mod choice;
 mod clients;
 mod error;
 mod host;
-mod libraries;
 
 use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
@@ -12,7 +11,6 @@ use std::path::Path;
 
 pub use error::AutoError;
 pub use host::{host_compilers, trial_program};
-pub use libraries::BuildCommand;
 
 use self::choice::{Demand, Demands};
 use self::clients::{Client, Order};
@@ -20,7 +18,7 @@ use crate::arch::{Driver, Target, Version, VersionPin};
 use crate::os::{self, Environment};
 use crate::store::{DataDirectory, Fetched, StoreError};
 use crate::text::joined;
-use crate::toolkit::{self, Nvcc, PyTorch, python};
+use crate::toolkit::{self, Nvcc, PyTorch, PythonPath};
 
 /// What the user's settings ask of a toolkit.
 pub struct Requirements<'a> {
@@ -31,19 +29,16 @@ pub struct Requirements<'a> {
 }
 
 /// Returns a compiler that fits the requirements and the machine, with the supplements that it needs there.
-pub fn choose(requirements: &Requirements, build: BuildCommand, environment: &Environment) -> Result<Nvcc, AutoError> {
-    let pytorch = PyTorch::find(build.program, environment);
+pub fn choose(requirements: &Requirements, python: &PythonPath, environment: &Environment) -> Result<Nvcc, AutoError> {
+    let pytorch = PyTorch::find(python);
     let demands = demands(requirements, pytorch.as_ref());
     let data = DataDirectory::locate(environment)?;
     let store = Fetched(&data);
-    let mut nvcc = match first_that_fits(&demands, &store, build, environment) {
+    let mut nvcc = match first_that_fits(&demands, &store, python, environment) {
         Some(nvcc) => nvcc,
         None => fetch(&demands, &store, environment)?,
     };
-    let version = nvcc.version(environment)?;
     nvcc.supplements = host::supplements(&nvcc, requirements.host_compiler, &store, environment)?;
-    let library_roots = libraries::roots(&nvcc, version, pytorch.as_ref(), build, &store, environment)?;
-    nvcc.supplements.library_roots.extend(library_roots);
     Ok(nvcc)
 }
 
@@ -63,13 +58,12 @@ fn demands(requirements: &Requirements, pytorch: Option<&PyTorch>) -> Demands {
 }
 
 /// Looks at the build's own toolkit, then at the installed ones, and then at those fetched earlier.
-fn first_that_fits(demands: &Demands, store: &Fetched, build: BuildCommand, environment: &Environment) -> Option<Nvcc> {
+fn first_that_fits(demands: &Demands, store: &Fetched, python: &PythonPath, environment: &Environment) -> Option<Nvcc> {
     let own = Vec::from_iter(toolkit::find(None, String::new, environment).ok());
     best_of(own, demands, environment)
         .or_else(|| {
             let mut installed = toolkit::installed(environment);
-            let packages = python::package_directories(build.program, environment);
-            installed.extend(toolkit::in_python_packages(&packages, environment));
+            installed.extend(toolkit::in_python_packages(python, environment));
             best_of(installed, demands, environment)
         })
         .or_else(|| best_of(fetched_compilers(store), demands, environment))
