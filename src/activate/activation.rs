@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use object::Object;
 
 use super::gpu_variables::{self, Extensions};
+use crate::arch::Version;
 use crate::os::preload::LIBRARY;
 use crate::os::variables::FOLLOWS_PATH;
 use crate::os::{Environment, as_path, colon_list, path_bytes, preload};
@@ -19,10 +20,20 @@ use crate::toolkit::{
 
 pub(super) type Variable = (&'static str, OsString);
 
+/// The search paths that get a completed toolkit. No program may load a stub.
+const OFFERED: [(&str, &[&str]); 4] = [
+    ("C_INCLUDE_PATH", &["include"]),
+    ("CPLUS_INCLUDE_PATH", &["include", "include/cccl"]),
+    ("LIBRARY_PATH", &["lib", "lib/stubs"]),
+    ("LD_LIBRARY_PATH", &["lib"]),
+];
+
 #[derive(Default)]
 pub struct Activation {
     /// Each of these goes to the front of a colon-separated list.
     pub(super) items: Vec<Variable>,
+    /// Each of these goes to the end of one.
+    pub(super) last_items: Vec<Variable>,
     pub(super) variables: Vec<Variable>,
 }
 
@@ -53,9 +64,10 @@ impl Activation {
         let mut activation = Self::default();
         if let Some(compiler) = &installed.seal.compiler {
             activation.redirect(installed, &compiler.path, usage, &outside);
-            if !compiler.supplements.library_roots.is_empty() {
-                activation.offer_libraries(usage.cuda_home);
+            if compiler.supplements.is_completed {
+                activation.offer_toolkit(&installed.directory);
             }
+            activation.variables.extend(compiler.supplements.cxx_for_pytorch.iter().map(|cxx| ("CXX", cxx.into())));
         }
         if installed.seal.settings.intercepts() {
             activation.intercept(installed, &outside);
@@ -64,10 +76,15 @@ impl Activation {
         activation
     }
 
-    /// Lets the host compiler find the libraries that `--nvcc=auto` added. CMake gives it only the real toolkit's directories.
-    fn offer_libraries(&mut self, mirror: &Path) {
-        self.items.extend(["C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"].map(|name| (name, mirror.join("include").into())));
-        self.items.push(("LIBRARY_PATH", mirror.join("lib").into()));
+    /// Lets the host compiler and the loader find the toolkit with no flag, after every directory of the user's.
+    ///
+    /// This never names the toolkit's own directories. CMake would leave out the flags for those, and its build would
+    /// then fail outside `run`.
+    fn offer_toolkit(&mut self, shim_directory: &Path) {
+        for (name, places) in OFFERED {
+            let directories = places.iter().map(|place| shim_directory.join(place)).filter(|path| path.exists());
+            self.last_items.extend(directories.map(|directory| (name, directory.into())));
+        }
     }
 
     /// Points `PATH`, and the variables that name nvcc or its toolkit, at the shim.
@@ -123,10 +140,13 @@ impl Activation {
     fn tell_gpus(&mut self, installed: &Installed, usage: &Usage, outside: &Environment) {
         let settings = &installed.seal.settings;
         let lists = settings.general.policy().and_then(|policy| torch::Lists::new(&policy, usage.pytorch, outside));
-        let toolkit = installed.seal.compiler.as_ref().map(|compiler| compiler.release.version);
         let extensions = match usage.pytorch {
             Some(pytorch) if pytorch.is_for_cpu_alone => Extensions::Cannot,
-            Some(pytorch) if toolkit.is_some_and(|toolkit| pytorch.refuses(toolkit)) => Extensions::Cannot,
+            Some(pytorch)
+                if self.pytorchs_toolkit(installed, outside).is_some_and(|toolkit| pytorch.refuses(toolkit)) =>
+            {
+                Extensions::Cannot
+            }
             _ => Extensions::CanUseCuda,
         };
         let mut shown = gpu_variables::for_gpus(&settings.shown_gpus(), extensions);
@@ -137,6 +157,14 @@ impl Activation {
         shown.retain(|(name, _)| !outside.has(name) && !defines(usage.command, name));
         let all = lists.iter().flat_map(torch::Lists::variables).chain(shown);
         self.variables.extend(all.map(|(name, value)| (name, value.into())));
+    }
+
+    /// Returns the version of the toolkit that PyTorch will find. That is the shim's, unless `CUDA_HOME` leads elsewhere.
+    fn pytorchs_toolkit(&self, installed: &Installed, outside: &Environment) -> Option<Version> {
+        if self.variables.iter().any(|&(name, _)| name == Place::CUDA_HOME.name) {
+            return installed.seal.compiler.as_ref().map(|compiler| compiler.release.version);
+        }
+        PyTorch::nvcc(outside)?.version(outside).ok()
     }
 
     /// Sets the variables in `environment`, in place of those of any other shim directory.
@@ -150,6 +178,9 @@ impl Activation {
             };
             let rest = old.into_iter().flat_map(split_paths).map(OsString::from).filter(|old| old != item);
             environment.set(name, colon_list([item.clone()].into_iter().chain(rest)));
+        }
+        for (name, item) in &self.last_items {
+            environment.append(name, item);
         }
         for (name, value) in &self.variables {
             environment.set(name, value);
@@ -190,6 +221,11 @@ fn deactivate(environment: &mut Environment) {
             environment.unset(name);
         }
     }
+    for (name, _) in OFFERED {
+        edit_list(environment, name, |directories| {
+            directories.retain(|directory| !is_offered_by(directory, &outer.directory))
+        });
+    }
     let Some(compiler) = &outer.seal.compiler else { return };
     let bin = compiler.path.parent().unwrap_or(&compiler.path);
     for (kind, real) in [(PlaceKind::Command, compiler.path.as_path()), (PlaceKind::Root, bin.parent().unwrap_or(bin))]
@@ -208,15 +244,20 @@ fn deactivate(environment: &mut Environment) {
     });
 }
 
+/// A directory such as `include/cccl` is itself a link, so only its parent can show where it lies.
+fn is_offered_by(directory: &Path, shim_directory: &Path) -> bool {
+    directory.parent().is_some_and(|parent| lies_in(parent, shim_directory))
+}
+
 fn lies_in(path: &Path, directory: &Path) -> bool {
     path.canonicalize().is_ok_and(|path| path.starts_with(directory))
 }
 
 fn edit_list(environment: &mut Environment, name: &str, edit: impl FnOnce(&mut Vec<PathBuf>)) {
     if let Some(list) = environment.get(name) {
-        let mut items = split_paths(list).collect();
+        let mut items: Vec<_> = split_paths(list).collect();
         edit(&mut items);
-        environment.set(name, colon_list(items));
+        if items.is_empty() { environment.unset(name) } else { environment.set(name, colon_list(items)) }
     }
 }
 

@@ -10,10 +10,10 @@ use super::{InstallError, library};
 use crate::os::preload::LIBRARY;
 use crate::os::{self, Environment, Word, path_bytes};
 use crate::settings::{self, Identity, Installed, Seal, SealError, SealedCompiler, Settings, Switch};
-use crate::store::shim_directory::{CATCHER, HEADER, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS, USES};
+use crate::store::shim_directory::{CATCHER, HEADER, LINK_ONLY, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS, USES};
 use crate::store::{Access, Content, StoreError, Writer};
 use crate::text::joined;
-use crate::toolkit::{self, DEVICE_QUERY, NVIDIA_SMI, Nvcc};
+use crate::toolkit::{self, DEVICE_QUERY, DRIVER_LIBRARIES, NVIDIA_SMI, Nvcc};
 
 /// A header's path must not hold these. nvcc quotes it only partly for a shell, and make reads it from the dependency file.
 const UNSAFE_IN_HEADER_PATH: &[u8] = b"`\"'\\[]$#%;|\n\r\t";
@@ -115,15 +115,16 @@ pub(super) fn update_mirror(
 ) -> Result<(), InstallError> {
     let mut links = nvcc.map(|nvcc| toolkit::links_for_mirror(nvcc, environment)).unwrap_or_default();
     links.extend(nvcc.map(|nvcc| (REAL_NVCC.into(), nvcc.path.clone())));
-    if let Some(supplements) = nvcc.map(|nvcc| &nvcc.supplements) {
-        writer.make_directory(USES)?;
-        for (index, path) in supplements.host_compiler.iter().chain(&supplements.library_roots).enumerate() {
-            links.insert(Path::new(USES).join(index.to_string()), path.clone());
+    for (index, path) in nvcc.iter().flat_map(|nvcc| nvcc.supplements.paths()).enumerate() {
+        links.insert(Path::new(USES).join(index.to_string()), path.clone());
+    }
+    for (stub, soname) in DRIVER_LIBRARIES.iter().map(|library| (library.stub(), library.soname())) {
+        if let Some(file) = links.get(&stub).cloned() {
+            links.insert(Path::new(LINK_ONLY).join(soname), file);
         }
     }
     links.insert(CATCHER.into(), Path::new("../..").join(SHIM));
     if !settings.shown_gpus().is_empty() {
-        writer.make_directory(STAND_INS)?;
         let shim = Path::new("../../..").join(SHIM);
         links.extend([NVIDIA_SMI, DEVICE_QUERY].map(|name| (Path::new(STAND_INS).join(name), shim.clone())));
         links.extend(nvcc.map(|_| (Path::new("bin").join(DEVICE_QUERY), "nvcc".into())));
@@ -166,7 +167,8 @@ pub(super) fn own_program() -> Result<Vec<u8>, StoreError> {
 /// Returns the settings with absolute paths, so that they depend on neither `PATH` nor the working directory.
 pub fn self_contained(settings: &Settings) -> Result<Settings, InstallError> {
     let mut settings = settings.clone();
-    // The seal records the compiler separately.
+    // The seal records the compiler separately, with its libraries.
+    settings.libraries = None;
     if !settings.takes_any_nvcc() {
         settings.nvcc = None;
     }

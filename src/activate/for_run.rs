@@ -8,7 +8,7 @@ use super::directory::{is_complete, own_program, self_contained, update_mirror};
 use super::library::{self, NoInterception};
 use super::{InstallError, install};
 use crate::os::{Environment, as_path};
-use crate::settings::{Installed, Settings, setting_entries};
+use crate::settings::{Installed, Settings, setting_entries, supplement_entries};
 use crate::store::shim_directory::{SHIM, USES};
 use crate::store::{Access, Area, CacheKey, DataDirectory, StoreError, Writer};
 use crate::toolkit::{self, Nvcc};
@@ -77,6 +77,7 @@ pub fn can_intercept(environment: &Environment) -> Result<(), NoInterception> {
 fn key_of_mirror(nvcc: &Nvcc, environment: &Environment) -> CacheKey {
     let mut key = CacheKey::default();
     key.add("nvcc", &nvcc.path);
+    key.add_each("PyTorch's root", &nvcc.supplements.pytorch_roots);
     key.add_each("library root", &nvcc.supplements.library_roots);
     key.add_each("CUDA_HOME", toolkit::own_cuda_home(nvcc, environment));
     key
@@ -91,9 +92,9 @@ fn key_of_shim(settings: &Settings, nvcc: Option<&Nvcc>, environment: &Environme
     }
     let Some(nvcc) = nvcc else { return Ok(key) };
     key.add_file("nvcc", &nvcc.path);
-    key.add_each("host compiler", &nvcc.supplements.host_compiler);
-    key.add("refuses the default compiler", nvcc.supplements.refuses_default_compiler.to_string());
-    key.add_each("header directory", &nvcc.supplements.header_directory);
+    for (name, value) in supplement_entries(&nvcc.supplements) {
+        key.add(name, as_path(&value));
+    }
     if nvcc.is_wrapper {
         key.add("version", nvcc.version(environment)?.to_string());
         key.add_each("real compiler's directory", nvcc.home(environment));

@@ -21,13 +21,14 @@ pub enum ScriptFormat {
 impl Activation {
     /// Returns the text that sets these variables in a shell or a module file.
     pub fn script(&self, format: ScriptFormat, environment: &Environment) -> Vec<u8> {
-        let (prepend, set): (Statement, Statement) = match format {
-            ScriptFormat::Sh => (sh_prepend, sh_set),
-            ScriptFormat::Lmod => (lua_prepend, lua_set),
-            ScriptFormat::Tcl => (tcl_prepend, tcl_set),
+        let (prepend, append, set): (Statement, Statement, Statement) = match format {
+            ScriptFormat::Sh => (sh_prepend, sh_append, sh_set),
+            ScriptFormat::Lmod => (lua_prepend, lua_append, lua_set),
+            ScriptFormat::Tcl => (tcl_prepend, tcl_append, tcl_set),
             ScriptFormat::Json => return self.json(environment),
         };
         let items = self.items.iter().flat_map(|(name, item)| prepend(name, item));
+        let items = items.chain(self.last_items.iter().flat_map(|(name, item)| append(name, item)));
         items.chain(self.variables.iter().flat_map(|(name, value)| set(name, value))).collect()
     }
 
@@ -35,7 +36,7 @@ impl Activation {
     fn json(&self, environment: &Environment) -> Vec<u8> {
         let mut activated = environment.clone();
         self.apply(&mut activated);
-        let names = self.items.iter().chain(&self.variables).map(|&(name, _)| name);
+        let names = self.items.iter().chain(&self.last_items).chain(&self.variables).map(|&(name, _)| name);
         let object = names.map(|name| (name, activated.get(name).unwrap_or_default().to_string_lossy()));
         format!("{:#}\n", object.collect::<serde_json::Value>()).into_bytes()
     }
@@ -48,6 +49,10 @@ fn sh_prepend(name: &str, item: &OsStr) -> Vec<u8> {
     line(&format!("export {name}="), &sh_quoted(item), &format!("\"${{{name}:+:${name}}}\""))
 }
 
+fn sh_append(name: &str, item: &OsStr) -> Vec<u8> {
+    line(&format!("export {name}=\"${{{name}:+${name}:}}\""), &sh_quoted(item), "")
+}
+
 fn sh_set(name: &str, value: &OsStr) -> Vec<u8> {
     line(&format!("export {name}="), &sh_quoted(value), "")
 }
@@ -56,12 +61,20 @@ fn lua_prepend(name: &str, item: &OsStr) -> Vec<u8> {
     line(&format!("prepend_path(\"{name}\", "), &lua_quoted(item), ")")
 }
 
+fn lua_append(name: &str, item: &OsStr) -> Vec<u8> {
+    line(&format!("append_path(\"{name}\", "), &lua_quoted(item), ")")
+}
+
 fn lua_set(name: &str, value: &OsStr) -> Vec<u8> {
     line(&format!("setenv(\"{name}\", "), &lua_quoted(value), ")")
 }
 
 fn tcl_prepend(name: &str, item: &OsStr) -> Vec<u8> {
     line(&format!("prepend-path {name} "), &tcl_quoted(item), "")
+}
+
+fn tcl_append(name: &str, item: &OsStr) -> Vec<u8> {
+    line(&format!("append-path {name} "), &tcl_quoted(item), "")
 }
 
 fn tcl_set(name: &str, value: &OsStr) -> Vec<u8> {

@@ -51,6 +51,10 @@ static TOOLKITS: &[KnownToolkit] = &[
     toolkit(Version(14, 0), Version(10, 0), Driver::branch(700), Driver::branch(700)),
 ];
 
+/// The major versions that accept a GCC whose standard library they cannot read under `-std=c++11`, each with the
+/// last GCC that is free of that.
+const NEWEST_GCC_FOR_CPP11: &[(u16, u16)] = &[(12, 13)];
+
 /// CUDA 13 writes PTX ISA 9, CUDA 12 writes 8, and so on.
 const MAJOR_ABOVE_PTX_ISA: u16 = 4;
 
@@ -58,6 +62,11 @@ impl Version {
     /// Returns the toolkits that this program knows of, the oldest first.
     pub fn known_toolkits() -> impl DoubleEndedIterator<Item = Self> {
         TOOLKITS.iter().map(|toolkit| toolkit.version)
+    }
+
+    /// Returns the major version of the newest GCC that works with this toolkit under `-std=c++11`, if there is a bound.
+    pub fn newest_gcc_for_cpp11(self) -> Option<u16> {
+        NEWEST_GCC_FOR_CPP11.iter().find(|&&(major, _)| major == self.0).map(|&(_, gcc)| gcc)
     }
 
     /// Returns the PTX ISA that a toolkit of this version writes.

@@ -1,8 +1,9 @@
 //! Finding an error's cause in the table, and putting its remedy into words.
 
 use super::Messages;
+use super::messages::{missing_header, missing_link_name};
 use super::table::{Cause, KnownCause, Remedy, TABLE};
-use crate::arch::{Images, LIBRARIES, Library, Release, Version};
+use crate::arch::{Images, Library, LibraryGroup, Release, Version};
 
 /// What the remedy depends on.
 #[derive(Clone, Copy, Default)]
@@ -65,6 +66,15 @@ impl KnownCause {
             Remedy::OlderCudaOrFlag(None) => {
                 format!("CUDA {older} cannot build your targets, so the source must be ported.")
             }
+            Remedy::Libraries => match missing_library(situation.error) {
+                Some(library) if matches!(library.group, LibraryGroup::Extra | LibraryGroup::Static) => {
+                    format!(
+                        "Use --nvcc=auto, and add {0} to the libraries, as in --libraries=standard,{0}.",
+                        library.name
+                    )
+                }
+                _ => "Use --nvcc=auto --libraries=standard.".into(),
+            },
             Remedy::TryOrRule => format!(
                 "Use --on-conflict=try, or in a policy file: rule = [{{ files = [{:?}], on-conflict = \"try\" }}]",
                 situation.file
@@ -82,13 +92,9 @@ fn builds_policy(major: u16, situation: Situation) -> bool {
 }
 
 /// Returns the CUDA library of which an error says that it, or one of its headers, was not found.
-pub fn missing_library(error: &str) -> Option<&'static Library> {
-    LIBRARIES.iter().find(|library| {
-        let lacks_header = library.headers.iter().any(|header| {
-            error.contains(&format!(" {header}: No such file")) || error.contains(&format!("'{header}' file not found"))
-        });
-        lacks_header || error.contains(&format!("cannot find -l{}", library.name))
-    })
+fn missing_library(error: &str) -> Option<&'static Library> {
+    let by_header = missing_header(error).and_then(Library::with_header);
+    by_header.or_else(|| Library::linked_as(missing_link_name(error)?))
 }
 
 #[cfg(test)]

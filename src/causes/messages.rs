@@ -130,6 +130,18 @@ pub fn origin_of(error: &str) -> &str {
     error.split(['(', ':']).next().unwrap_or(error).trim()
 }
 
+/// Returns the header of which GCC or clang says that it was not found.
+pub(super) fn missing_header(error: &str) -> Option<&str> {
+    let before = error.split_once(": No such file").or(error.split_once("' file not found"))?.0;
+    before.rsplit([' ', '\'']).next()
+}
+
+/// Returns what follows `-l` in a library of which GNU ld, lld or mold says that it was not found.
+pub(super) fn missing_link_name(error: &str) -> Option<&str> {
+    let phrases = ["cannot find -l", "unable to find library -l", "library not found: "];
+    phrases.iter().find_map(|phrase| error.split_once(phrase))?.1.split([':', ' ']).next()
+}
+
 pub fn is_undefined_reference(error: &str) -> bool {
     error.contains("undefined reference")
 }

@@ -4,6 +4,6 @@ mod diagnosis;
 mod messages;
 mod table;
 
-pub use diagnosis::{Situation, missing_library};
+pub use diagnosis::Situation;
 pub use messages::{Messages, gist, is_undefined_reference, origin_of};
 pub use table::Cause;

@@ -10,6 +10,7 @@ pub enum Cause {
     NoToolkit,
     ToolkitLacksTarget,
     NotPytorchsToolkit,
+    NotPytorchsCompiler,
     HostCompiler,
     CLibrary,
     MissingLibrary,
@@ -41,6 +42,7 @@ pub(super) enum Remedy {
     Auto,
     /// The major version before `since`, if that builds the policy. Otherwise this flag, if there is one.
     OlderCudaOrFlag(Option<&'static str>),
+    Libraries,
     TryOrRule,
     Other(&'static str),
 }
@@ -74,10 +76,24 @@ pub(super) static TABLE: &[KnownCause] = &[
         remedy: Remedy::Auto,
     },
     KnownCause {
+        cause: Cause::NotPytorchsCompiler,
+        signs: &[],
+        since: ALWAYS,
+        explanation: "With this toolkit, PyTorch refuses a GCC that is so new",
+        remedy: Remedy::Auto,
+    },
+    KnownCause {
         cause: Cause::HostCompiler,
         signs: &[&["unsupported GNU version"], &["unsupported clang version"]],
         since: ALWAYS,
         explanation: "The host compiler is too new for this toolkit",
+        remedy: Remedy::Auto,
+    },
+    KnownCause {
+        cause: Cause::HostCompiler,
+        signs: &[&["cannot execute \"cc1plus\""], &["error trying to exec \"cc1plus\""]],
+        since: ALWAYS,
+        explanation: "That host compiler cannot compile C++",
         remedy: Remedy::Auto,
     },
     KnownCause {
@@ -92,7 +108,7 @@ pub(super) static TABLE: &[KnownCause] = &[
         signs: &[],
         since: ALWAYS,
         explanation: "The toolkit lacks that CUDA library",
-        remedy: Remedy::Other("Run the same command with --nvcc=auto, which now knows to fetch it."),
+        remedy: Remedy::Libraries,
     },
     KnownCause {
         cause: Cause::RuntimeLibraryNotFound,

@@ -4,15 +4,15 @@ use std::ffi::OsString;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
-use crate::arch::Version;
 use crate::causes::{Cause, Situation};
 use crate::os::{self, Environment};
 use crate::settings::{GivenSetting, InForce, InForceError, Key, Options, Purpose, SettingOrigin, Switch};
+use crate::text::shown_path;
 use crate::toolkit::auto::{self, AutoError};
 use crate::toolkit::{self, FindError, Nvcc, PyTorch, PythonPath};
 
 /// Only `--help` lists these, so that `-h` fits on a screen.
-const SELDOM_NEEDED: [&str; 4] = ["intercept", "cuda-version", "cudart", "host-compiler"];
+const SELDOM_NEEDED: [&str; 5] = ["libraries", "intercept", "cuda-version", "cudart", "host-compiler"];
 
 pub struct SettingOptions(pub Options);
 
@@ -46,27 +46,38 @@ pub fn compiler_to_install(
     if settings.chooses_nvcc_itself() {
         return Ok(Some(auto::choose(&settings.requirements(), python, environment)?));
     }
+    let mut nvcc = named_or_found(in_force, python, environment)?;
+    if let Some(libraries) = settings.libraries.as_ref().filter(|libraries| !libraries.is_none()) {
+        auto::complete(&mut nvcc, libraries, python, environment)?;
+    }
+    Ok(Some(nvcc))
+}
+
+fn named_or_found(in_force: &InForce, python: &PythonPath, environment: &Environment) -> Result<Nvcc, FindError> {
     // The shim that is active may have supplements, which a search would not find.
     if in_force.has_sealed_compiler()
         && let Ok(nvcc) = in_force.compiler(environment)
     {
-        return Ok(Some(nvcc));
+        return Ok(nvcc);
     }
-    match toolkit::find(settings.nvcc.as_deref(), || in_force.origin(Key::NVCC), environment) {
-        Err(FindError::Nowhere) => {
-            Ok(Some(toolkit::in_python_packages(python, environment).ok_or(FindError::Nowhere)?))
-        }
-        found => Ok(Some(found?)),
+    match toolkit::find(in_force.settings.nvcc.as_deref(), || in_force.origin(Key::NVCC), environment) {
+        Err(FindError::Nowhere) => toolkit::in_python_packages(python, environment).ok_or(FindError::Nowhere),
+        found => found,
     }
 }
 
-/// Returns what to say if the active PyTorch would refuse the toolkit.
-pub fn pytorch_mismatch(pytorch: &PyTorch, toolkit: Version) -> Option<String> {
-    if !pytorch.refuses(toolkit) {
-        return None;
+/// Returns what to say if the active PyTorch would refuse the toolkit that it finds, or the C++ compiler.
+pub fn pytorch_mismatch(pytorch: &PyTorch, environment: &Environment) -> Option<String> {
+    let nvcc = PyTorch::nvcc(environment)?;
+    let (own, toolkit) = (pytorch.cuda?, nvcc.version(environment).ok()?);
+    if pytorch.refuses(toolkit) {
+        let advice = Cause::NotPytorchsToolkit.advice(Situation::default())?;
+        let source = if environment.has("CUDA_HOME") { ", by CUDA_HOME" } else { "" };
+        return Some(format!("PyTorch is for CUDA {own}, and nvcc is CUDA {toolkit}{source}. {advice}"));
     }
-    let advice = Cause::NotPytorchsToolkit.advice(Situation::default())?;
-    Some(format!("PyTorch is for CUDA {}, and nvcc is CUDA {toolkit}. {advice}", pytorch.cuda?))
+    let cxx = pytorch.refused_cxx(toolkit, environment)?;
+    let advice = Cause::NotPytorchsCompiler.advice(Situation::default())?;
+    Some(format!("{} is GCC {}. {advice}", shown_path(&cxx.path), cxx.version))
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -59,7 +59,7 @@ impl Build {
     fn bypassed_line(&self) -> Option<String> {
         let files = self.events.iter().filter_map(|event| match event {
             Event::BypassedBySccache(file) => Some(file_name(file)),
-            Event::LinksFetchedLibrary(_) => None,
+            _ => None,
         });
         let files = few_of(files);
         if files.is_empty() {
@@ -72,13 +72,23 @@ impl Build {
     fn fetched_libraries_line(&self) -> Option<String> {
         let libraries = self.events.iter().filter_map(|event| match event {
             Event::LinksFetchedLibrary(name) => Some(name),
-            Event::BypassedBySccache(_) => None,
+            _ => None,
         });
         let libraries = joined(libraries, ", ");
         if libraries.is_empty() {
             return None;
         }
-        Some(format!("The result links {libraries} from what was fetched. Install the same where it is to run."))
+        let packages = self.events.iter().filter_map(|event| match event {
+            Event::NeedsPackage(package) => Some(package),
+            _ => None,
+        });
+        let elsewhere = match joined(packages, " ") {
+            none if none.is_empty() => "install the same.".into(),
+            packages => format!("it needs: micromamba install -c conda-forge {packages}"),
+        };
+        Some(format!(
+            "The result links {libraries} from what was fetched, so start it here under run or env. Elsewhere, {elsewhere}"
+        ))
     }
 
     /// Names the build's targets that were dropped, if there are several. The project may also have put that list in a

@@ -44,6 +44,8 @@ impl From<HostFailure> for Record {
 pub enum Event {
     /// A link took this shared library from what `--nvcc=auto` fetched.
     LinksFetchedLibrary(String),
+    /// To run elsewhere, the result needs this package of conda-forge.
+    NeedsPackage(String),
     /// In a journal of release 0.4: sccache compiled this source with an nvcc that the shim could not reach.
     BypassedBySccache(String),
 }

@@ -131,11 +131,11 @@ impl PolicyFile<'_> {
         };
         let items = self.items(value)?;
         let text = match value.get_ref() {
-            DeValue::Array(_) if key == Key::PTX && items.is_empty() => "none".into(),
+            DeValue::Array(_) if [Key::PTX, Key::LIBRARIES].contains(&key) && items.is_empty() => "none".into(),
             DeValue::Array(_) if key == Key::LAUNCHER => {
                 shlex::try_join(items).map_err(|error| self.error(start, error))?
             }
-            DeValue::Array(_) if key != Key::CAPABILITIES && key != Key::PTX => {
+            DeValue::Array(_) if ![Key::CAPABILITIES, Key::PTX, Key::LIBRARIES].contains(&key) => {
                 return Err(self.error(start, format!("{name} takes one value, not a list")));
             }
             _ => items.join(","),

@@ -46,6 +46,7 @@ impl Key {
             get: |settings| settings.show_gpus.map(text),
         },
         Self::NVCC,
+        Self::LIBRARIES,
         Self {
             name: "intercept",
             value_name: "on|off",
@@ -124,6 +125,15 @@ impl Key {
                /usr/local/cuda and /opt/cuda, then the Python environment's.",
         set: |settings, value| value.program().map(|path| settings.nvcc = Some(path)),
         get: |settings| settings.nvcc.clone(),
+    };
+    pub const LIBRARIES: Self = Self {
+        name: "libraries",
+        value_name: "LIST",
+        help: "What to fetch if the toolkit lacks it\n\n\
+               standard is what NVIDIA's installer has, about 1.4 GB, and the default under --nvcc=auto. Also none, or \
+               a list such as standard,cudnn,nccl or cublas,curand_static.",
+        set: |settings, value| value.parse().map(|list| settings.libraries = Some(list)),
+        get: |settings| settings.libraries.as_ref().map(text),
     };
     pub const MIN_DRIVER: Self = Self {
         name: "min-driver",

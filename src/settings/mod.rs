@@ -25,6 +25,6 @@ pub use installed::{Installed, OpenError};
 pub use key::Key;
 pub use layers::{Layers, Options};
 pub use rule::Rule;
-pub use seal::{Seal, SealError, setting_entries};
+pub use seal::{Seal, SealError, setting_entries, supplement_entries};
 pub use sealed_compiler::{Identity, SealedCompiler, ToolkitChanged};
 pub use values::{Settings, Switch, Threads};

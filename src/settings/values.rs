@@ -4,7 +4,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::{Choice, Rule};
-use crate::arch::{Driver, Target, VersionPin, ascending};
+use crate::arch::{Driver, LibraryList, Target, VersionPin, ascending};
 use crate::text::shown;
 use crate::toolkit::auto::Requirements;
 use crate::toolkit::{ANY, AUTO};
@@ -15,6 +15,7 @@ pub struct Settings {
     pub general: Choice,
     pub rules: Vec<Rule>,
     pub nvcc: Option<OsString>,
+    pub libraries: Option<LibraryList>,
     pub cuda_version: Option<VersionPin>,
     pub min_driver: Option<Driver>,
     pub cudart: Option<&'static str>,
@@ -97,6 +98,7 @@ impl Settings {
         Requirements {
             targets: self.targets(),
             cuda_version: self.cuda_version,
+            libraries: self.libraries.clone().unwrap_or_default(),
             min_driver: self.min_driver,
             host_compiler: self.host_compiler.as_deref(),
         }

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -32,16 +32,15 @@ impl<'a> CacheEntry<'a> {
 }
 
 impl DataDirectory {
-    /// Keeps a header for compilers to read. Returns the directory in which they find it as `name`.
-    pub fn keep_header(&self, name: &str, text: &[u8]) -> Result<PathBuf, StoreError> {
-        let include = self.make(Area::Cache)?.join("include");
-        let path = include.join(name);
-        if !fs::read(&path).is_ok_and(|old| old == text) {
+    /// Keeps a file for compilers to read, at `place` among the cached answers. Returns its path.
+    pub fn keep_file(&self, place: &Path, bytes: &[u8]) -> Result<PathBuf, StoreError> {
+        let path = self.make(Area::Cache)?.join(place);
+        if !fs::read(&path).is_ok_and(|old| old == bytes) {
             let directory = path.with_file_name("");
             let made = DirBuilder::new().recursive(true).mode(0o755).create(&directory);
-            made.and_then(|()| publish(&path, Content::Data(text), &directory, 0o755))
+            made.and_then(|()| publish(&path, Content::Data(bytes), &directory, 0o755))
                 .map_err(|cause| StoreError::cannot("write", &path)(cause).in_data_directory())?;
         }
-        Ok(include)
+        Ok(path)
     }
 }

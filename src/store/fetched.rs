@@ -134,14 +134,14 @@ impl NewPart<'_> {
     }
 
     /// Returns the lock for a child to hold, so that no other run cleans up while the child outlives a killed one.
-    pub fn lock_for_child(&self) -> Result<File, StoreError> {
-        self.lock.lock.file().try_clone().map_err(cannot_write(self.directory.path()))
+    pub fn lock_for_child(&self) -> io::Result<File> {
+        self.lock.lock.file().try_clone()
     }
 
     /// Makes `root`, which lies in the prefix, count as `name`. If another run has been faster, that one's part stays.
     /// Returns the root of the part that counts.
     pub fn publish(self, name: &str, root: &Path) -> Result<PathBuf, StoreError> {
-        let _ = fs::remove_dir_all(self.scratch());
+        fs::remove_dir_all(self.scratch()).map_err(cannot_write(&self.scratch()))?;
         keep_others_from_writing(&self.prefix()).map_err(cannot_write(root))?;
         // After a crash, the link must not lead to files that never reached the disk.
         let _ = File::open(root).map(nix::unistd::syncfs);

@@ -15,6 +15,11 @@ impl Writer<'_> {
     pub fn update_links(&self, links: &BTreeMap<PathBuf, PathBuf>) -> Result<(), StoreError> {
         let listed = fs::read(self.root.join(MANIFEST)).unwrap_or_default();
         let old: BTreeSet<_> = listed.split(|&byte| byte == 0).filter(|place| !place.is_empty()).map(as_path).collect();
+        // These go first, since a directory may take the place of one.
+        let obsolete = old.iter().filter(|&&place| !links.contains_key(place)).map(|place| self.root.join(place));
+        for path in obsolete.filter(|path| path.is_symlink()) {
+            fs::remove_file(&path).map_err(StoreError::cannot("remove", &path))?;
+        }
         let mut new = BTreeSet::new();
         for place in links.keys().map(PathBuf::as_path) {
             let is_users =
@@ -30,9 +35,6 @@ impl Writer<'_> {
         }
         for place in &new {
             self.link(place, &links[*place])?;
-        }
-        for path in old.difference(&new).map(|place| self.root.join(place)).filter(|path| path.is_symlink()) {
-            fs::remove_file(&path).map_err(StoreError::cannot("remove", &path))?;
         }
         if old.is_subset(&new) { Ok(()) } else { self.write_manifest(&new) }
     }

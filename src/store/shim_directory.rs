@@ -10,6 +10,8 @@ pub const HEADER: &str = "share/nvcc-shim/policy.h";
 pub const REAL_NVCC: &str = "share/nvcc-shim/real-nvcc";
 /// Links to what else the directory needs from the data directory, so that `prune` keeps that.
 pub const USES: &str = "share/nvcc-shim/uses";
+/// The stubs of the driver's libraries, under the names by which other libraries need them. Only a linker looks here.
+pub const LINK_ONLY: &str = "share/nvcc-shim/link-only";
 /// The library runs the shim through this link. If it were named `nvcc`, a dynamically linked shim would be intercepted too.
 pub const CATCHER: &str = "share/nvcc-shim/catch";
 /// The header that a configure probe includes, so that it finds the policy's GPUs.

@@ -58,10 +58,6 @@ impl<'a> Writer<'a> {
         Ok(Self { root, scratch, access, _lock: lock })
     }
 
-    pub fn make_directory(&self, place: impl AsRef<Path>) -> Result<(), StoreError> {
-        self.access.make_directory(&self.root.join(place))
-    }
-
     /// Returns true if a file has exactly these bytes already.
     pub fn holds(&self, place: &str, bytes: &[u8]) -> bool {
         fs::read(self.root.join(place)).is_ok_and(|old| old == bytes)
@@ -85,9 +81,9 @@ impl<'a> Writer<'a> {
             _ => target,
         };
         if path.read_link().is_ok_and(|old| old == target) {
-            Ok(())
-        } else {
-            self.replace(place, Content::Link(target))
+            return Ok(());
         }
+        self.access.make_directory(&path.with_file_name(""))?;
+        self.replace(place, Content::Link(target))
     }
 }

@@ -31,11 +31,19 @@ const LIBRARIES: &[&str] = &[
     "lib{cudnn,cutensor,cudss,nccl,nvshmem}*",
     "stubs",
 ];
+/// Of PyTorch's headers, these win over the toolkit's. The runtime's must stay those of the compiler.
+const LIBRARY_HEADERS: &[&str] =
+    &["{cublas*,cudnn*,cufft*,cufile*,cupti*,curand*,cusolver*,cusparse*,nccl*,nvblas*,nvJitLink*,nvrtc*,nvshmem*}"];
 
 /// Returns the links that make a directory look like this toolkit in NVIDIA's layout. Each key is a place in that directory,
 /// and its value is the real file.
 pub fn links_for_mirror(nvcc: &Nvcc, environment: &Environment) -> BTreeMap<PathBuf, PathBuf> {
     let mut links = Links::default();
+    for root in &nvcc.supplements.pytorch_roots {
+        links.add("include", &root.join("include"), Some(LIBRARY_HEADERS));
+        links.add("lib", &root.join("lib"), Some(&["*.so*"]));
+    }
+    links.add_link_names();
     links.add_toolkit(&real_bin(nvcc, environment));
     if let Some(home) = own_cuda_home(nvcc, environment) {
         links.add("", &home, Some(&["nvvm", "extras"]));
@@ -43,7 +51,8 @@ pub fn links_for_mirror(nvcc: &Nvcc, environment: &Environment) -> BTreeMap<Path
         links.add("lib", &home.join("lib64"), None);
         links.add("lib", &home.join("lib"), None);
     }
-    for root in &nvcc.supplements.library_roots {
+    for root in nvcc.supplements.roots() {
+        links.add("bin", &root.join("bin"), Some(&["cuobjdump", "nvdisasm"]));
         links.add("include", &root.join("include"), None);
         links.add("lib", &root.join("lib"), None);
     }
@@ -73,7 +82,10 @@ impl Links {
     /// Links the entries of `directory` into `place`: all of them, or `only` those that match. An earlier link wins.
     fn add(&mut self, place: &str, directory: &Path, only: Option<&[&str]>) {
         for name in entries(directory) {
-            if only.is_none_or(|patterns| is_listed(&name, patterns)) {
+            if place == "lib" && name == "stubs" {
+                // Each package may bring its own.
+                self.add("lib/stubs", &directory.join(name), None);
+            } else if only.is_none_or(|patterns| is_listed(&name, patterns)) {
                 self.0.entry(Path::new(place).join(&name)).or_insert_with(|| directory.join(name));
             }
         }
@@ -103,21 +115,33 @@ impl Links {
 
     /// Returns each place in the mirror with the file that it links to, including the usual names that the toolkit
     /// lacks.
-    fn finish(self) -> BTreeMap<PathBuf, PathBuf> {
+    fn finish(mut self) -> BTreeMap<PathBuf, PathBuf> {
+        self.add_link_names();
         let mut links = self.0;
         // The mirror has real directories in these places, and its own nvcc. Meson refuses an `include` that is a link.
         for place in ["bin", "include", "lib", "share", "bin/nvcc"] {
             links.remove(Path::new(place));
         }
         links.insert("lib64".into(), "lib".into());
-        // PyPI's libraries have versioned names only, which `-lcudart` does not find.
-        for (place, file) in links.clone() {
-            if let Some((name, _)) = place.to_str().and_then(|place| place.strip_prefix("lib/")?.split_once(".so.")) {
-                links.entry(format!("lib/{name}.so").into()).or_insert(file);
-            }
-        }
         links
     }
+
+    /// PyPI's libraries have versioned names only, which `-lcudart` does not find.
+    fn add_link_names(&mut self) {
+        for (place, file) in self.0.clone() {
+            if let Some((name, _)) = place.to_str().and_then(|place| place.strip_prefix("lib/")?.split_once(".so.")) {
+                self.0.entry(format!("lib/{name}.so").into()).or_insert(file);
+            }
+        }
+    }
+}
+
+/// Returns the real file that would lie at `place` in a mirror with these links, if there is one.
+pub fn file_in_mirror(links: &BTreeMap<PathBuf, PathBuf>, place: impl AsRef<Path>) -> Option<PathBuf> {
+    let place = place.as_ref();
+    let (linked, target) = place.ancestors().find_map(|linked| links.get_key_value(linked))?;
+    let file: PathBuf = target.iter().chain(place.strip_prefix(linked).ok()?).collect();
+    if file.exists() { Some(file) } else { None }
 }
 
 /// Returns the user's `CUDA_HOME`, if it belongs to this compiler. The mirror must offer whatever the build would have
@@ -132,14 +156,39 @@ pub fn own_cuda_home(nvcc: &Nvcc, environment: &Environment) -> Option<PathBuf> 
 
 /// Returns the toolkit's own directory, if builds find everything there in the places where they look.
 pub fn nvidia_layout_root(nvcc: &Nvcc) -> Option<PathBuf> {
-    let root = nvcc.path.parent()?.parent()?;
+    let root = nvcc.root()?;
     let is_complete = ["include/cuda_runtime.h", "lib64/libcudart.so"].iter().all(|file| root.join(file).exists());
-    if is_complete && !nvcc.is_wrapper && nvcc.supplements.library_roots.is_empty() { Some(root.into()) } else { None }
+    if is_complete && !nvcc.is_wrapper && nvcc.supplements.roots().next().is_none() { Some(root.into()) } else { None }
 }
 
 /// Returns the directory with the stub of `libcuda`, which lets a program link where there is no driver.
 pub fn driver_stubs(cuda_home: &Path) -> Option<PathBuf> {
-    cuda_home.join("lib64/stubs").canonicalize().ok().filter(|stubs| stubs.join("libcuda.so").exists())
+    Some(cuda_home.join("lib64/stubs/libcuda.so").canonicalize().ok()?.parent()?.into())
+}
+
+/// A library that comes with the driver, and of which a toolkit has only a stub.
+pub struct DriverLibrary {
+    /// As in `-lcuda`.
+    pub name: &'static str,
+    /// Its functions are those in these headers that start with the prefix.
+    pub headers: &'static [&'static str],
+    pub prefix: &'static str,
+}
+
+pub const DRIVER_LIBRARIES: [DriverLibrary; 2] = [
+    DriverLibrary { name: "cuda", headers: &["cuda.h", "cudaGL.h", "cudaEGL.h", "cudaProfiler.h"], prefix: "cu" },
+    DriverLibrary { name: "nvidia-ml", headers: &["nvml.h"], prefix: "nvml" },
+];
+
+impl DriverLibrary {
+    /// Returns the stub's place in a toolkit.
+    pub fn stub(&self) -> PathBuf {
+        format!("lib/stubs/lib{}.so", self.name).into()
+    }
+
+    pub fn soname(&self) -> String {
+        format!("lib{}.so.1", self.name)
+    }
 }
 
 /// Returns true for a library of the toolkit or of NVIDIA's other CUDA packages. The driver's own are none.

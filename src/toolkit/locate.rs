@@ -59,26 +59,23 @@ pub fn find(
             Err(why) => return Err(FindError::Unusable { origin: origin(), path: name.into(), why }),
         }
     }
-    let mut shims = Vec::new();
     for candidate in usual_places(environment) {
         match examine(&candidate, environment) {
             Ok(nvcc) => return Ok(nvcc),
             Err(Unusable::Missing) => {}
-            Err(why) => {
-                tracing::debug!("skipped {}, which {why}", candidate.display());
-                if why == Unusable::Shim {
-                    shims.push(candidate);
-                }
-            }
+            Err(why) => tracing::debug!("skipped {}, which {why}", candidate.display()),
         }
     }
-    // An activated shim directory hides the toolkit, so the link in that directory may be the only way to it.
-    shims
-        .iter()
-        .filter_map(|shim| shim_directory::of_shim(shim))
-        .find_map(|root| examine(&root.join(shim_directory::REAL_NVCC), environment).ok())
-        .or_else(|| in_python_packages(&PythonPath::of(None, environment), environment))
-        .ok_or(FindError::Nowhere)
+    let nvcc =
+        behind_a_shim(environment).or_else(|| in_python_packages(&PythonPath::of(None, environment), environment));
+    nvcc.ok_or(FindError::Nowhere)
+}
+
+/// An activated shim directory hides the toolkit, so the link in that directory may be the only way to it.
+pub fn behind_a_shim(environment: &Environment) -> Option<Nvcc> {
+    let shims = usual_places(environment).filter(|candidate| candidate.is_file() && is_shim(candidate));
+    let mut directories = shims.filter_map(|shim| shim_directory::of_shim(&shim));
+    directories.find_map(|root| examine(&root.join(shim_directory::REAL_NVCC), environment).ok())
 }
 
 /// Returns the nvcc of NVIDIA's wheels.

@@ -1,7 +1,7 @@
 use std::cell::OnceCell;
 use std::env::split_paths;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Output;
 
 use super::Supplements;
@@ -45,6 +45,11 @@ impl Nvcc {
     /// Returns a compiler that need not be asked, because its version and targets are known.
     pub fn known(path: PathBuf, is_wrapper: bool, release: Release) -> Self {
         Self { version: release.version.into(), release: release.into(), ..Self::new(path, is_wrapper) }
+    }
+
+    /// Returns the directory that its `bin` lies in.
+    pub fn root(&self) -> Option<&Path> {
+        self.path.parent()?.parent()
     }
 
     /// Returns true if this is a wrapper through which the current call has passed already.

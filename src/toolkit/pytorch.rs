@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::PythonPath;
+use super::{HostCompiler, Nvcc, Place, PythonPath};
 use crate::arch::Version;
+use crate::os::Environment;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct PyTorch {
@@ -24,6 +25,33 @@ impl PyTorch {
     /// Returns true if it refuses to build extensions with this toolkit.
     pub fn refuses(&self, toolkit: Version) -> bool {
         self.cuda.is_some_and(|own| own.0 != toolkit.0)
+    }
+
+    /// Returns the nvcc whose version it checks: that of `CUDA_HOME`, and only then the one on `PATH`.
+    pub fn nvcc(environment: &Environment) -> Option<Nvcc> {
+        let places = [Place::CUDA_HOME, Place::CUDA_PATH, Place::PATH, Place::DEFAULT];
+        let path = places.iter().flat_map(|place| place.candidates(environment)).find(|path| path.is_file())?;
+        Some(Nvcc::new(path.canonicalize().ok()?, false))
+    }
+
+    /// Returns the first GCC that it refuses with this toolkit, if it has a bound. That stands in a line such as
+    /// `'12.8': ((6, 0, 0), (15, 0)),`.
+    pub fn first_refused_gcc(&self, toolkit: Version) -> Option<Version> {
+        let source = fs::read_to_string(self.packages.join("torch/utils/cpp_extension.py")).ok()?;
+        let (_, rest) = source.split_once("\nCUDA_GCC_VERSIONS")?;
+        let mut table = rest.lines().take_while(|line| !line.starts_with('}'));
+        let key = toolkit.to_string();
+        let row = table.find(|line| line.split(['\'', '"']).nth(1) == Some(&key))?;
+        let mut numbers = row.rsplit_once('(')?.1.split([',', ')']).map(|number| number.trim().parse());
+        Some(Version(numbers.next()?.ok()?, numbers.next()?.ok()?))
+    }
+
+    /// Returns the C++ compiler that it would take, if it refuses that with this toolkit.
+    pub fn refused_cxx(&self, toolkit: Version, environment: &Environment) -> Option<HostCompiler> {
+        let bound = self.first_refused_gcc(toolkit)?;
+        let command = environment.get("CXX").unwrap_or("c++".as_ref());
+        let compiler = HostCompiler::named(super::words_of_command(command).last()?, environment)?;
+        if !compiler.is_clang() && compiler.version >= bound { Some(compiler) } else { None }
     }
 
     /// Reads the version of the PyTorch in a `site-packages` directory, and which CUDA it was built for, without

@@ -11,11 +11,12 @@ use super::settings::{SettingOptions, pytorch_mismatch};
 use super::{Status, output};
 use crate::activate::self_contained;
 use crate::arch::list::Capabilities;
+use crate::arch::{LIBRARIES, LibraryGroup, LibraryList, Version};
 use crate::os::Environment;
 use crate::settings::{self, InForce, InForceError, Key, Layers, Settings};
 use crate::shim::{self, CMAKE_ARCHITECTURES, Call, Context, ShimError};
 use crate::text::{joined, shown};
-use crate::toolkit::{FindError, PyTorch, PythonPath, auto};
+use crate::toolkit::{self, FindError, Nvcc, Place, PyTorch, PythonPath, auto};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -99,7 +100,9 @@ fn noting<T>(result: Result<T, impl fmt::Display>, problems: &mut Vec<String>) -
 }
 
 /// Finds the nvcc that a build would get. If there is none, it adds why to `problems`, unless any nvcc will do.
-fn find_compiler(in_force: InForce, environment: &Environment, problems: &mut Vec<String>) -> Option<Context> {
+fn find_compiler(mut in_force: InForce, environment: &Environment, problems: &mut Vec<String>) -> Option<Context> {
+    // A diagnosis is not worth a download of gigabytes.
+    in_force.settings.libraries = Some(LibraryList::NONE);
     if in_force.settings.chooses_nvcc_itself()
         && let Some(nvcc) = noting(
             auto::choose(&in_force.settings.requirements(), &PythonPath::of(None, environment), environment),
@@ -181,10 +184,41 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
     let heading = format!("\nReal compiler\n  {}", nvcc.path.display());
     let Some(release) = noting(nvcc.release(&context.environment), problems) else { return heading + "\n" };
     noting(settings::check_targets(settings, &nvcc.path, release), problems);
-    if let Some(pytorch) = PyTorch::find(&PythonPath::of(None, &context.environment)) {
-        problems.extend(pytorch_mismatch(&pytorch, release.version));
+    // Under auto, run replaces the variables and the compilers.
+    if !settings.chooses_nvcc_itself() {
+        problems.extend(problems_with_roots(release.version, &context.environment));
+        if let Some(pytorch) = PyTorch::find(&PythonPath::of(None, &context.environment)) {
+            problems.extend(pytorch_mismatch(&pytorch, &context.environment));
+        }
+    }
+    let links = toolkit::links_for_mirror(nvcc, &context.environment);
+    for library in LIBRARIES.iter().filter(|library| library.group == LibraryGroup::Essential) {
+        if library.marks.iter().all(|mark| toolkit::file_in_mirror(&links, mark).is_none()) {
+            let (name, file) = (library.name, library.marks[0]);
+            problems.push(format!("the toolkit lacks {name}, with its {file}; --nvcc=auto completes it"));
+        }
     }
     format!("{heading} (CUDA {})\n", release.version)
+}
+
+/// Returns what is wrong with the variables that name a toolkit's directory, beside a compiler of `version`.
+fn problems_with_roots(version: Version, environment: &Environment) -> Vec<String> {
+    let mut problems = Vec::new();
+    for name in [Place::CUDA_HOME.name, Place::CUDA_PATH.name] {
+        let Some(root) = environment.get(name) else { continue };
+        let shown_root = shown(root.as_encoded_bytes());
+        let Ok(nvcc) = Path::new(root).join("bin/nvcc").canonicalize() else {
+            problems.push(format!("{name} is '{shown_root}', which has no bin/nvcc; name one toolkit's directory in it, or use --nvcc=auto"));
+            continue;
+        };
+        if let Some(other) = Nvcc::new(nvcc, false).version(environment).ok().filter(|&other| other != version) {
+            problems.push(format!(
+                "{name} leads to CUDA {other}, but the nvcc in use is CUDA {version}, so one build may mix them; \
+                 choose one with --nvcc, or use --nvcc=auto"
+            ));
+        }
+    }
+    problems
 }
 
 /// Builds a small kernel, and adds a failure to `problems`. Returns the line that tells the result.

@@ -77,8 +77,16 @@ impl Run {
         let breaks_strict = self.strict && status.success() && (gap.is_some() || build.fails_strict());
         if breaks_strict || !self.quiet {
             let toolkit = installed.seal.compiler.as_ref().map(|compiler| compiler.release.version);
-            let summary =
-                Summary { build: &build, gap, settings, toolkit, pytorch: pytorch.as_ref(), status, breaks_strict };
+            let summary = Summary {
+                build: &build,
+                gap,
+                settings,
+                toolkit,
+                pytorch: pytorch.as_ref(),
+                environment: &command.environment,
+                status,
+                breaks_strict,
+            };
             if let Some(text) = summary.text() {
                 os::say(text);
             }

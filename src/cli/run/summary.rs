@@ -7,6 +7,7 @@ use crate::arch::Version;
 use crate::causes::{Cause, Situation};
 use crate::cli::settings::pytorch_mismatch;
 use crate::journal::{Build, MAX_LINES};
+use crate::os::{Environment, variables};
 use crate::settings::Settings;
 use crate::text::counted;
 use crate::toolkit::PyTorch;
@@ -23,6 +24,8 @@ pub struct Summary<'a> {
     /// The version of the toolkit that the run has found.
     pub toolkit: Option<Version>,
     pub pytorch: Option<&'a PyTorch>,
+    /// That of the build.
+    pub environment: &'a Environment,
     pub status: ExitStatus,
     pub breaks_strict: bool,
 }
@@ -57,11 +60,18 @@ impl Summary<'_> {
                 Cause::NoToolkit.advice(Situation::default())
             }
             // PyTorch asks nvcc for its version before it refuses. Without FORCE_CUDA, a build may succeed and not ask.
-            Some(toolkit) if counts.compiles == 0 && (counts.calls > 0 || self.status.success()) => {
-                pytorch_mismatch(self.pytorch?, toolkit)
+            Some(_) if counts.compiles == 0 && (counts.calls > 0 || self.status.success()) => {
+                pytorch_mismatch(self.pytorch?, &self.without_journals())
             }
             _ => None,
         }
+    }
+
+    /// A question to the shim would otherwise count as a call of the build.
+    fn without_journals(&self) -> Environment {
+        let mut environment = self.environment.clone();
+        environment.unset(variables::RUN_JOURNALS);
+        environment
     }
 
     /// Returns the summary of the build's nvcc calls. If all went well, it returns one only for a terminal.

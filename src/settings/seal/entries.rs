@@ -8,7 +8,7 @@ use crate::arch::{Release, Version};
 use crate::os::{as_path, path_bytes};
 use crate::settings::{Identity, Key, Rule, SealedCompiler, Settings};
 use crate::text::joined;
-use crate::toolkit::Supplements;
+use crate::toolkit::{HostDefect, HostSetup, Supplements};
 
 /// This entry starts a rule. The `files` and settings that follow are that rule's.
 pub const RULE: &str = "rule";
@@ -20,10 +20,26 @@ pub const RELEASE: &str = "compiler-release";
 const HOST_COMPILER: &str = "compiler-host-compiler";
 const REFUSES_DEFAULT: &str = "compiler-refuses-default-compiler";
 const HEADER_DIRECTORY: &str = "compiler-header-directory";
-/// There is one such entry for each root.
+const DEFAULT_FAILS_UNDER_CPP11: &str = "compiler-default-compiler-fails-under-c++11";
+const CXX_FOR_PYTORCH: &str = "compiler-cxx-for-pytorch";
+const IS_COMPLETED: &str = "compiler-is-completed";
+/// Of these two, there is an entry for each root.
+const PYTORCH_ROOT: &str = "compiler-pytorch-root";
 const LIBRARY_ROOT: &str = "compiler-library-root";
-pub const COMPILER_ENTRIES: [&str; 8] =
-    [COMPILER, WRAPPER, IDENTITY, RELEASE, HOST_COMPILER, REFUSES_DEFAULT, HEADER_DIRECTORY, LIBRARY_ROOT];
+pub const COMPILER_ENTRIES: &[&str] = &[
+    COMPILER,
+    WRAPPER,
+    IDENTITY,
+    RELEASE,
+    HOST_COMPILER,
+    REFUSES_DEFAULT,
+    DEFAULT_FAILS_UNDER_CPP11,
+    HEADER_DIRECTORY,
+    CXX_FOR_PYTORCH,
+    IS_COMPLETED,
+    PYTORCH_ROOT,
+    LIBRARY_ROOT,
+];
 
 pub type SealEntry<'a> = (&'a str, Vec<u8>);
 
@@ -38,13 +54,29 @@ pub fn compiler_entries(compiler: &SealedCompiler) -> Vec<SealEntry<'static>> {
     if compiler.is_wrapper {
         entries.push((WRAPPER, Vec::new()));
     }
-    let supplements = &compiler.supplements;
-    entries.extend(supplements.host_compiler.iter().map(|path| (HOST_COMPILER, path_bytes(path).to_vec())));
-    if supplements.refuses_default_compiler {
-        entries.push((REFUSES_DEFAULT, Vec::new()));
+    entries.extend(supplement_entries(&compiler.supplements));
+    entries
+}
+
+pub fn supplement_entries(supplements: &Supplements) -> Vec<SealEntry<'static>> {
+    let mut entries = Vec::new();
+    match supplements.host.defect_of_default {
+        Some(HostDefect::Fails) => entries.push((REFUSES_DEFAULT, Vec::new())),
+        Some(HostDefect::FailsUnderCpp11) => entries.push((DEFAULT_FAILS_UNDER_CPP11, Vec::new())),
+        None => {}
     }
-    entries.extend(supplements.header_directory.iter().map(|path| (HEADER_DIRECTORY, path_bytes(path).to_vec())));
-    entries.extend(supplements.library_roots.iter().map(|path| (LIBRARY_ROOT, path_bytes(path).to_vec())));
+    if supplements.is_completed {
+        entries.push((IS_COMPLETED, Vec::new()));
+    }
+    for (name, paths) in [
+        (HOST_COMPILER, supplements.host.compiler.as_slice()),
+        (HEADER_DIRECTORY, supplements.host.header_directory.as_slice()),
+        (CXX_FOR_PYTORCH, supplements.cxx_for_pytorch.as_slice()),
+        (PYTORCH_ROOT, &supplements.pytorch_roots),
+        (LIBRARY_ROOT, &supplements.library_roots),
+    ] {
+        entries.extend(paths.iter().map(|path| (name, path_bytes(path).to_vec())));
+    }
     entries
 }
 
@@ -86,13 +118,24 @@ pub fn read_compiler(entries: &[SealEntry]) -> Option<SealedCompiler> {
         is_wrapper: value_of(WRAPPER, entries).is_some(),
         identity: Identity::parse(str::from_utf8(value_of(IDENTITY, entries)?).ok()?)?,
         release: Release::new(version, release.map(|number| number.parse().ok()).collect::<Option<_>>()?),
-        supplements: Supplements {
-            host_compiler: paths_named(HOST_COMPILER, entries).next(),
-            refuses_default_compiler: value_of(REFUSES_DEFAULT, entries).is_some(),
-            header_directory: paths_named(HEADER_DIRECTORY, entries).next(),
-            library_roots: paths_named(LIBRARY_ROOT, entries).collect(),
-        },
+        supplements: read_supplements(entries),
     })
+}
+
+fn read_supplements(entries: &[SealEntry]) -> Supplements {
+    let has = |name| value_of(name, entries).is_some();
+    let defects = [(REFUSES_DEFAULT, HostDefect::Fails), (DEFAULT_FAILS_UNDER_CPP11, HostDefect::FailsUnderCpp11)];
+    Supplements {
+        host: HostSetup {
+            compiler: paths_named(HOST_COMPILER, entries).next(),
+            defect_of_default: defects.into_iter().find(|&(name, _)| has(name)).map(|(_, defect)| defect),
+            header_directory: paths_named(HEADER_DIRECTORY, entries).next(),
+        },
+        cxx_for_pytorch: paths_named(CXX_FOR_PYTORCH, entries).next(),
+        is_completed: has(IS_COMPLETED) || has(LIBRARY_ROOT),
+        pytorch_roots: paths_named(PYTORCH_ROOT, entries).collect(),
+        library_roots: paths_named(LIBRARY_ROOT, entries).collect(),
+    }
 }
 
 fn value_of<'a>(wanted: &str, entries: &'a [SealEntry]) -> Option<&'a [u8]> {

@@ -12,7 +12,7 @@ mod tests;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-pub use entries::setting_entries;
+pub use entries::{setting_entries, supplement_entries};
 pub use section::SealError;
 
 use self::entries::{COMPILER_ENTRIES, SealEntry, compiler_entries, read_compiler, read_setting};

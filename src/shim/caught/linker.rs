@@ -7,10 +7,13 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::response_file;
+use crate::arch::Library;
 use crate::journal::{Event, Notice};
 use crate::os::{Environment, Word, as_path, colon_list, list_directory, path_bytes, word};
+use crate::settings::Seal;
 use crate::shim::diagnostics;
 use crate::store::Area;
+use crate::toolkit::is_cuda_library;
 
 /// What separates a path from the rest of a word such as `-Wl,-rpath=/a:/b`.
 const SEPARATORS: &[u8] = b",:=";
@@ -33,7 +36,22 @@ pub fn for_link(arguments: &mut [Word], environment: &Environment) {
     }
     replace_mirrors(&mut arguments[1..]);
     for library in fetched_libraries(&all_words, environment) {
+        for package in packages_with(&library) {
+            diagnostics::append_to_runs(environment, Notice::Event(Event::NeedsPackage(package)));
+        }
         diagnostics::append_to_runs(environment, Notice::Event(Event::LinksFetchedLibrary(library)));
+    }
+}
+
+/// Returns what conda must install so that a program can load a library such as `libcublas.so.12`.
+fn packages_with(shared_name: &str) -> Vec<String> {
+    let link_name = shared_name.trim_start_matches("lib").split(".so").next();
+    let compiler = Seal::own().ok().flatten().and_then(|seal| seal.compiler);
+    match link_name.and_then(Library::linked_as).zip(compiler) {
+        Some((library, compiler)) => {
+            vec![library.conda_packages[0].into(), format!("cuda-version={}", compiler.release.version)]
+        }
+        None => Vec::new(),
     }
 }
 
@@ -106,7 +124,10 @@ fn fetched_libraries(arguments: &[Word], environment: &Environment) -> BTreeSet<
         };
         // A stub stands for the driver's library, which the machine that runs the result has.
         let Some(file) = file else { continue };
-        if Area::Fetched.is_named_in(path_bytes(&file)) && !file.with_file_name("").ends_with("stubs") {
+        if Area::Fetched.is_named_in(path_bytes(&file))
+            && shared_name(&file).is_some_and(|name| is_cuda_library(&name))
+            && !file.with_file_name("").ends_with("stubs")
+        {
             names.extend(shared_name(&file));
         }
     }

@@ -1,10 +1,10 @@
 //! The programs other than nvcc that the preloaded library catches. Each is run as it was called, or with a small change.
 
-mod host_compiler;
 mod includes;
 mod linker;
 mod response_file;
 mod sccache;
+mod watch;
 
 use std::path::Path;
 
@@ -12,9 +12,9 @@ pub use includes::name_real_directories;
 pub use linker::for_link;
 
 use super::attempt::ccache;
-use super::request::ShimError;
+use super::request::{ShimError, option_for_driver_stubs};
 use crate::os::supervise::Command;
-use crate::os::{Environment, Word, as_path, os_word, variables};
+use crate::os::{Environment, Word, as_path, os_word, preload, variables};
 
 /// Runs a program other than nvcc that the preloaded library caught: a host compiler, a linker or a cache. It returns
 /// only on failure.
@@ -24,7 +24,7 @@ pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimErr
     let called = as_path(command.argv[0].to_bytes()).file_name().unwrap_or_default().as_encoded_bytes();
     if called == b"cc1" || called == b"cc1plus" {
         name_real_directories(&mut command.argv);
-        return host_compiler::watch(&command);
+        return watch::watch(&command, watch::source_of(&command));
     }
     if program.ends_with("sccache") {
         sccache::move_behind_the_shim(&mut command);
@@ -33,6 +33,10 @@ pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimErr
     } else {
         // A linker has many names, and may be a script that a shell runs.
         for_link(&mut command.argv, &command.environment);
+        command
+            .argv
+            .extend(preload::active(&command.environment).and_then(|directory| option_for_driver_stubs(&directory)));
+        return watch::watch(&command, watch::output_of_link(&command));
     }
     command.exec().into()
 }

@@ -1,17 +1,18 @@
 //! The arguments that the settings and the toolkit's supplements add to a call.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::context::Context;
 use crate::arch::Version;
 use crate::causes::{Cause, Messages};
 use crate::nvcc::Invocation;
 use crate::os::supervise::Command;
-use crate::os::{Word, as_path, os_word, word};
-use crate::toolkit;
+use crate::os::{Word, as_path, os_word, path_bytes, word};
+use crate::store::shim_directory::LINK_ONLY;
+use crate::toolkit::{self, HostCompiler, HostDefect};
 
-/// Returns the arguments to add. If one of them is a `-ccbin`, it removes the call's own.
-pub fn for_call(context: &Context, call: &mut Invocation) -> Vec<Word> {
+/// Returns the arguments to put in front of the call's. If one of them is a `-ccbin`, it removes the call's own.
+pub fn in_front(context: &Context, call: &mut Invocation) -> Vec<Word> {
     let mut words = Vec::new();
     if !call.chooses_cudart
         && let Some(kind) = context.settings.cudart
@@ -22,19 +23,10 @@ pub fn for_call(context: &Context, call: &mut Invocation) -> Vec<Word> {
         call.arguments.take_over_host_compiler();
         words.extend([c"-ccbin", os_word(compiler)]);
     }
-    let supplements = &context.nvcc.supplements;
     if !call.sources.is_empty()
-        && let Some(directory) = &supplements.header_directory
+        && let Some(directory) = &context.nvcc.supplements.host.header_directory
     {
         words.extend([c"-isystem", os_word(directory)]);
-    }
-    if !supplements.library_roots.is_empty()
-        && let Some(mirror) = context.sealed.as_ref().and_then(|sealed| sealed.directory())
-    {
-        words.extend([c"-isystem", os_word(mirror.join("include"))]);
-        if call.links() {
-            words.extend([c"-L", os_word(mirror.join("lib"))]);
-        }
     }
     // The dependency file then names this header, so that a new policy makes the build compile again.
     if call.writes_dependencies && !call.sources.is_empty() {
@@ -43,35 +35,87 @@ pub fn for_call(context: &Context, call: &mut Invocation) -> Vec<Word> {
     words
 }
 
-/// Returns the host compiler to use in place of the call's. A build keeps its own unless nvcc would refuse it.
-fn host_compiler<'a>(context: &'a Context, call: &Invocation) -> Option<&'a Path> {
+/// Returns the directories of a completed toolkit. They go behind the call's arguments, so that the build's own win.
+pub fn behind(context: &Context, call: &Invocation) -> Vec<Word> {
     let supplements = &context.nvcc.supplements;
+    if !supplements.is_completed {
+        return Vec::new();
+    }
+    let mirror = context.sealed.as_ref().and_then(|sealed| sealed.directory());
+    let Some(root) = mirror.as_deref().or(context.nvcc.root()) else { return Vec::new() };
+    let mut directories = Vec::new();
+    if supplements.roots().any(|root| root.join("include").exists()) {
+        // nvcc searches its own headers between the two kinds.
+        directories.push((if supplements.pytorch_roots.is_empty() { c"-isystem" } else { c"-I" }, "include"));
+        directories.push((c"-isystem", "include/cccl"));
+    }
+    if call.links() {
+        directories.extend([(c"-L", "lib"), (c"-L", "lib/stubs")]);
+    }
+    let mut words = Vec::new();
+    for (option, place) in directories.into_iter().filter(|(_, place)| root.join(place).exists()) {
+        words.extend([option, os_word(root.join(place))]);
+    }
+    if call.links() {
+        words.extend(option_for_driver_stubs(root).into_iter().flat_map(|option| [c"-Xlinker", option]));
+    }
+    words
+}
+
+/// Returns the linker's option by which it finds `libcuda.so.1` for another library that needs it, if there is no driver.
+pub fn option_for_driver_stubs(shim_directory: &Path) -> Option<Word> {
+    let stubs = shim_directory.join(LINK_ONLY);
+    // nvcc splits the value of `-Xlinker` at commas, and hands it to a shell.
+    let is_plain = path_bytes(&stubs)
+        .iter()
+        .all(|byte| !byte.is_ascii() || byte.is_ascii_alphanumeric() || b"/._-+@=".contains(byte));
+    if !is_plain || !stubs.exists() || toolkit::has_driver() {
+        return None;
+    }
+    Some(word([b"-rpath-link=", path_bytes(&stubs)].concat()))
+}
+
+/// Returns the host compiler to use in place of the call's. A build keeps its own unless nvcc would fail with that.
+fn host_compiler<'a>(context: &'a Context, call: &Invocation) -> Option<&'a Path> {
+    let setup = &context.nvcc.supplements.host;
     let setting = context.settings.host_compiler.as_deref().map(Path::new);
-    let working = supplements.host_compiler.as_deref().or(setting)?;
-    match call.host_compiler.map(as_path).or(context.environment.get("NVCC_CCBIN").map(Path::new)) {
-        None if setting.is_some() || supplements.refuses_default_compiler => Some(working),
-        Some(builds) if builds != working && is_refused(builds, context, call) => Some(working),
-        None | Some(_) => None,
+    let working = setup.compiler.as_deref().or(setting)?;
+    let builds = call.host_compiler.map(as_path).or(context.environment.get("NVCC_CCBIN").map(Path::new));
+    if setup.defect_of_default.is_some() && fails_under_cpp11(builds.or(setting), context, call) {
+        return Some(working);
+    }
+    let for_unnamed = if setup.defect_of_default == Some(HostDefect::Fails) { Some(working) } else { setting };
+    match builds {
+        None => for_unnamed,
+        Some(builds) if builds != working && is_refused(builds, context, call) => for_unnamed.or(Some(working)),
+        Some(_) => None,
     }
 }
 
-/// Returns true if nvcc would refuse a host compiler. A header of the toolkit decides that, so this preprocesses it.
+/// Returns true if the call asks for C++11, and its compiler is too new for that. `None` is nvcc's default.
+fn fails_under_cpp11(compiler: Option<&Path>, context: &Context, call: &Invocation) -> bool {
+    let for_host = call.arguments.values_of("compiler-options", "Xcompiler");
+    let is_cpp11 = match call.arguments.values_of("std", "std").last() {
+        Some(standard) => *standard == b"c++11",
+        None => for_host.iter().any(|options| memchr::memmem::find(options, b"++11").is_some()),
+    };
+    let Some(compiler) = compiler.filter(|_| is_cpp11) else { return is_cpp11 };
+    let newest = context.nvcc.version(&context.environment).ok().and_then(Version::newest_gcc_for_cpp11);
+    let compiler = HostCompiler::named(compiler, &context.environment);
+    compiler.zip(newest).is_some_and(|(compiler, newest)| compiler.version.0 > newest)
+}
+
+/// Returns true if a host compiler does not exist, or nvcc would refuse it. A header of the toolkit decides that, so
+/// this preprocesses it.
 fn is_refused(compiler: &Path, context: &Context, call: &Invocation) -> bool {
+    let Some(program) = HostCompiler::program(compiler, &context.environment) else { return true };
     let allowing = [&b"-allow-unsupported-compiler"[..], b"--allow-unsupported-compiler"];
     if allowing.iter().any(|option| call.arguments.has_word_starting(option)) {
         return false;
     }
-    let program = if compiler.is_dir() { compiler.join("gcc") } else { compiler.into() };
-    let (Ok(program), Some(header)) = (which::which(program), version_check(context)) else { return false };
-    let argv = vec![os_word(program), c"-E", c"-xc++", c"-D__CUDACC__", c"-o/dev/null", os_word(header)];
-    let answer = Command::new(argv, context.environment.clone()).output();
-    answer.is_ok_and(|answer| {
-        Cause::of_failure(&Messages::new(&answer.stderr), Version::default()) == Some(Cause::HostCompiler)
-    })
-}
-
-/// Returns the toolkit's header that refuses host compilers by their version.
-fn version_check(context: &Context) -> Option<PathBuf> {
     let links = toolkit::links_for_mirror(&context.nvcc, &context.environment);
-    Some(links.get(Path::new("include/crt"))?.join("host_config.h"))
+    let Some(header) = toolkit::file_in_mirror(&links, "include/crt/host_config.h") else { return false };
+    let argv = vec![os_word(program), c"-E", c"-xc++", c"-D__CUDACC__", c"-o/dev/null", os_word(header)];
+    let Ok(answer) = Command::new(argv, context.environment.clone()).output() else { return false };
+    Cause::of_failure(&Messages::new(&answer.stderr), Version::default()) == Some(Cause::HostCompiler)
 }

@@ -26,7 +26,9 @@ pub struct Call<'a> {
     pub link_inputs: Vec<LinkInput>,
     /// The targets of the policy that an intercepted nvcc cannot build.
     pub lacking: Vec<Target>,
+    /// The words that go in front of the call's own, and behind them.
     additions: Vec<Word>,
+    last_additions: Vec<Word>,
     /// This is set if the call is a probe that is shown the policy's GPUs.
     pub probe_queries: Option<probes::QueriedGpus>,
     /// What the user had in `TORCH_CUDA_ARCH_LIST`, if the call requests only what `run` put there.
@@ -51,6 +53,7 @@ impl<'a> Call<'a> {
             link_inputs: Vec::new(),
             lacking: Vec::new(),
             additions: Vec::new(),
+            last_additions: Vec::new(),
             probe_queries: None,
             users_list: OnceCell::new(),
             threads: None,
@@ -68,7 +71,8 @@ impl<'a> Call<'a> {
             call.invocation.arguments.take_over_threads();
         }
         if call.invocation.phase != Phase::Information {
-            call.additions = additions::for_call(context, &mut call.invocation);
+            call.additions = additions::in_front(context, &mut call.invocation);
+            call.last_additions = additions::behind(context, &call.invocation);
             call.show_gpus_to_a_probe();
             call.warnings.extend(context.warnings.iter().cloned());
         }
@@ -152,13 +156,14 @@ impl<'a> Call<'a> {
             users_list,
             shows_gpus: !self.context.settings.shown_gpus().is_empty(),
         };
-        let plan = match plan::plan(&self.invocation, self.policy.as_ref(), facts) {
+        let mut plan = match plan::plan(&self.invocation, self.policy.as_ref(), facts) {
             Err(Stop::NeedsRelease) => {
                 let release = Some(self.release()?);
                 plan::plan(&self.invocation, self.policy.as_ref(), Facts { release, ..facts })
             }
             planned => planned,
         }?;
+        plan.arguments.extend(&self.last_additions);
         if tracing::enabled!(tracing::Level::DEBUG) {
             for decision in plan::target_decisions(&self.invocation, &plan) {
                 tracing::debug!("{} {}, from {}: {}", decision.action, decision.target, decision.from, decision.why);
@@ -273,6 +278,7 @@ impl<'a> Call<'a> {
         }
         arguments.extend(options.iter().chain(&self.additions));
         arguments.extend(self.invocation.flags_for(source));
+        arguments.extend(&self.last_additions);
         self.without_launcher(arguments)
     }
 

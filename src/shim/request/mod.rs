@@ -8,6 +8,7 @@ pub mod link_inputs;
 mod pipes;
 mod probes;
 
+pub use additions::option_for_driver_stubs;
 pub use call::{Call, run_journals};
 pub use context::{Context, Route};
 pub use error::ShimError;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::error::AutoError;
+use super::order::Versions;
 use crate::arch::{Driver, Release, Target, Version, VersionPin};
 
 /// conda-forge has no nvcc before this.
@@ -56,10 +57,15 @@ impl Demands {
         self.0.iter().find_map(|demand| if let Demand::PyTorch(cuda) = demand { Some(*cuda) } else { None })
     }
 
-    /// Returns the versions that can be fetched and would fit, the newest first.
-    pub fn fetchable_versions(&self) -> Result<Vec<Version>, AutoError> {
+    /// Returns the versions that can be fetched and would fit, by major version. The oldest comes first: it builds the
+    /// most projects, and its output runs on the most drivers.
+    pub fn fetchable_versions(&self) -> Result<Vec<Versions>, AutoError> {
         let versions = versions_that_meet(&self.0);
-        if versions.is_empty() { Err(AutoError::NoneFits(self.conflict())) } else { Ok(versions) }
+        if versions.is_empty() {
+            return Err(AutoError::NoneFits(self.conflict()));
+        }
+        let majors = versions.chunk_by(|one, other| one.0 == other.0).rev();
+        Ok(majors.map(|major| Versions { newest: major[0], oldest: major[major.len() - 1] }).collect())
     }
 
     /// Says why no toolkit meets all the demands.
@@ -103,10 +109,11 @@ mod tests {
     }
 
     #[test]
-    fn the_newest_version_that_meets_every_demand_comes_first() {
+    fn the_oldest_major_version_that_meets_every_demand_comes_first() {
         let driver = |text: &str| Demand::Driver(text.parse().unwrap());
         for (demands, newest, oldest) in [
-            (vec![builds(90)], Version(14, 0), Version(12, 0)),
+            (vec![builds(110)], Version(13, 5), Version(13, 0)),
+            (vec![builds(90)], Version(12, 9), Version(12, 0)),
             (vec![builds(70), builds(90)], Version(12, 9), Version(12, 0)),
             (vec![builds(70), builds(120)], Version(12, 9), Version(12, 8)),
             (vec![builds(90), driver("550.54.14")], Version(12, 9), Version(12, 0)),
@@ -114,7 +121,7 @@ mod tests {
             (vec![Demand::Version("12.0".parse().unwrap())], Version(12, 0), Version(12, 0)),
         ] {
             let versions = Demands(demands).fetchable_versions().unwrap();
-            assert_eq!((versions[0], versions[versions.len() - 1]), (newest, oldest));
+            assert_eq!((versions[0].newest, versions[0].oldest), (newest, oldest));
         }
     }
 
@@ -129,7 +136,7 @@ mod tests {
             (vec![builds(110), old_driver], "but min-driver is 550"),
             (vec![builds(90), builds(35)], "the policy has 3.5, and those from CUDA 12.0 on do not meet that"),
         ] {
-            let message = Demands(demands).fetchable_versions().unwrap_err().to_string();
+            let message = Demands(demands).fetchable_versions().err().unwrap().to_string();
             assert!(message.contains(expected), "{message}");
         }
     }

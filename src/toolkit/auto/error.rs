@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use crate::arch::Version;
 use crate::store::StoreError;
 use crate::toolkit::AskError;
 
@@ -16,6 +17,14 @@ pub enum AutoError {
     Fetch { client: String, what: String, words: String },
     #[error("{} cannot build a small kernel on this machine: {error}", nvcc.display())]
     Trial { nvcc: PathBuf, error: String },
+    #[error("nvcc works with no host compiler here: {error}. Name one with --host-compiler, or mend this: {cause}")]
+    NoHostCompiler { error: String, cause: Box<AutoError> },
+    #[error("the headers of {} do not say which GCC it takes", .0.display())]
+    UnknownGccBound(PathBuf),
+    #[error(
+        "CUDA {version} lacks {names}, and is too old for those to be fetched; install them, or use --libraries=none"
+    )]
+    TooOldForLibraries { version: Version, names: String },
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]

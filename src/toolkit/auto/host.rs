@@ -1,172 +1,147 @@
-//! Making a toolkit work with this machine's host compiler and C library. A trial compile finds the trouble, and proves the remedy.
+//! Finding host compilers that a toolkit and PyTorch accept, and fetching a GCC if this machine has none.
 
-use std::collections::BTreeSet;
 use std::env::consts::ARCH;
-use std::env::split_paths;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::clients::{self, Client, Order};
+use super::clients::{self, Client};
 use super::error::AutoError;
-use crate::causes::{Cause, Messages};
+use super::order::Order;
+use super::trial::{Trial, Unfit};
 use crate::os::{self, Environment};
-use crate::store::{CacheEntry, CacheKey, DataDirectory, Fetched, StoreError};
-use crate::toolkit::{self, Nvcc, Supplements};
+use crate::store::{CacheEntry, CacheKey, Fetched, StoreError};
+use crate::toolkit::{self, HostCompiler, HostDefect, HostSetup, Nvcc, PyTorch};
 
-const HOST_COMPILERS: &str = "{g++,clang++,g++-[0-9]*,clang++-[0-9]*,*-linux-gnu-g++}";
 /// The name of `host_compiler.sh` in a fetched GCC. nvcc knows a compiler by the end of its name.
 const FETCHED_COMPILER: &str = "bin/nvcc-shim-g++";
 
-pub fn trial_program() -> &'static str {
-    "#include <cmath>\n__global__ void kernel(int *out) { *out = 1; }\nint main() { kernel<<<1, 1>>>(0); }\n"
+/// The search for host compilers for one toolkit.
+pub struct HostSearch<'a> {
+    pub nvcc: &'a Nvcc,
+    pub pytorch: Option<&'a PyTorch>,
+    pub store: &'a Fetched<'a>,
+    pub environment: &'a Environment,
 }
 
-/// Returns the C++ compilers on `PATH`. Within a family, the newest comes first.
-pub fn host_compilers(environment: &Environment) -> Vec<PathBuf> {
-    let directories = environment.get("PATH").into_iter().flat_map(split_paths);
-    let mut compilers: Vec<_> = directories.flat_map(|directory| crate::os::list_directory(&directory)).collect();
-    compilers
-        .retain(|path| fast_glob::glob_match(HOST_COMPILERS, path.file_name().unwrap_or_default().as_encoded_bytes()));
-    compilers.sort_by(|one, other| one.file_name().cmp(&other.file_name()));
-    let mut seen = BTreeSet::new();
-    compilers.retain(|path| path.canonicalize().is_ok_and(|real| seen.insert(real)));
-    compilers.reverse();
-    compilers
-}
-
-/// Finds a host compiler and headers with which `nvcc` builds a small program, and fetches a GCC if it refuses all that
-/// are here. The answer is kept for later runs.
-pub fn supplements(
-    nvcc: &Nvcc,
-    host_compiler: Option<&OsStr>,
-    store: &Fetched,
-    environment: &Environment,
-) -> Result<Supplements, AutoError> {
-    let named = host_compiler.or(environment.get("NVCC_CCBIN")).unwrap_or("g++".as_ref());
-    let default = which::which_in(named, environment.get("PATH"), ".").unwrap_or_else(|_| named.into());
-    let mut key = CacheKey::default();
-    key.add_file("nvcc", &nvcc.path);
-    key.add_file("host compiler", &default);
-    key.add_file("C library", Path::new("/usr/include/features.h"));
-    let cached = CacheEntry::new(store.0, key);
-    if let Some(known) = cached.read::<Supplements>().filter(is_still_there) {
-        return Ok(known);
-    }
-
-    let trial = Trial { nvcc, data: store.0, environment };
-    let mut outcome = trial.with(&default)?;
-    let refuses_default_compiler = matches!(outcome, TrialResult::Refused(_));
-    let mut others = host_compilers(environment).into_iter().filter(|other| *other != default);
-    while let (TrialResult::Refused(_), Some(other)) = (&outcome, others.next()) {
-        // Another compiler may fail in its own way, which is no reason to stop looking.
-        if let works @ TrialResult::Works(_) = trial.with(&other)? {
-            outcome = works;
+impl HostSearch<'_> {
+    /// Returns a host compiler and headers with which nvcc builds a small program. The answer is kept for later runs.
+    pub fn setup(&self, setting: Option<&OsStr>) -> Result<HostSetup, AutoError> {
+        let named = setting.or(self.environment.get("NVCC_CCBIN")).map(Path::new);
+        let default = HostCompiler::program(named.unwrap_or("gcc".as_ref()), self.environment);
+        let mut key = CacheKey::default();
+        key.add_file("nvcc", &self.nvcc.path);
+        key.add_each("named compiler", named);
+        for compiler in default.iter().chain(&HostCompiler::program("g++".as_ref(), self.environment)) {
+            key.add_file("compiler", compiler);
         }
-    }
-    if let TrialResult::Refused(_) = outcome {
-        outcome = trial.with(&fetched_gcc(nvcc, store, environment)?)?;
-    }
-    match outcome {
-        TrialResult::Works(supplements) => {
-            let supplements = Supplements { refuses_default_compiler, ..supplements };
-            cached.write(&supplements);
-            Ok(supplements)
+        key.add_file("C library", Path::new("/usr/include/features.h"));
+        let cached = CacheEntry::new(self.store.0, key);
+        if let Some(known) = cached.read::<HostSetup>().filter(|known| self.still_holds(known, default.as_deref())) {
+            return Ok(known);
         }
-        TrialResult::Refused(error) | TrialResult::Fails(error) => {
-            Err(AutoError::Trial { nvcc: nvcc.path.clone(), error })
-        }
+
+        let mut trial = Trial::new(self.nvcc, self.store.0, self.environment)?;
+        let unfit = trial.with(named)?;
+        let defect_of_default = unfit.as_ref().map(|unfit| unfit.defect);
+        // To nvcc, the directory of gcc means the same as no `-ccbin`.
+        let as_ccbin = default.map(|gcc| if named.is_some() { gcc } else { gcc.with_file_name("") });
+        let compiler = match unfit {
+            None => as_ccbin,
+            Some(unfit) => Some(self.replacement(as_ccbin, unfit, &mut trial)?),
+        };
+        let setup = HostSetup { compiler, defect_of_default, header_directory: trial.header_directory };
+        cached.write(&setup);
+        Ok(setup)
     }
-}
 
-fn is_still_there(supplements: &Supplements) -> bool {
-    supplements.host_compiler.iter().chain(&supplements.header_directory).all(|path| path.exists())
-}
+    /// A kept answer goes stale when its files go, or when a GCC that could not be fetched then may be now.
+    fn still_holds(&self, known: &HostSetup, default: Option<&Path>) -> bool {
+        let program = known.compiler.as_deref().and_then(|compiler| HostCompiler::program(compiler, self.environment));
+        let is_makeshift = known.defect_of_default.is_some() && program.as_deref() == default;
+        let may_do_better = is_makeshift && Client::conda(self.environment).is_some();
+        program.is_some() && known.header_directory.iter().all(|directory| directory.exists()) && !may_do_better
+    }
 
-struct Trial<'a> {
-    nvcc: &'a Nvcc,
-    data: &'a DataDirectory,
-    environment: &'a Environment,
-}
-
-enum TrialResult {
-    Works(Supplements),
-    /// nvcc does not take the host compiler.
-    Refused(String),
-    Fails(String),
-}
-
-impl Trial<'_> {
-    /// Tries a host compiler. After an error that a supplement mends, such as a clash with the C library's headers, it
-    /// tries again with that.
-    fn with(&self, host_compiler: &Path) -> Result<TrialResult, AutoError> {
-        let version = self.nvcc.version(self.environment)?;
-        let mut supplements = Supplements { host_compiler: Some(host_compiler.into()), ..Supplements::default() };
-        while let Some(error) = self.first_error(&supplements)? {
-            match Cause::of(&error, version) {
-                Some(Cause::CLibrary) if supplements.header_directory.is_none() => {
-                    supplements.header_directory =
-                        Some(self.data.keep_header("bits/mathcalls.h", include_bytes!("mathcalls.h"))?);
+    /// Returns the best compiler to use in place of an unfit one: the newest here that is fit, or else a fetched one.
+    /// If there is neither, one that fails only under C++11 will do.
+    fn replacement(&self, default: Option<PathBuf>, unfit: Unfit, trial: &mut Trial) -> Result<PathBuf, AutoError> {
+        let mut second_best = default.filter(|_| unfit.defect == HostDefect::FailsUnderCpp11);
+        for other in HostCompiler::on_path(self.environment) {
+            match trial.with(Some(&other.path))? {
+                None => return Ok(other.path),
+                Some(Unfit { defect: HostDefect::FailsUnderCpp11, .. }) => {
+                    second_best = second_best.or(Some(other.path))
                 }
-                Some(Cause::HostCompiler) => return Ok(TrialResult::Refused(error)),
-                Some(Cause::RuntimeLibraryNotFound) if supplements.library_roots.is_empty() => {
-                    let Some(toolkit) = self.nvcc.path.ancestors().nth(2) else { return Ok(TrialResult::Fails(error)) };
-                    supplements.library_roots.push(toolkit.into());
-                }
-                _ => return Ok(TrialResult::Fails(error)),
+                Some(_) => {}
             }
         }
-        Ok(TrialResult::Works(supplements))
+        let why = match second_best {
+            Some(_) => "nvcc fails with every compiler here under -std=c++11",
+            None => "nvcc works with no host compiler here",
+        };
+        match (self.fetched_gcc(why), second_best) {
+            (Ok(fetched), second_best) => match trial.with(Some(&fetched))? {
+                Some(Unfit { defect: HostDefect::Fails, .. }) => {
+                    second_best.ok_or(AutoError::Trial { nvcc: self.nvcc.path.clone(), error: unfit.error })
+                }
+                _ => Ok(fetched),
+            },
+            (Err(error), Some(second_best)) => {
+                os::warn(format_args!("{why}, and {error}"));
+                Ok(second_best)
+            }
+            (Err(error), None) => Err(AutoError::NoHostCompiler { error: unfit.error, cause: error.into() }),
+        }
     }
 
-    /// Builds the small program with `supplements`. Returns nvcc's first error, or `None` if it builds.
-    fn first_error(&self, supplements: &Supplements) -> Result<Option<String>, AutoError> {
-        let directory = tempfile::tempdir().map_err(StoreError::cannot("write to", &std::env::temp_dir()))?;
-        let source = directory.path().join("trial.cu");
-        fs::write(&source, trial_program()).map_err(StoreError::cannot("write to", &source))?;
-        let mut arguments: Vec<OsString> = vec![source.into(), "-o".into(), directory.path().join("trial").into()];
-        for (option, value) in [("-ccbin", &supplements.host_compiler), ("-isystem", &supplements.header_directory)] {
-            arguments.extend(value.iter().flat_map(|path| [option.into(), path.into()]));
+    /// Returns a compiler for `CXX`, if PyTorch refuses the one that it would find.
+    pub fn cxx_for_pytorch(&self) -> Result<Option<PathBuf>, AutoError> {
+        let (Some(pytorch), version) = (self.pytorch, self.nvcc.version(self.environment)?) else { return Ok(None) };
+        let Some(refused) = pytorch.refused_cxx(version, self.environment) else { return Ok(None) };
+        let bound = pytorch.first_refused_gcc(version);
+        let mut compilers = HostCompiler::on_path(self.environment).into_iter();
+        match compilers.find(|compiler| !compiler.is_clang() && Some(compiler.version) < bound) {
+            Some(compiler) => Ok(Some(compiler.path)),
+            None => self.fetched_gcc(&format!("PyTorch refuses GCC {}", refused.version.0)).map(Some),
         }
-        for root in &supplements.library_roots {
-            arguments.extend(["-L".into(), root.join("lib").into()]);
-        }
-        let answer = self.nvcc.ask(&arguments, self.environment)?;
-        if answer.status.success() {
-            return Ok(None);
-        }
-        Ok(Some(Messages::new(&answer.stderr).reason()))
     }
-}
 
-/// Returns the newest GCC that `nvcc` accepts, and fetches it if no earlier run has.
-fn fetched_gcc(nvcc: &Nvcc, store: &Fetched, environment: &Environment) -> Result<PathBuf, AutoError> {
-    let Some(major) = newest_gcc(nvcc, environment) else {
-        return Err(AutoError::Trial {
-            nvcc: nvcc.path.clone(),
-            error: "it refuses every host compiler on PATH; name one that it takes with --host-compiler".into(),
-        });
-    };
-    let name = format!("gcc-{major}");
-    let lock = store.lock()?;
-    if let Some(part) = store.part(&name) {
-        return Ok(part.root.join(FETCHED_COMPILER));
+    /// Returns a GCC that nvcc and PyTorch accept, and fetches it if no earlier run has.
+    fn fetched_gcc(&self, why: &str) -> Result<PathBuf, AutoError> {
+        let newest = self.newest_gcc()?;
+        let name = format!("gcc-{newest}");
+        if let Some(part) = self.store.part(&name) {
+            return Ok(part.root.join(FETCHED_COMPILER));
+        }
+        let orders = [Order::HostCompiler(newest)];
+        let clients = Client::that_can_fetch(&orders[0], self.environment)?;
+        let lock = self.store.lock()?;
+        // Another run may have fetched it while this one waited for the lock.
+        if let Some(part) = self.store.part(&name) {
+            return Ok(part.root.join(FETCHED_COMPILER));
+        }
+        let fetched = clients::fetch(&lock, &clients, &orders, why, self.environment)?;
+        let script = fetched.root.join(FETCHED_COMPILER);
+        fs::write(&script, include_str!("host_compiler.sh").replace("@ARCH@", ARCH))
+            .and_then(|()| fs::set_permissions(&script, fs::Permissions::from_mode(0o755)))
+            .map_err(StoreError::cannot("write", &script))?;
+        Ok(fetched.publish(&name)?.join(FETCHED_COMPILER))
     }
-    let order = Order::HostCompiler(major);
-    let clients = Client::that_can_fetch(&order, environment)?;
-    os::say(format_args!("CUDA {} refuses every host compiler here. Fetching {order}.", nvcc.version(environment)?));
-    let fetched = clients::fetch(&lock, &clients, &[order], environment)?;
-    let script = fetched.root.join(FETCHED_COMPILER);
-    fs::write(&script, include_str!("host_compiler.sh").replace("@ARCH@", ARCH))
-        .and_then(|()| fs::set_permissions(&script, fs::Permissions::from_mode(0o755)))
-        .map_err(StoreError::cannot("write to", &script))?;
-    Ok(fetched.publish(&name)?.join(FETCHED_COMPILER))
-}
 
-/// Reads the 12 of `#if __GNUC__ > 12` from the toolkit's own check.
-fn newest_gcc(nvcc: &Nvcc, environment: &Environment) -> Option<u32> {
-    let header = toolkit::links_for_mirror(nvcc, environment).get(Path::new("include/crt"))?.join("host_config.h");
-    let text = fs::read_to_string(header).ok()?;
-    text.lines().find_map(|line| line.strip_prefix("#if __GNUC__ > ")?.trim().parse().ok())
+    /// Returns the major version of the newest GCC that is within every bound.
+    fn newest_gcc(&self) -> Result<u16, AutoError> {
+        let version = self.nvcc.version(self.environment)?;
+        let links = toolkit::links_for_mirror(self.nvcc, self.environment);
+        let header =
+            toolkit::file_in_mirror(&links, "include/crt/host_config.h").and_then(|path| fs::read_to_string(path).ok());
+        // The toolkit's own check is `#if __GNUC__ > 12`.
+        let by_toolkit = header
+            .and_then(|text| text.lines().find_map(|line| line.strip_prefix("#if __GNUC__ > ")?.trim().parse().ok()));
+        let by_toolkit = by_toolkit.ok_or_else(|| AutoError::UnknownGccBound(self.nvcc.path.clone()))?;
+        let by_pytorch =
+            self.pytorch.and_then(|pytorch| pytorch.first_refused_gcc(version)).map(|refused| refused.0 - 1);
+        Ok(version.newest_gcc_for_cpp11().into_iter().chain(by_pytorch).fold(by_toolkit, u16::min))
+    }
 }
