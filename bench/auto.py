@@ -22,9 +22,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(XDG_DATA_HOME=scratch, XDG_CACHE_HOME=scratch, PATH=f"{tools}/venv/bin:/usr/bin:/bin")
         auto = [program, "run", "--quiet", *POLICY, "--nvcc=auto", "--cuda-version=13.0", "--", "/bin/true"]
+        os.environ["NVCC_SHIM_LIBRARIES"] = "nvjpeg,nvml"
         first = seconds(auto)
         nvcc = subprocess.check_output(["find", scratch, "-type", "f", "-path", "*/cu13/bin/nvcc"], text=True).strip()
-        named = [program, "run", "--quiet", *POLICY, f"--nvcc={nvcc}", "--", "/bin/true"]
+        named = [program, "run", "--quiet", *POLICY, "--libraries=none", f"--nvcc={nvcc}", "--", "/bin/true"]
         pairs = [(seconds(named), seconds(auto)) for _ in range(PAIRS)]
     base, extra = median(named for named, _ in pairs), median(auto - named for named, auto in pairs)
     print(f"The first run, which fetches, takes {first:.0f} s.")

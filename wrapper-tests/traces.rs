@@ -113,8 +113,9 @@ fn a_sub_build_that_keeps_only_path_belongs_to_the_run() {
 #[test]
 fn a_projects_own_list_of_targets_is_said_to_be_dropped() {
     let sandbox = Sandbox::new();
-    let ran = sandbox.under_run("nvcc -c plain.cu G(75,sm_75) G(80,sm_80) G(86,sm_86) -Xcompiler ,-DCUDA_ARCH=86").ok();
-    ran.says(&["The build's own targets 7.5,8.6 were dropped.", "has -DCUDA_ARCH=86"]);
+    let build = |more| sandbox.under_run(&format!("nvcc -c plain.cu G(75,sm_75) G(80,sm_80) G(86,sm_86) {more}")).ok();
+    build("").says(&["The build's own targets 7.5,8.6 were dropped."]);
+    build("-Xcompiler ,-DCUDA_ARCH=86").says(&["gets compute_86 for 9.0", "in -DCUDA_ARCH=86"]);
 }
 
 #[test]

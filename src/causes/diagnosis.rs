@@ -31,7 +31,7 @@ impl Cause {
         if missing_library(error).is_some() {
             return Some(Self::MissingLibrary);
         }
-        Some(TABLE.iter().find(|row| row.since <= toolkit && row.shows_in(error))?.cause)
+        Some(TABLE.iter().find(|row| row.holds_for(toolkit) && row.shows_in(error))?.cause)
     }
 
     /// Returns true if no CUDA source at all compiles with this problem.
@@ -49,6 +49,10 @@ impl Cause {
 }
 
 impl KnownCause {
+    fn holds_for(&self, toolkit: Version) -> bool {
+        self.since <= toolkit && !matches!(self.remedy, Remedy::NewerCuda(major) if toolkit.0 >= major)
+    }
+
     fn shows_in(&self, error: &str) -> bool {
         // GCC quotes in other ways than nvcc, and may suggest a name that the source does not have.
         let error = error.split("; did you mean").next().unwrap_or(error).replace(['\'', '‘', '’'], "\"");
@@ -65,6 +69,12 @@ impl KnownCause {
             Remedy::OlderCudaOrFlag(Some(flag)) => format!("Build again with NVCC_APPEND_FLAGS={flag}."),
             Remedy::OlderCudaOrFlag(None) => {
                 format!("CUDA {older} cannot build your targets, so the source must be ported.")
+            }
+            Remedy::NewerCuda(major) if builds_policy(major, situation) => {
+                format!("Use --nvcc=auto --cuda-version={major}, in a clean build directory.")
+            }
+            Remedy::NewerCuda(major) => {
+                format!("CUDA {major} cannot build all your targets, so take the oldest off the list.")
             }
             Remedy::Libraries => match missing_library(situation.error) {
                 Some(library) if matches!(library.group, LibraryGroup::Extra | LibraryGroup::Static) => {

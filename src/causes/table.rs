@@ -17,6 +17,7 @@ pub enum Cause {
     RuntimeLibraryNotFound,
     RemovedDeviceProperty,
     RemovedApi,
+    NewerApi,
     OldCppStandard,
     TemplateKernelAcrossFiles,
     TextureReferences,
@@ -42,6 +43,8 @@ pub(super) enum Remedy {
     Auto,
     /// The major version before `since`, if that builds the policy. Otherwise this flag, if there is one.
     OlderCudaOrFlag(Option<&'static str>),
+    /// The row holds only for toolkits before this major version.
+    NewerCuda(u16),
     Libraries,
     TryOrRule,
     Other(&'static str),
@@ -158,6 +161,20 @@ pub(super) static TABLE: &[KnownCause] = &[
         since: Version(13, 0),
         explanation: "CUDA 13 removed or changed that part of its API",
         remedy: Remedy::OlderCudaOrFlag(None),
+    },
+    KnownCause {
+        cause: Cause::NewerApi,
+        signs: &[
+            &["from \"cudaMemLocation\" to \"int\""],
+            &["cannot convert \"cudaMemLocation\" to \"int\""],
+            &["\"double4_16a\""],
+            &["\"double4_32a\""],
+            &["\"cudaMemPrefetchBatchAsync\""],
+            &["\"cudaMemDiscardBatchAsync\""],
+        ],
+        since: ALWAYS,
+        explanation: "That part of the API came with CUDA 13",
+        remedy: Remedy::NewerCuda(13),
     },
     KnownCause {
         cause: Cause::OldCppStandard,

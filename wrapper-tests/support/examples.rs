@@ -25,7 +25,11 @@ pub fn run_examples(sandbox: &Sandbox, page: &str) -> usize {
         }
         for example in format!("\n{body}").split("\n$ ").skip(1).filter(|_| language == "console") {
             let (command, shown) = example.split_once('\n').unwrap_or((example, ""));
-            let printed = sandbox.shell(&format!("set -o pipefail; exec 2>&1; {command}")).ok().stdout;
+            let printed = sandbox
+                .shell(&format!("set -o pipefail; exec 2>&1; {command}"))
+                .setting("LIBRARIES", "none")
+                .ok()
+                .stdout;
             let agrees = shown.lines().count() == printed.lines().count()
                 && shown.lines().zip(printed.lines()).all(|(pattern, line)| fits(pattern, line));
             assert!(agrees, "{command}\n{printed}");

@@ -5,7 +5,7 @@ use crate::support::{POLICY, Sandbox, Toolkit, tool};
 /// Puts CUDA 12.9 where `--nvcc=auto` finds it, behind the build's own toolkit.
 fn with_12_9_installed(sandbox: &Sandbox, line: &str) -> crate::support::Run {
     let path = format!("{}:{}", sandbox.search_path(&[]), tool("cuda-12.9/bin").display());
-    sandbox.tool(line).env("PATH", path)
+    sandbox.tool(line).env("PATH", path).setting("LIBRARIES", "none")
 }
 
 #[test]
@@ -14,7 +14,7 @@ fn cuda_12_gets_past_a_field_that_cuda_13_removed() {
     sandbox.write("k.cu", "int rate(cudaDeviceProp gpu) { return gpu.clockRate; }");
     let remedy = "--nvcc=auto --cuda-version=12";
     sandbox.under_run("nvcc -c k.cu").fails().says(&["k.cu failed", "CUDA 13 removed that field", remedy]);
-    with_12_9_installed(&sandbox, &format!("run {POLICY} {remedy} -- nvcc -c k.cu")).ok().never_says("Fetching");
+    with_12_9_installed(&sandbox, &format!("run {POLICY} {remedy} -- nvcc -c k.cu")).ok().never_says("fetching");
 }
 
 #[test]
@@ -42,6 +42,22 @@ fn cuda_12_gets_past_the_api_that_cuda_13_removed() {
 }
 
 #[test]
+fn a_source_for_cuda_13_names_that_version() {
+    let (old, new) = (Sandbox::with(Toolkit::named("12.9")), Sandbox::new());
+    for line in [
+        "void f(void *data, cudaMemLocation place) { cudaMemPrefetchAsync(data, 4, place, 0, 0); }",
+        "double4_16a four;",
+        "double4_32a four;",
+        "void f() { cudaMemPrefetchBatchAsync((void **)0, 0, 0, 0, 0, 0, 0, 0); }",
+    ] {
+        old.write("k.cu", line);
+        old.under_run("nvcc -c k.cu").fails().says(&["came with CUDA 13", "--cuda-version=13"]);
+        new.write("k.cu", line);
+        new.under_run("nvcc -c k.cu").ok();
+    }
+}
+
+#[test]
 fn a_target_that_the_toolkit_lacks_names_auto_which_builds_it() {
     let sandbox = Sandbox::new();
     let volta = "run --cuda-compute-capabilities=7.0";
@@ -58,13 +74,13 @@ fn a_host_compiler_that_nvcc_refuses_is_replaced_even_if_the_build_names_it() {
     sandbox.script("future/gcc", "exec /usr/bin/gcc -U__GNUC__ -D__GNUC__=99 \"$@\"");
     let compile = "-- nvcc -c plain.cu -ccbin future/gcc";
     sandbox.tool(&format!("run {POLICY} {compile}")).fails().says(&["The host compiler is too new", "--nvcc=auto"]);
-    for remedy in ["--nvcc=auto", "--host-compiler=g++"] {
+    for remedy in ["--nvcc=auto --libraries=none", "--host-compiler=g++"] {
         sandbox.tool(&format!("run {POLICY} {remedy} {compile}")).quietly();
     }
     // One that nvcc takes stays the build's own.
     sandbox.script("own/gcc", "touch was_used; exec /usr/bin/gcc \"$@\"");
-    sandbox.tool(&format!("run {POLICY} --nvcc=auto -- nvcc -c plain.cu -ccbin own/gcc")).quietly();
-    sandbox.shell("rm was_used; nvcc-shim run --cuda-compute-capabilities=9.0 --nvcc=auto -- nvcc -c plain.cu -ccbin own/gcc; ls was_used").ok();
+    sandbox.tool(&format!("run {POLICY} --nvcc=auto --libraries=none -- nvcc -c plain.cu -ccbin own/gcc")).quietly();
+    sandbox.shell("rm was_used; nvcc-shim run --cuda-compute-capabilities=9.0 --nvcc=auto --libraries=none -- nvcc -c plain.cu -ccbin own/gcc; ls was_used").ok();
 }
 
 /// The two declarations are those that glibc 2.41 added, under the macro that it guards them with.
@@ -77,7 +93,7 @@ fn a_c_library_that_clashes_is_named_and_auto_gets_past_it() {
     let on_newer_glibc = |line: &str| sandbox.tool(line).env("CPLUS_INCLUDE_PATH", sandbox.path("glibc"));
     on_newer_glibc(&format!("run {POLICY} -- nvcc -c plain.cu")).fails().says(&["this glibc", "--nvcc=auto"]);
     on_newer_glibc(&format!("doctor {POLICY}")).exits(1).says(&["this glibc"]).never_says("host compiler");
-    on_newer_glibc(&format!("run {POLICY} --nvcc=auto -- nvcc -c plain.cu")).quietly();
+    on_newer_glibc(&format!("run {POLICY} --nvcc=auto --libraries=none -- nvcc -c plain.cu")).quietly();
 }
 
 #[test]

@@ -21,7 +21,7 @@ use crate::shim::request::ShimError;
 const SOURCE_EXTENSIONS: [&str; 6] = ["c", "cc", "cpp", "cxx", "c++", "C"];
 /// GCC exits with this for an error in the source, and with others for a fault of its own.
 const SOURCE_ERROR: i32 = 1;
-const CAUSES: [Cause; 3] = [Cause::MissingLibrary, Cause::RemovedDeviceProperty, Cause::RemovedApi];
+const CAUSES: [Cause; 4] = [Cause::NewerApi, Cause::MissingLibrary, Cause::RemovedDeviceProperty, Cause::RemovedApi];
 
 /// Runs the tool, and tells the run if it fails on `subject` for a known cause. It returns only if the tool cannot be run.
 pub fn watch(command: &Command, subject: Option<&Path>) -> ShimError {
