@@ -5,7 +5,7 @@ use crate::support::{Run, Sandbox, tool};
 /// What the clients need in order to reach this machine's package mirrors.
 const NETWORK_VARIABLES: [&str; 6] = ["PIP_", "CONDA_", "MAMBA_", "SSL_", "_PROXY", "_CA_BUNDLE"];
 
-/// A shell with g++, make and `client`, but no nvcc.
+/// A shell with g++, make and `client`, but no nvcc. It fetches no library that the test does not name.
 pub fn bare_machine(sandbox: &Sandbox, client: &str, script: &str) -> Run {
     let directory = sandbox.path(format!("with-{client}"));
     if !directory.exists() {
@@ -24,7 +24,7 @@ pub fn bare_machine(sandbox: &Sandbox, client: &str, script: &str) -> Run {
     {
         run = run.env(&name, value);
     }
-    run
+    run.setting("LIBRARIES", "none")
 }
 
 pub fn fetched(sandbox: &Sandbox) -> Vec<String> {
@@ -35,56 +35,67 @@ pub fn fetched(sandbox: &Sandbox) -> Vec<String> {
 #[test]
 fn eight_first_runs_fetch_once_and_a_second_run_needs_no_client() {
     let sandbox = Sandbox::new();
-    let run = "nvcc-shim run --nvcc=auto --cuda-compute-capabilities=V100,H100 --";
+    let run = "nvcc-shim run --nvcc=auto --cuda-compute-capabilities=H100 --";
     let eight = format!("for n in 1 2 3 4 5 6 7 8; do {run} nvcc -fatbin plain.cu -o $n.fatbin & done; wait");
     let ran = bare_machine(&sandbox, "micromamba", &eight).ok();
-    assert_eq!(ran.says(&["the policy has 7.0", "EULA"]).stderr.matches("Fetching one").count(), 1);
+    ran.says(&["the policy has 9.0", "about 97 MB", "EULA", "needs driver 525"]);
+    assert_eq!(ran.stderr.lines().filter(|line| !line.contains("waiting for another run")).count(), 2, "{ran}");
+    assert_eq!(
+        sandbox.shell("cd home; find . -maxdepth 3 -mindepth 1").ok().stdout,
+        "./.local\n./.local/share\n./.local/share/nvcc-shim\n"
+    );
     assert_eq!(fetched(&sandbox), ["cuda-12.9"]);
     assert_eq!(sandbox.shell("find home/.local/share/nvcc-shim ! -type l -perm /022").ok().stdout, "");
-    sandbox.tool("verify --strict --cuda-compute-capabilities=V100,H100 1.fatbin 8.fatbin").ok();
+    sandbox.tool("verify --strict --cuda-compute-capabilities=H100 1.fatbin 8.fatbin").ok();
 
     bare_machine(&sandbox, "nothing", &format!("{run} nvcc report_arch.cu -Wno-deprecated-gpu-targets")).quietly();
     assert!(!sandbox.read("a.out").contains("/nvcc-shim/"));
     let without_auto = "nvcc-shim run --cuda-compute-capabilities=V100 -- nvcc -c plain.cu";
     bare_machine(&sandbox, "micromamba", without_auto).exits(127);
 
-    // nvJPEG is the smallest library that has a shared object.
-    sandbox.write(
-        "project/main.cu",
-        "#include <nvjpeg.h>\n__global__ void k(int *out) { *out = 1; }\n\
-         int main() { nvjpegHandle_t h; return nvjpegCreateSimple(&h); }",
-    );
-    let project = "project(p CXX CUDA)\nfind_package(CUDAToolkit)\nadd_executable(p main.cu)\ntarget_link_libraries(p CUDA::nvjpeg)
-        find_file(header cuda.h PATHS ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}/targets/x86_64-linux/include NO_DEFAULT_PATH REQUIRED)";
-    sandbox.write("project/CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.24)\n{project}"));
-    let cmake = tool("venv/bin/cmake");
-    let build = format!("cd project && {run} sh -c '{0} -B build && {0} --build build'", cmake.display());
-    bare_machine(&sandbox, "micromamba", &build)
-        .ok()
-        .says(&["Fetching nvjpeg", "links libnvjpeg.so.12 from what was fetched"]);
-    sandbox.tool("verify --strict --cuda-compute-capabilities=V100,H100 project/build/p").ok();
-
     sandbox.tool("fetched --remove cuda-13.0").exits(2).says(&["cuda-12.9"]);
-    sandbox.tool("fetched").ok().says(&["cuda-12.9", "nvjpeg-for-cuda-12.9", "MiB"]);
+    sandbox.tool("fetched").ok().says(&["cuda-12.9", "MiB"]);
     sandbox.tool("fetched --remove all").ok().says(&["Nothing is fetched"]);
     assert_eq!(sandbox.shell("ls home/.local/share/nvcc-shim/fetched/.parts").ok().stdout, "");
 }
 
 #[test]
-fn pip_alone_gets_cuda_13_and_a_library_that_a_build_turns_out_to_lack() {
+fn pip_alone_gets_cuda_13_whatever_its_other_settings_are() {
     let sandbox = Sandbox::new();
-    let run = "nvcc-shim run --nvcc=auto --cuda-compute-capabilities=9.0 --";
-    bare_machine(&sandbox, "pip", &format!("{run} nvcc report_arch.cu")).ok();
-    assert!(fetched(&sandbox)[0].starts_with("cuda-13."));
+    sandbox.write("home/.config/pip/pip.conf", "[install]\nprefix = /nowhere\nrequire-hashes = true\n");
+    sandbox.write("k.cu", "#include <cuda.h>\n#include <nvml.h>\nint main() { return cuInit(0) + nvmlInit(); }");
+    let run =
+        "nvcc-shim run --nvcc=auto --libraries=nvml --cuda-compute-capabilities=9.0 -- nvcc k.cu -lcuda -lnvidia-ml";
+    let settings = ["PIP_USER", "PIP_PREFIX", "PIP_REQUIRE_VIRTUALENV", "PIP_REQUIRE_HASHES", "PIP_NO_DEPS"];
+    bare_machine(&sandbox, "pip", run).envs(settings.map(|name| (name, "1"))).ok().says(&["needs driver 580"]);
+    assert!(fetched(&sandbox)[0].starts_with("cuda-13.") && !sandbox.path("home/.cache").exists());
+    sandbox.line("readelf -d a.out").ok().says(&["libcuda.so.1", "libnvidia-ml.so.1"]);
 
-    // No search of the project finds a source that the build writes itself.
-    let generated =
-        format!("{run} sh -c 'echo \"#include <nvml.h>\" > $0.cu; nvcc -c $0.cu; s=$?; rm $0.cu; exit $s' made");
-    bare_machine(&sandbox, "pip", &generated).fails().says(&["lacks that CUDA library", "--nvcc=auto"]);
-    bare_machine(&sandbox, "pip", &generated).ok().says(&["Fetching nvidia-ml"]);
+    // Its network settings hold.
+    sandbox.write("home/.config/pip/pip.conf", "[global]\nno-index = true\n");
+    let without = bare_machine(&sandbox, "pip", &run.replace("=nvml", "=nvml,nvjpeg")).ok();
+    without.says(&["goes on without some libraries", "No matching distribution"]);
 
     let volta = "nvcc-shim run --nvcc=auto --cuda-compute-capabilities=7.0 -- true";
     bare_machine(&sandbox, "pip", volta).exits(2).says(&["needs micromamba, mamba or conda"]).never_says("pip or uv");
+}
+
+#[test]
+fn of_the_users_conda_settings_only_the_mirror_counts() {
+    let sandbox = Sandbox::new();
+    let as_a_function = |script: &str| {
+        let run = bare_machine(&sandbox, "nothing", script).env("MAMBA_EXE", which::which("micromamba").unwrap());
+        // As on a machine with an old driver.
+        run.env("CONDA_OVERRIDE_CUDA", "11.0")
+    };
+    let build = "nvcc-shim run --nvcc=auto --cuda-compute-capabilities=9.0 -- nvcc -c plain.cu";
+    sandbox.write("home/.condarc", format!("channels: [file://{}]", sandbox.at("mirror/conda-forge")));
+    as_a_function(build).exits(2).says(&["mirror/conda-forge"]);
+    let settings =
+        "always_softlink: true\npinned_packages: [cuda-version=11.8]\ncreate_default_packages: [no-such-package]";
+    sandbox.write("home/.condarc", settings);
+    as_a_function(build).ok();
+    assert!(sandbox.path("home/.condarc").exists() && !sandbox.path("home/.conda").exists());
 }
 
 #[test]
@@ -114,7 +125,9 @@ fn a_fetch_that_fails_or_is_killed_leaves_nothing_that_counts() {
     bare_machine(&sandbox, "pip", &format!("trap '' XFSZ; ulimit -f 2000; {run}")).exits(2).says(&["File too large"]);
     assert_eq!(parts(), "0\n");
 
-    let killed = format!("setsid {run} 2>log & until grep -q Collecting log; do sleep 0.1; done; kill -9 -$!; wait");
+    let killed = format!(
+        "setsid {run} 2>log & until ls home/.local/share/nvcc-shim/fetched/.parts/*/prefix; do sleep 0.1; done; kill -9 -$!; wait"
+    );
     bare_machine(&sandbox, "pip", &killed).run();
     assert!(fetched(&sandbox).is_empty() && parts() != "0\n");
     bare_machine(&sandbox, "pip", run).ok();
@@ -129,7 +142,7 @@ fn a_gcc_is_fetched_if_nvcc_refuses_every_one_here() {
     bare_machine(&sandbox, "micromamba", "rm with-micromamba/*{g++,gcc,clang}*; cp future/* with-micromamba").ok();
     let path = format!("PATH=$PATH:{}", sandbox.toolkit.root.join("bin").display());
     let build = format!("{path}; nvcc-shim run --nvcc=auto --cuda-compute-capabilities=9.0 -- nvcc report_arch.cu");
-    bare_machine(&sandbox, "micromamba", &build).ok().says(&["refuses every host compiler here. Fetching GCC"]);
+    bare_machine(&sandbox, "micromamba", &build).ok().says(&["fetching GCC", "nvcc works with no host compiler here"]);
     assert!(!sandbox.read("a.out").contains("/nvcc-shim/"));
 }
 
