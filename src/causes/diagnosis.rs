@@ -2,7 +2,7 @@
 
 use super::Messages;
 use super::messages::{missing_header, missing_link_name};
-use super::table::{Cause, KnownCause, Remedy, TABLE};
+use super::table::{Advice, Cause, KnownCause, TABLE};
 use crate::arch::{Images, Library, LibraryGroup, Release, Version};
 
 /// What the remedy depends on.
@@ -44,13 +44,13 @@ impl Cause {
         // A cause has a row for each release that has it. The error tells which, if the journal has kept enough of it.
         let rows = TABLE.iter().filter(|row| row.cause == self);
         let row = rows.min_by_key(|row| (!row.shows_in(situation.error), row.since))?;
-        Some(format!("{}. {}", row.explanation, row.remedy_in(situation)))
+        Some(format!("{}. {}", row.explanation, row.advice_in(situation)))
     }
 }
 
 impl KnownCause {
     fn holds_for(&self, toolkit: Version) -> bool {
-        self.since <= toolkit && !matches!(self.remedy, Remedy::NewerCuda(major) if toolkit.0 >= major)
+        self.since <= toolkit && !matches!(self.advice, Advice::NewerCuda(major) if toolkit.0 >= major)
     }
 
     fn shows_in(&self, error: &str) -> bool {
@@ -59,24 +59,24 @@ impl KnownCause {
         self.signs.iter().any(|texts| texts.iter().all(|text| error.contains(text)))
     }
 
-    fn remedy_in(&self, situation: Situation) -> String {
+    fn advice_in(&self, situation: Situation) -> String {
         let older = self.since.0.saturating_sub(1);
-        match self.remedy {
-            Remedy::Auto => "Use --nvcc=auto, which finds or fetches what fits.".into(),
-            Remedy::OlderCudaOrFlag(_) if builds_policy(older, situation) => {
+        match self.advice {
+            Advice::Auto => "Use --nvcc=auto, which finds or fetches what fits.".into(),
+            Advice::OlderCudaOrFlag(_) if builds_policy(older, situation) => {
                 format!("Use --nvcc=auto --cuda-version={older}, in a clean build directory.")
             }
-            Remedy::OlderCudaOrFlag(Some(flag)) => format!("Build again with NVCC_APPEND_FLAGS={flag}."),
-            Remedy::OlderCudaOrFlag(None) => {
+            Advice::OlderCudaOrFlag(Some(flag)) => format!("Build again with NVCC_APPEND_FLAGS={flag}."),
+            Advice::OlderCudaOrFlag(None) => {
                 format!("CUDA {older} cannot build your targets, so the source must be ported.")
             }
-            Remedy::NewerCuda(major) if builds_policy(major, situation) => {
+            Advice::NewerCuda(major) if builds_policy(major, situation) => {
                 format!("Use --nvcc=auto --cuda-version={major}, in a clean build directory.")
             }
-            Remedy::NewerCuda(major) => {
+            Advice::NewerCuda(major) => {
                 format!("CUDA {major} cannot build all your targets, so take the oldest off the list.")
             }
-            Remedy::Libraries => match missing_library(situation.error) {
+            Advice::Libraries => match missing_library(situation.error) {
                 Some(library) if matches!(library.group, LibraryGroup::Extra | LibraryGroup::Static) => {
                     format!(
                         "Use --nvcc=auto, and add {0} to the libraries, as in --libraries=standard,{0}.",
@@ -85,11 +85,11 @@ impl KnownCause {
                 }
                 _ => "Use --nvcc=auto --libraries=standard.".into(),
             },
-            Remedy::TryOrRule => format!(
+            Advice::TryOrRule => format!(
                 "Use --on-conflict=try, or in a policy file: rule = [{{ files = [{:?}], on-conflict = \"try\" }}]",
                 situation.file
             ),
-            Remedy::Other(text) => text.into(),
+            Advice::Other(text) => text.into(),
         }
     }
 }

@@ -36,10 +36,10 @@ pub(super) struct KnownCause {
     /// The first toolkit that has the problem.
     pub since: Version,
     pub explanation: &'static str,
-    pub remedy: Remedy,
+    pub advice: Advice,
 }
 
-pub(super) enum Remedy {
+pub(super) enum Advice {
     Auto,
     /// The major version before `since`, if that builds the policy. Otherwise this flag, if there is one.
     OlderCudaOrFlag(Option<&'static str>),
@@ -62,56 +62,56 @@ pub(super) static TABLE: &[KnownCause] = &[
         signs: &[],
         since: ALWAYS,
         explanation: "There is no CUDA toolkit here",
-        remedy: Remedy::Auto,
+        advice: Advice::Auto,
     },
     KnownCause {
         cause: Cause::ToolkitLacksTarget,
         signs: &[&["Unsupported gpu architecture"]],
         since: ALWAYS,
         explanation: "This toolkit lacks the target",
-        remedy: Remedy::Auto,
+        advice: Advice::Auto,
     },
     KnownCause {
         cause: Cause::NotPytorchsToolkit,
         signs: &[],
         since: ALWAYS,
         explanation: "PyTorch builds no extension with another major version of CUDA than its own",
-        remedy: Remedy::Auto,
+        advice: Advice::Auto,
     },
     KnownCause {
         cause: Cause::NotPytorchsCompiler,
         signs: &[],
         since: ALWAYS,
         explanation: "With this toolkit, PyTorch refuses a GCC that is so new",
-        remedy: Remedy::Auto,
+        advice: Advice::Auto,
     },
     KnownCause {
         cause: Cause::HostCompiler,
         signs: &[&["unsupported GNU version"], &["unsupported clang version"]],
         since: ALWAYS,
         explanation: "The host compiler is too new for this toolkit",
-        remedy: Remedy::Auto,
+        advice: Advice::Auto,
     },
     KnownCause {
         cause: Cause::HostCompiler,
         signs: &[&["cannot execute \"cc1plus\""], &["error trying to exec \"cc1plus\""]],
         since: ALWAYS,
         explanation: "That host compiler cannot compile C++",
-        remedy: Remedy::Auto,
+        advice: Advice::Auto,
     },
     KnownCause {
         cause: Cause::CLibrary,
         signs: &[&["mathcalls.h", "exception specification is incompatible"]],
         since: ALWAYS,
         explanation: "The headers of this glibc clash with the toolkit's",
-        remedy: Remedy::Auto,
+        advice: Advice::Auto,
     },
     KnownCause {
         cause: Cause::MissingLibrary,
         signs: &[],
         since: ALWAYS,
         explanation: "The toolkit lacks that CUDA library",
-        remedy: Remedy::Libraries,
+        advice: Advice::Libraries,
     },
     KnownCause {
         cause: Cause::RuntimeLibraryNotFound,
@@ -119,7 +119,7 @@ pub(super) static TABLE: &[KnownCause] = &[
         signs: &[&["-lcudadevrt"]],
         since: ALWAYS,
         explanation: "nvcc does not find its own runtime library",
-        remedy: Remedy::Auto,
+        advice: Advice::Auto,
     },
     #[cfg(test)]
     KnownCause {
@@ -127,7 +127,7 @@ pub(super) static TABLE: &[KnownCause] = &[
         signs: &[&["\"cudaInvented\" is undefined"]],
         since: Version(14, 0),
         explanation: "An invented CUDA 14 removed that function",
-        remedy: Remedy::OlderCudaOrFlag(None),
+        advice: Advice::OlderCudaOrFlag(None),
     },
     KnownCause {
         cause: Cause::RemovedDeviceProperty,
@@ -142,7 +142,7 @@ pub(super) static TABLE: &[KnownCause] = &[
         ],
         since: Version(13, 0),
         explanation: "CUDA 13 removed that field of cudaDeviceProp",
-        remedy: Remedy::OlderCudaOrFlag(None),
+        advice: Advice::OlderCudaOrFlag(None),
     },
     KnownCause {
         cause: Cause::RemovedApi,
@@ -160,7 +160,7 @@ pub(super) static TABLE: &[KnownCause] = &[
         ],
         since: Version(13, 0),
         explanation: "CUDA 13 removed or changed that part of its API",
-        remedy: Remedy::OlderCudaOrFlag(None),
+        advice: Advice::OlderCudaOrFlag(None),
     },
     KnownCause {
         cause: Cause::NewerApi,
@@ -174,21 +174,21 @@ pub(super) static TABLE: &[KnownCause] = &[
         ],
         since: ALWAYS,
         explanation: "That part of the API came with CUDA 13",
-        remedy: Remedy::NewerCuda(13),
+        advice: Advice::NewerCuda(13),
     },
     KnownCause {
         cause: Cause::OldCppStandard,
         signs: &[&["Thrust requires at least C++"], &["CUB requires at least C++"], &["libcu++ requires at least C++"]],
         since: Version(13, 0),
         explanation: "In CUDA 13, Thrust and CUB need C++17",
-        remedy: Remedy::OlderCudaOrFlag(Some("-std=c++17")),
+        advice: Advice::OlderCudaOrFlag(Some("-std=c++17")),
     },
     KnownCause {
         cause: Cause::TemplateKernelAcrossFiles,
         signs: &[&["static-global-template-stub"]],
         since: Version(13, 0),
         explanation: "In CUDA 13, a template kernel that another file instantiates does not link",
-        remedy: Remedy::OlderCudaOrFlag(Some("-static-global-template-stub=false")),
+        advice: Advice::OlderCudaOrFlag(Some("-static-global-template-stub=false")),
     },
     KnownCause {
         cause: Cause::TextureReferences,
@@ -200,21 +200,21 @@ pub(super) static TABLE: &[KnownCause] = &[
         ],
         since: Version(12, 0),
         explanation: "CUDA 12 removed texture references",
-        remedy: Remedy::Other("Name a CUDA 11 compiler with --nvcc, or port the code to texture objects."),
+        advice: Advice::Other("Name a CUDA 11 compiler with --nvcc, or port the code to texture objects."),
     },
     KnownCause {
         cause: Cause::MissingInstruction,
         signs: &[&["requires .target sm_"], &["not supported on .target"]],
         since: ALWAYS,
         explanation: "One of your GPUs lacks that instruction",
-        remedy: Remedy::TryOrRule,
+        advice: Advice::TryOrRule,
     },
     KnownCause {
         cause: Cause::OutOfMemory,
         signs: &[],
         since: ALWAYS,
         explanation: "It was killed, as a compile is when memory runs out",
-        remedy: Remedy::Other(
+        advice: Advice::Other(
             "Use --threads=auto, which makes compiles wait for memory. If you do already, give the build more memory.",
         ),
     },
@@ -223,6 +223,6 @@ pub(super) static TABLE: &[KnownCause] = &[
         signs: &[&["relocation truncated to fit", "fatbin"], &["relocation", "out of range", "fatbin"]],
         since: ALWAYS,
         explanation: "There is too much device code to link",
-        remedy: Remedy::Other("Name fewer targets, or build again with NVCC_APPEND_FLAGS=-Xfatbin=-compress-all."),
+        advice: Advice::Other("Name fewer targets, or build again with NVCC_APPEND_FLAGS=-Xfatbin=-compress-all."),
     },
 ];
