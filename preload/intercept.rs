@@ -1,5 +1,5 @@
 //! Loaded into every process by `LD_PRELOAD`. Inside a real nvcc, a compiler cache, the toolkit's device query, GCC's
-//! compiler proper, or a linker that is given a path of ours, it execs the shim. Anywhere else it does nothing.
+//! compiler proper, or a linker that is given CUDA or a path of ours, it execs the shim. Anywhere else it does nothing.
 //! It needs no libc and wraps no function.
 //! `build.rs` compiles it, and `install` writes the shim's path into it.
 
@@ -42,10 +42,11 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
     // SAFETY: each buffer has room for what the kernel writes and for what is added, and every string ends in NUL.
     unsafe {
         call(prctl, [PR_GET_NAME, name.as_mut_ptr() as usize, 0, 0]);
-        let is_linker = is_one_of(name.as_ptr(), [b"ld\0", b"ld.", b"mold\0", b"lld\0"]);
-        let links_with_ours = is_linker && may_name_our_directory(argv.cast());
+        let is_linker = is_one_of(name.as_ptr(), [b"ld\0", b"ld.bfd\0", b"ld.gold\0", b"ld.lld\0"])
+            || is_one_of(name.as_ptr(), [b"ld.mold\0", b"mold\0", b"lld\0", b"ld.gnu\0"]);
+        let links_cuda = is_linker && may_concern_the_shim(argv.cast());
         let is_helper =
-            links_with_ours || starts_with(name.as_ptr(), b"cc1\0") || starts_with(name.as_ptr(), b"cc1plus\0");
+            links_cuda || starts_with(name.as_ptr(), b"cc1\0") || starts_with(name.as_ptr(), b"cc1plus\0");
         if !is_helper && !is_one_of(name.as_ptr(), [b"nvcc", b"ccache", b"sccache\0", b"__nvcc_device_q"]) {
             return;
         }
@@ -87,14 +88,15 @@ unsafe fn is_let_through(envp: *const *const u8, program: *const u8, length: usi
     }
 }
 
-/// Returns true if any word of `argv` names a path below a directory of nvcc-shim, or is an `@file` that could.
-unsafe fn may_name_our_directory(argv: *const *const u8) -> bool {
+/// Returns true if any word of `argv` names a path below a directory of nvcc-shim or one of CUDA's two
+/// libraries that a remedy is about, or is an `@file` that could.
+unsafe fn may_concern_the_shim(argv: *const *const u8) -> bool {
     // SAFETY: the caller passes a list of strings that ends in a null pointer, and each is read up to its NUL.
     unsafe {
         let mut words = (0..).map(|index| argv.add(index).read()).take_while(|word| !word.is_null());
         words.any(|word| {
             let mut places = (0..).map(|index| word.add(index)).take_while(|place| place.read_volatile() != 0);
-            starts_with(word, b"@") || places.any(|place| starts_with(place, b"/nvcc-shim/"))
+            starts_with(word, b"@") || places.any(|place| is_one_of(place, [b"/nvcc-shim/", b"-lcudart", b"libcudart", b"-lnvToolsExt"]))
         })
     }
 }

@@ -6,6 +6,9 @@ use std::str::FromStr;
 pub struct Version(pub u16, pub u16);
 
 impl Version {
+    /// Later than any release.
+    pub const NEWEST: Self = Self(u16::MAX, 0);
+
     pub fn parse(text: &str) -> Option<Self> {
         let (major, minor) = text.split_once('.')?;
         Some(Self(major.parse().ok()?, minor.parse().ok()?))

@@ -1,7 +1,7 @@
 //! Finding an error's cause in the table, and putting its remedy into words.
 
 use super::Messages;
-use super::messages::{missing_header, missing_link_name};
+use super::messages::{missing_header, missing_link_name, normalised};
 use super::table::{Advice, Cause, KnownCause, TABLE};
 use crate::arch::{Images, Library, LibraryGroup, Release, Version};
 
@@ -54,8 +54,7 @@ impl KnownCause {
     }
 
     fn shows_in(&self, error: &str) -> bool {
-        // GCC quotes in other ways than nvcc, and may suggest a name that the source does not have.
-        let error = error.split("; did you mean").next().unwrap_or(error).replace(['\'', '‘', '’'], "\"");
+        let error = normalised(error);
         self.signs.iter().any(|texts| texts.iter().all(|text| error.contains(text)))
     }
 

@@ -142,6 +142,34 @@ pub(super) fn missing_link_name(error: &str) -> Option<&str> {
     phrases.iter().find_map(|phrase| error.split_once(phrase))?.1.split([':', ' ']).next()
 }
 
+/// Returns an error with nvcc's quotes in place of GCC's, and without a name that GCC only suggests.
+pub(super) fn normalised(error: &str) -> String {
+    error.split("; did you mean").next().unwrap_or(error).replace(['\'', '‘', '’'], "\"")
+}
+
+/// Returns the name of which a [`normalised`] error says that it is not declared, with its namespace.
+pub(super) fn undeclared_name(error: &str) -> Option<String> {
+    const AFTER_A_NAME: [&str; 6] = [
+        " is undefined",
+        " does not name a",
+        " was not declared",
+        " has not been declared",
+        " undeclared",
+        " that depend on a template parameter",
+    ];
+    match without_place(error).split('"').collect::<Vec<_>>()[..] {
+        [_, scope, " has no member " | " has no member class ", name, ..]
+        | [_, name, " is not a member of " | " in namespace ", scope, ..] => Some(format!("{scope}::{name}")),
+        [before, name, after, ..]
+            if before.ends_with("implicit declaration of function ")
+                || AFTER_A_NAME.iter().any(|words| after.starts_with(words)) =>
+        {
+            Some(name.into())
+        }
+        _ => None,
+    }
+}
+
 pub fn is_undefined_reference(error: &str) -> bool {
     error.contains("undefined reference")
 }

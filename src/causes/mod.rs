@@ -2,8 +2,10 @@
 
 mod diagnosis;
 mod messages;
+mod remedies;
 mod table;
 
 pub use diagnosis::Situation;
 pub use messages::{Messages, gist, is_undefined_reference, origin_of};
+pub use remedies::{Change, Circumstances, CompatFile, REMEDIES, Remedy};
 pub use table::Cause;

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use super::Status;
 use super::output::{self, some_of};
 use crate::arch::{Built, Image};
-use crate::journal::{Build, Costs, RunJournal};
+use crate::journal::{Build, Costs, Remedies, RunJournal};
 use crate::os::Environment;
 use crate::plan::{FALLBACK_REASON, Remark, Topic};
 use crate::text::{counted, joined, shown};
@@ -39,6 +39,9 @@ impl fmt::Display for Build {
         if let Some(costs) = self.costs() {
             write_costs(&costs, formatter)?;
             write_peaks(&costs, formatter)?;
+        }
+        if let Some(remedies) = self.remedies() {
+            write_remedies(&remedies, formatter)?;
         }
         if let Some(failure) = self.failure().or_else(|| self.foreseen_link_failure()) {
             writeln!(formatter, "\n{}", failure.lines().join("\n  "))?;
@@ -120,6 +123,18 @@ fn write_peaks(costs: &Costs, formatter: &mut fmt::Formatter<'_>) -> fmt::Result
     }
     if files.len() > LARGEST_FILES {
         writeln!(formatter, "  and {} (--json lists all)", counted(files.len() - LARGEST_FILES, "smaller file"))?;
+    }
+    Ok(())
+}
+
+/// Writes what the failed tries cost, and for each remedy the edit that would make it needless.
+fn write_remedies(remedies: &Remedies, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let cost = seconds(remedies.cpu_milliseconds);
+    writeln!(formatter, "\nThe tries before a remedy took {cost} of CPU time. These edits would save that:")?;
+    for remedy in &remedies.used {
+        let edit = remedy.edit.as_deref().unwrap_or("see a later release's manual");
+        let files = some_of(remedy.files.iter().map(|file| shown(file.as_bytes())), "    ");
+        write!(formatter, "  {}: {edit}\n{files}", shown(remedy.name.as_bytes()))?;
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use foldhash::HashSet;
 use serde::Serialize;
 
-use super::{CheckResult, Event, JournalError, Line, Notice, Record, file};
+use super::{CheckResult, Event, JournalError, Line, Mended, Notice, Record, file};
 use crate::arch::{Built, Image};
 
 #[derive(Debug, Default, Serialize)]
@@ -35,6 +35,7 @@ pub struct Build {
     pub run: Option<String>,
     /// The GPU that the build was shown, if it looked for one and the policy has several.
     pub(super) shown_gpu: Option<Image>,
+    pub(super) mended: Vec<Mended>,
     pub(super) events: BTreeSet<Event>,
     /// The calls that failed, in order, without those whose file was made after all.
     pub(super) failed_calls: Vec<Record>,
@@ -56,6 +57,7 @@ impl Build {
             Line::Notice(Notice::ShownGpu(gpu)) => build.shown_gpu = Some(gpu),
             Line::Notice(Notice::Event(event)) => drop(build.events.insert(event)),
             Line::Notice(Notice::HostFailure(failure)) => build.failed_calls.push(failure.into()),
+            Line::Notice(Notice::Mended(mended)) => build.mended.push(mended),
             Line::Notice(Notice::Run(command)) => build.run = Some(command),
         })?;
         // Going backwards, the first call to make a file is the one that counts. Records are too large to reverse.

@@ -37,7 +37,8 @@ impl Build {
         let mut topics = self.by_topic();
         topics.remove(&Topic::Extra);
         let mut lines = Vec::from_iter(self.bypassed_line());
-        let room = most - lines.len();
+        lines.extend(self.mended_line());
+        let room = most.saturating_sub(lines.len());
         let remedies_get_own_lines = 2 * topics.len() <= room;
         for (topic, files) in topics.into_iter().take(room) {
             let (what, remedy) = topic_line(topic, &files);

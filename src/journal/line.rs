@@ -1,5 +1,7 @@
 //! The two kinds of line in a journal: the record of a call of nvcc, and a notice of anything else.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Record;
@@ -19,8 +21,18 @@ pub enum Notice {
     ShownGpu(Image),
     Event(Event),
     HostFailure(HostFailure),
+    Mended(Mended),
     /// `run` ends its own journal with its program and its directory.
     Run(String),
+}
+
+/// A file compiled or linked only with remedies, be it with nvcc or with the host compiler.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Mended {
+    pub file: String,
+    pub remedies: BTreeSet<String>,
+    /// What the tries that failed have taken.
+    pub cpu_milliseconds: u64,
 }
 
 /// The host compiler failed for a known cause, on a file that did not go through nvcc.

@@ -8,6 +8,7 @@ use super::build::{Build, Counts};
 use super::closing::MAX_LINES;
 use super::costs::Costs;
 use super::failure::Failure;
+use super::remedies::Remedies;
 use super::rules;
 use crate::arch::{Built, Images};
 use crate::plan::Remark;
@@ -90,6 +91,8 @@ struct ReportDocument<'a> {
     costs: Option<Costs>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failure: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    remedies: Option<Remedies<'a>>,
     exceptions: Vec<Exception<'a>>,
     remarks: Vec<Remarked<'a>>,
     summary: Vec<String>,
@@ -107,6 +110,7 @@ impl Serialize for Build {
             counts: &self.counts,
             costs: self.costs(),
             failure: self.failure(),
+            remedies: self.remedies(),
             exceptions: self.exceptions().collect(),
             remarks: self.remarks().collect(),
             summary: self.closing_lines(MAX_LINES),

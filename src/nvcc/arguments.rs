@@ -19,6 +19,7 @@ pub(super) enum Mark {
     ShimOption,
     Threads,
     HostCompiler,
+    Standard,
     /// An option that says where nvcc stops or what it writes. `-G` counts as one.
     Effect,
     /// An option whose optional value is absent. If an edit puts a file name next to it, nvcc would take that as the value.
@@ -96,6 +97,11 @@ impl Arguments {
         self.take_over(|mark| matches!(mark, Mark::HostCompiler));
     }
 
+    /// Makes [`Self::render`] leave out `-std`.
+    pub fn take_over_standard(&mut self) {
+        self.take_over(|mark| matches!(mark, Mark::Standard));
+    }
+
     /// Marks the options that `is_taken` picks as the shim's own, so that nvcc does not get them. It descends into
     /// options files.
     fn take_over(&mut self, is_taken: fn(&Mark) -> bool) {
@@ -138,7 +144,13 @@ impl Arguments {
             output.extend(&self.words[copied..span.start]);
             copied = span.end;
             match mark {
-                Mark::Target | Mark::ShimOption | Mark::Threads | Mark::HostCompiler | Mark::Effect | Mark::Inputs => {}
+                Mark::Target
+                | Mark::ShimOption
+                | Mark::Threads
+                | Mark::HostCompiler
+                | Mark::Standard
+                | Mark::Effect
+                | Mark::Inputs => {}
                 Mark::Dlto => output.push(c"-rdc=true"),
                 Mark::OpenOption => {
                     output.push(self.words[span.start]);
@@ -167,7 +179,7 @@ impl Mark {
             Self::Dlto => edits.dlto_to_rdc,
             Self::ShimOption => true,
             Self::Effect | Self::Inputs => edits.only_flags,
-            Self::OpenOption | Self::Threads | Self::HostCompiler => false,
+            Self::OpenOption | Self::Threads | Self::HostCompiler | Self::Standard => false,
             Self::Files(files) => files.iter().any(|file| file.is_edited(edits)),
         }
     }

@@ -36,6 +36,8 @@ pub struct Invocation {
     pub in_cmake_scratch: bool,
     /// The value of `--threads`.
     pub threads: Option<Bytes>,
+    /// The value of `-std`.
+    pub standard: Option<Bytes>,
     pub chooses_cudart: bool,
     /// The value of `-ccbin`.
     pub host_compiler: Option<Bytes>,

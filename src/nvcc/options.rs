@@ -47,6 +47,7 @@ pub enum OptionRole {
     NoDeviceLink,
     DryRun,
     Threads,
+    Standard,
     KeepIntermediates,
     /// The option writes or places a file other than the output.
     SideEffect,
@@ -176,7 +177,7 @@ static TABLE: &[NvccOption] = &[
     value("split-compile", "split-compile", Other),
     value("split-compile-extended", "split-compile-extended", Other),
     value("static-global-template-stub", "static-global-template-stub", Other),
-    value("std", "std", Other),
+    value("std", "std", Standard),
     value("stdlib", "stdlib", Other),
     value("system-include", "isystem", Other),
     value("target-directory", "target-dir", Other),

@@ -242,6 +242,7 @@ impl CallReader<'_> {
             OptionRole::NoDeviceLink => call.skips_device_link = true,
             OptionRole::DryRun => call.is_dry_run = true,
             OptionRole::Threads => call.threads = Some(value),
+            OptionRole::Standard => call.standard = Some(value),
             OptionRole::SideEffect | OptionRole::Other => {}
         }
         Ok(mark_for(role))
@@ -308,6 +309,7 @@ fn mark_for(role: OptionRole) -> Option<Mark> {
         OptionRole::Capabilities | OptionRole::PtxArchitectures => Some(Mark::ShimOption),
         OptionRole::Dlto => Some(Mark::Dlto),
         OptionRole::Threads => Some(Mark::Threads),
+        OptionRole::Standard => Some(Mark::Standard),
         OptionRole::HostCompiler => Some(Mark::HostCompiler),
         OptionRole::Stop(_)
         | OptionRole::DeviceCompile

@@ -30,9 +30,10 @@ impl Key {
         Self {
             name: "repair",
             value_name: "on|off",
-            help: "Compile a file again if a new target breaks it\n\n\
+            help: "Compile a file again if a new target or a newer tool breaks it\n\n\
                    The GPU then gets the code that it would have run without the shim. If other files must agree with \
-                   this one, the compile stops instead. The default is on for run and install.",
+                   this one, the compile stops instead. Under run, an old source that fails also gets its known remedy. \
+                   The default is on for run and install.",
             set: |settings, value| value.switch().map(|switch| settings.repair = Some(switch)),
             get: |settings| settings.repair.map(text),
         },

@@ -12,9 +12,6 @@ pub const VARIABLE: &str = "TORCH_CUDA_ARCH_LIST";
 /// PyTorch gives each nvcc call of an extension one of these.
 const MARKS: [&[u8]; 2] = [b"-DTORCH_EXTENSION_NAME", b"-D__CUDA_NO_HALF_OPERATORS__"];
 
-/// If PyTorch is not installed yet, it is assumed to know every GPU.
-const NEWEST: Version = Version(u16::MAX, 0);
-
 /// The value that `run` or `env` gave the variable, and the one that the user had there before.
 pub struct Lists {
     pub exported: String,
@@ -25,7 +22,8 @@ impl Lists {
     /// Exports the policy, followed by the user's own `a` targets. Exported alone, those would make every file specialised.
     pub fn new(policy: &Policy, pytorch: Option<&PyTorch>, environment: &Environment) -> Option<Self> {
         let users = Self::active(environment).map_or_else(|| value(environment, VARIABLE), |outer| outer.users);
-        let mut items = vec![list(policy, pytorch.map_or(NEWEST, |pytorch| pytorch.version))?];
+        // If PyTorch is not installed yet, it is assumed to know every GPU.
+        let mut items = vec![list(policy, pytorch.map_or(Version::NEWEST, |pytorch| pytorch.version))?];
         for image in images(&users).iter().filter(|image| image.is_sass() && image.target.suffix == Suffix::Specific) {
             let item = image.target.dotted();
             if !items[0].split(';').any(|own| own == item) {
@@ -135,7 +133,11 @@ mod tests {
             ("90-virtual/", Some("9.0+PTX")),
             ("/9.0", None),
         ] {
-            assert_eq!(list(&Policy::spelled(lists, Mode::Replace).unwrap(), NEWEST).as_deref(), expected, "{lists}");
+            assert_eq!(
+                list(&Policy::spelled(lists, Mode::Replace).unwrap(), Version::NEWEST).as_deref(),
+                expected,
+                "{lists}"
+            );
         }
         let policy = Policy::spelled("9.0a,10.0a,12.0/", Mode::Replace).unwrap();
         let lists = [1, 5, 6, 7].map(|minor| list(&policy, Version(2, minor)).unwrap());

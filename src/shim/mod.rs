@@ -85,7 +85,7 @@ fn become_nvcc(
     let handling = Handling::of(&call, &plan);
     match handling.style {
         Style::Exec => exec(&call, plan),
-        Style::Watch | Style::MayRetry => pipeline::run(&call, plan, handling),
+        Style::Watch | Style::MayRetry => pipeline::run(call, plan, handling),
     }
 }
 

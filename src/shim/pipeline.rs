@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use super::attempt::ccache::{self, Reuse};
 use super::attempt::{Attempt, Compiler, Ending, Outputs, Share, ran_out_of_memory};
-use super::diagnostics::{self, Conclusion};
+use super::diagnostics::{self, Conclusion, MendResult};
 use super::evidence::{Evidence, Examiner, GpuLoss, MachineFailure, Queries};
 use super::outcome::{Outcome, Treatment, decide, treatment};
 use super::request::{Call, ShimError};
 use super::targets::{self, Handling, OnError, Style};
 use crate::journal::Cost;
+use crate::mend::Mending;
 use crate::os::janitor::Janitor;
 use crate::os::supervise::Supervisor;
 use crate::os::{self, usage};
@@ -31,6 +32,8 @@ struct Progress {
     /// What cut the check short.
     machine_failure: Option<MachineFailure>,
     waited_for_memory: Duration,
+    /// The attempt has failed, and these remedies may mend that.
+    next_mending: Option<Mending>,
 }
 
 impl Progress {
@@ -45,22 +48,22 @@ impl Progress {
 }
 
 /// Runs nvcc as a child, checks and repairs its work, delivers the output, and exits with the resulting status.
-pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, ShimError> {
+pub fn run(mut call: Call, plan: Plan, handling: Handling) -> Result<Infallible, ShimError> {
     let start = Instant::now();
     let supervisor = Supervisor::start()?;
     let outputs = Outputs::of(&call.invocation);
     let janitor = if handling.may_discard_output() { Some(Janitor::start(|| outputs.withdraw())?) } else { None };
     if handling.style == Style::Watch {
-        diagnostics::warnings(call, &plan).into_iter().for_each(os::warn);
+        diagnostics::warnings(&call, &plan).into_iter().for_each(os::warn);
     }
 
-    let job = Job { call, handling, supervisor: &supervisor, outputs: &outputs };
-    let mut progress = job.run(plan, Concurrency::Shared)?;
-    if call.waits_for_memory() && progress.as_ref().is_some_and(Progress::ran_out_of_memory) {
-        os::warn(format_args!("{} ran out of memory, so it is compiled again, alone.", call.invocation.name()));
-        // Its files must be gone before the next attempt takes their hidden names.
+    let mut progress =
+        Job { call: &call, handling, supervisor: &supervisor, outputs: &outputs }.run_within_memory(plan)?;
+    while let Some(mending) = progress.as_mut().and_then(|progress| progress.next_mending.take()) {
         drop(progress);
-        progress = job.run(call.plan(&Step::default())?, Concurrency::Exclusive)?;
+        call.mend(mending);
+        let job = Job { call: &call, handling, supervisor: &supervisor, outputs: &outputs };
+        progress = job.run_within_memory(call.plan(&Step::default())?)?;
     }
     let Some(mut progress) = progress else { supervisor.finish(supervisor.interruption().unwrap_or_else(failure)) };
 
@@ -82,9 +85,11 @@ pub fn run(call: &Call, plan: Plan, handling: Handling) -> Result<Infallible, Sh
         janitor.dismiss();
     }
     if let (Some(machine_failure), None) = (&progress.machine_failure, interruption) {
-        tell_machine_failure(call, machine_failure);
+        tell_machine_failure(&call, machine_failure);
     }
-    conclude(job, &progress, status, start);
+    conclude(Job { call: &call, handling, supervisor: &supervisor, outputs: &outputs }, &progress, status, start);
+    // Its mending may hold temporary files.
+    drop(call);
     supervisor.finish(status)
 }
 
@@ -96,6 +101,18 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// Like [`Self::run`], but a call that is killed for memory runs once more, alone.
+    fn run_within_memory(&self, plan: Plan) -> Result<Option<Progress>, ShimError> {
+        let progress = self.run(plan, Concurrency::Shared)?;
+        if !self.call.waits_for_memory() || !progress.as_ref().is_some_and(Progress::ran_out_of_memory) {
+            return Ok(progress);
+        }
+        os::warn(format_args!("{} ran out of memory, so it is compiled again, alone.", self.call.invocation.name()));
+        // Its files must be gone before the next attempt takes their hidden names.
+        drop(progress);
+        self.run(self.call.plan(&Step::default())?, Concurrency::Exclusive)
+    }
+
     /// Takes the call's share of memory and cores, and runs its attempts. Returns `None` if a signal ended the wait.
     fn run(&self, plan: Plan, concurrency: Concurrency) -> Result<Option<Progress>, ShimError> {
         let Self { call, handling, supervisor, outputs } = *self;
@@ -136,7 +153,9 @@ impl Pipeline<'_> {
         };
         let may_fall_back = first_error.is_some() && self.handling.on_error == OnError::GiveUpTargets;
         let fallbacks = if may_fall_back { targets::fallbacks(self.call) } else { Vec::new() };
-        let evidence = self.examiner.examine(&attempt);
+        let next_mending =
+            first_error.as_ref().and_then(|_| self.call.mending_after(&attempt.plan, &attempt.messages.stderr));
+        let evidence = if next_mending.is_some() { Evidence::default() } else { self.examiner.examine(&attempt) };
         let mut progress = Progress {
             attempt,
             evidence,
@@ -145,7 +164,11 @@ impl Pipeline<'_> {
             is_stopped: false,
             machine_failure: None,
             waited_for_memory: Duration::ZERO,
+            next_mending,
         };
+        if progress.next_mending.is_some() {
+            return Ok(progress);
+        }
         let mut attempts_kept = 1;
         while self.queries.machine_failure().is_none() && self.supervisor.interruption().is_none() {
             match decide(
@@ -204,7 +227,8 @@ fn conclude(job: Job, progress: &Progress, status: ExitStatus, start: Instant) {
     let cost = Cost {
         milliseconds: start.elapsed().as_millis() as u64,
         cpu_milliseconds: cpu_time.as_millis() as u64,
-        check_cpu_milliseconds: (cpu_time - progress.attempt.cpu_time).as_millis() as u64,
+        check_cpu_milliseconds: cpu_time.saturating_sub(progress.attempt.cpu_time + call.mending.cpu_time).as_millis()
+            as u64,
         waited_milliseconds: progress.waited_for_memory.as_millis() as u64,
         peak_memory: usage::peak_memory_of_children(),
     };
@@ -221,6 +245,9 @@ fn conclude(job: Job, progress: &Progress, status: ExitStatus, start: Instant) {
     };
     let record = conclusion.record();
     conclusion.tell(&record);
+    let subjects = call.invocation.subjects().into_iter().map(|file| call.absolute(file));
+    let result = if progress.attempt.ending == Ending::Compiled { MendResult::Compiled } else { MendResult::Failed };
+    diagnostics::tell_mending(&call.mending, subjects.collect(), result, call.journals());
     if !record.failed {
         ccache::set_reuse(call, if record.fails_strict() { Reuse::Refused } else { Reuse::Allowed });
     }

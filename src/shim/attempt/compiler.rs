@@ -120,7 +120,7 @@ impl<'a> Compiler<'a> {
             ask_for_dependencies(&mut command, list);
         }
         // A journal gets the first error. The program of `-run` must have the streams to itself.
-        let needs_messages = self.call.has_journal() || self.handling.may_discard_output();
+        let needs_messages = self.call.has_journal() || self.call.may_be_mended() || self.handling.may_discard_output();
         let (exit, messages) =
             if (needs_messages && self.call.invocation.is_repeatable()) || self.call.waits_for_memory() {
                 Held::run(self.supervisor, &command)?

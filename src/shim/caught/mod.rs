@@ -11,6 +11,7 @@ use std::path::Path;
 pub use includes::name_real_directories;
 pub use linker::for_link;
 
+use self::watch::{Tool, watch};
 use super::attempt::ccache;
 use super::request::{ShimError, option_for_driver_stubs};
 use crate::os::supervise::Command;
@@ -24,7 +25,7 @@ pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimErr
     let called = as_path(command.argv[0].to_bytes()).file_name().unwrap_or_default().as_encoded_bytes();
     if called == b"cc1" || called == b"cc1plus" {
         name_real_directories(&mut command.argv);
-        return watch::watch(&command, watch::source_of(&command));
+        return watch(if called == b"cc1" { Tool::CCompiler } else { Tool::CppCompiler }, &command);
     }
     if program.ends_with("sccache") {
         sccache::move_behind_the_shim(&mut command);
@@ -36,7 +37,7 @@ pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimErr
         command
             .argv
             .extend(preload::active(&command.environment).and_then(|directory| option_for_driver_stubs(&directory)));
-        return watch::watch(&command, watch::output_of_link(&command));
+        return watch(Tool::Linker, &command);
     }
     command.exec().into()
 }

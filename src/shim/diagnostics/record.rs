@@ -65,7 +65,7 @@ pub fn append_host_failure(environment: &Environment, failure: HostFailure) {
 }
 
 /// Writes a line to each journal. A failure is a warning, and never fails the compile.
-fn append_to(journals: impl IntoIterator<Item = (PathBuf, IfMissing)>, line: &Line) {
+pub(super) fn append_to(journals: impl IntoIterator<Item = (PathBuf, IfMissing)>, line: &Line) {
     for (path, if_missing) in journals {
         let Err(cause) = journal::append(&path, line, if_missing) else { continue };
         if if_missing == IfMissing::Fail {

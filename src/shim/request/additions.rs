@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use super::context::Context;
+use crate::activate::include_option;
 use crate::arch::Version;
 use crate::causes::{Cause, Messages};
+use crate::mend::Mending;
 use crate::nvcc::Invocation;
 use crate::os::supervise::Command;
 use crate::os::{Word, as_path, os_word, path_bytes, word};
@@ -62,6 +64,27 @@ pub fn behind(context: &Context, call: &Invocation) -> Vec<Word> {
     words
 }
 
+/// Returns the words of the remedies: those that go in front of the call's own, and those that go behind.
+pub fn for_mending(mending: &Mending, call: &Invocation) -> (Vec<Word>, Vec<Word>) {
+    let in_front = mending.include_directories.iter().flat_map(|directory| [c"-I", os_word(directory)]).collect();
+    let mut behind: Vec<_> = mending.first_headers.iter().filter_map(|header| include_option(header)).collect();
+    behind.extend(mending.library_directories.iter().flat_map(|directory| [c"-L", os_word(directory)]));
+    if let Some(standard) = mending.standard {
+        behind.push(word(format!("-std=c++{standard}")));
+        // The host compiler would obey this one.
+        let for_host = call.arguments.values_of("compiler-options", "Xcompiler").join(&b' ');
+        for dialect in ["c++", "gnu++"] {
+            if memchr::memmem::find(&for_host, format!("-std={dialect}").as_bytes()).is_some() {
+                behind.push(word(format!("-Xcompiler=-std={dialect}{standard}")));
+            }
+        }
+    }
+    if mending.shares_template_kernels {
+        behind.push(c"-static-global-template-stub=false");
+    }
+    (in_front, behind)
+}
+
 /// Returns the linker's option by which it finds `libcuda.so.1` for another library that needs it, if there is no driver.
 pub fn option_for_driver_stubs(shim_directory: &Path) -> Option<Word> {
     let stubs = shim_directory.join(LINK_ONLY);
@@ -95,8 +118,8 @@ fn host_compiler<'a>(context: &'a Context, call: &Invocation) -> Option<&'a Path
 /// Returns true if the call asks for C++11, and its compiler is too new for that. `None` is nvcc's default.
 fn fails_under_cpp11(compiler: Option<&Path>, context: &Context, call: &Invocation) -> bool {
     let for_host = call.arguments.values_of("compiler-options", "Xcompiler");
-    let is_cpp11 = match call.arguments.values_of("std", "std").last() {
-        Some(standard) => *standard == b"c++11",
+    let is_cpp11 = match call.standard {
+        Some(standard) => standard == b"c++11",
         None => for_host.iter().any(|options| memchr::memmem::find(options, b"++11").is_some()),
     };
     let Some(compiler) = compiler.filter(|_| is_cpp11) else { return is_cpp11 };

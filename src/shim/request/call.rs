@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use super::context::Route;
 use super::{Context, ShimError, additions, link_inputs, probes};
 use crate::arch::{Image, Images, Release, Target};
+use crate::causes::Messages;
 use crate::journal::IfMissing;
+use crate::mend::{self, FailedCall, Mending};
 use crate::nvcc::{self, APPEND_FLAGS, Invocation, PREPEND_FLAGS, Phase};
 use crate::os::supervise::Command;
 use crate::os::{Bytes, Environment, Word, as_path, os_word, variables, word};
@@ -29,6 +31,7 @@ pub struct Call<'a> {
     /// The words that go in front of the call's own, and behind them.
     additions: Vec<Word>,
     last_additions: Vec<Word>,
+    pub mending: Mending,
     /// This is set if the call is a probe that is shown the policy's GPUs.
     pub probe_queries: Option<probes::QueriedGpus>,
     /// What the user had in `TORCH_CUDA_ARCH_LIST`, if the call requests only what `run` put there.
@@ -54,6 +57,7 @@ impl<'a> Call<'a> {
             lacking: Vec::new(),
             additions: Vec::new(),
             last_additions: Vec::new(),
+            mending: Mending::default(),
             probe_queries: None,
             users_list: OnceCell::new(),
             threads: None,
@@ -145,11 +149,11 @@ impl<'a> Call<'a> {
     /// needs them.
     pub fn plan(&self, step: &Step) -> Result<Plan, ShimError> {
         let users_list = if self.mode() == Some(Mode::Inherit) { self.users_list() } else { None };
-        let (link_inputs, additions) = (&self.link_inputs, &self.additions);
+        let (in_front, behind) = self.all_additions();
         let facts = Facts {
             release: None,
-            link_inputs,
-            additions,
+            link_inputs: &self.link_inputs,
+            additions: &in_front,
             fallback: step.fallback,
             repairs: &step.repairs,
             left_out: &step.left_out,
@@ -163,13 +167,50 @@ impl<'a> Call<'a> {
             }
             planned => planned,
         }?;
-        plan.arguments.extend(&self.last_additions);
+        plan.arguments.extend(behind);
+        self.mending.replace_inputs(&mut plan.arguments);
         if tracing::enabled!(tracing::Level::DEBUG) {
             for decision in plan::target_decisions(&self.invocation, &plan) {
                 tracing::debug!("{} {}, from {}: {}", decision.action, decision.target, decision.from, decision.why);
             }
         }
         Ok(plan)
+    }
+
+    /// Returns the words that go in front of the call's own, and those that go behind.
+    fn all_additions(&self) -> (Vec<Word>, Vec<Word>) {
+        let (in_front, behind) = additions::for_mending(&self.mending, &self.invocation);
+        ([&self.additions, &in_front[..]].concat(), [&self.last_additions, &behind[..]].concat())
+    }
+
+    /// Returns true if the call is tried again after an error that has a remedy. A probe must get the true answer.
+    pub fn may_be_mended(&self) -> bool {
+        let (settings, invocation) = (&self.context.settings, &self.invocation);
+        let is_probe = invocation.configures() || invocation.output == Some(b"/dev/null");
+        let compiles = invocation.phase != Phase::Information && !invocation.is_dry_run && invocation.is_repeatable();
+        // Only `run` always settles interception, which spares most other calls the last question.
+        compiles && !is_probe && settings.repairs() && settings.intercept.is_some() && mend::is_made_by_run()
+    }
+
+    /// Returns the mending for another try, if nvcc's errors with this plan call for a new remedy.
+    pub fn mending_after(&self, plan: &Plan, errors: &[u8]) -> Option<Mending> {
+        if !self.may_be_mended() {
+            return None;
+        }
+        let inputs: Vec<_> = self.invocation.inputs().map(as_path).collect();
+        let is_cpp =
+            !self.invocation.sources.is_empty() || inputs.iter().any(|input| input.extension() != Some("c".as_ref()));
+        let sources =
+            inputs.into_iter().filter(|input| input.extension().is_none_or(|end| end != "o" && end != "a")).collect();
+        let failed = FailedCall { messages: Messages::new(errors), arguments: &plan.arguments, sources, is_cpp };
+        self.mending.after(&failed, &self.context.environment)
+    }
+
+    pub fn mend(&mut self, mending: Mending) {
+        if mending.standard.is_some() {
+            self.invocation.arguments.take_over_standard();
+        }
+        self.mending = mending;
     }
 
     pub fn users_list(&self) -> Option<&Images> {
@@ -276,9 +317,10 @@ impl<'a> Call<'a> {
         if nearest != image.from {
             arguments.push(word(format!("-Xcompiler=-U__CUDA_ARCH__,-D__CUDA_ARCH__={}0", image.from.number)));
         }
-        arguments.extend(options.iter().chain(&self.additions));
+        let (in_front, behind) = self.all_additions();
+        arguments.extend(options.iter().chain(&in_front));
         arguments.extend(self.invocation.flags_for(source));
-        arguments.extend(&self.last_additions);
+        arguments.extend(behind);
         self.without_launcher(arguments)
     }
 

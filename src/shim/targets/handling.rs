@@ -114,5 +114,5 @@ fn must_outlive_nvcc(call: &Call, on_loss: OnLoss) -> bool {
     let checks_a_link = on_loss != OnLoss::Ignore && call.link_inputs.len() > 1;
     // Even a compile for one target holds its core, so that others do not take that for idle.
     let holds_cores = call.threads == Some(Threads::Auto);
-    records_its_output || checks_a_link || holds_cores || call.needs_ccache_key()
+    records_its_output || checks_a_link || holds_cores || call.needs_ccache_key() || call.may_be_mended()
 }

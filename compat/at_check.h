@@ -1,0 +1,2 @@
+/* nvcc-shim: PyTorch renamed this. */
+#define AT_CHECK TORCH_CHECK

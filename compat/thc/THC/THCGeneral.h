@@ -1,0 +1,2 @@
+/* nvcc-shim: all that is left of THC is in one header. */
+#include "THC.h"

@@ -1,0 +1,2 @@
+/* nvcc-shim: PyTorch moved this header. */
+#include <ATen/cuda/Atomic.cuh>
