@@ -13,7 +13,7 @@ use crate::os::preload::LIBRARY;
 use crate::os::variables::FOLLOWS_PATH;
 use crate::os::{Environment, as_path, colon_list, path_bytes, preload};
 use crate::settings::{Installed, torch};
-use crate::store::shim_directory::{HEADER, STAND_INS};
+use crate::store::shim_directory::{HEADER, PYTHON_MODULES, STAND_INS};
 use crate::toolkit::{
     self, CCACHE_EXTRA_FILES, Place, PlaceKind, PyTorch, is_real_nvcc, is_shim, resolved, words_of_command,
 };
@@ -152,6 +152,9 @@ impl Activation {
         let mut shown = gpu_variables::for_gpus(&settings.shown_gpus(), extensions);
         if !shown.is_empty() {
             self.items.insert(0, ("PATH", installed.directory.join(STAND_INS).into()));
+            if extensions == Extensions::CanUseCuda {
+                self.items.push(("PYTHONPATH", installed.directory.join(PYTHON_MODULES).into()));
+            }
         }
         // In some projects the variable would override the user's own option, such as -DTCNN_CUDA_ARCHITECTURES.
         shown.retain(|(name, _)| !outside.has(name) && !defines(usage.command, name));
@@ -212,6 +215,9 @@ fn defines(command: &[OsString], name: &str) -> bool {
 fn deactivate(environment: &mut Environment) {
     let outer = Installed::active(environment).ok().flatten();
     edit_list(environment, "PATH", |directories| directories.retain(|directory| !directory.ends_with(STAND_INS)));
+    edit_list(environment, "PYTHONPATH", |directories| {
+        directories.retain(|directory| !directory.ends_with(PYTHON_MODULES))
+    });
     edit_list(environment, CCACHE_EXTRA_FILES, |files| files.retain(|file| !file.ends_with(HEADER)));
     preload::remove(environment);
     environment.unset(FOLLOWS_PATH);

@@ -10,10 +10,17 @@ use super::{InstallError, library};
 use crate::os::preload::LIBRARY;
 use crate::os::{self, Environment, Word, path_bytes};
 use crate::settings::{self, Identity, Installed, Seal, SealError, SealedCompiler, Settings, Switch};
-use crate::store::shim_directory::{CATCHER, HEADER, LINK_ONLY, PROBE_HEADER, REAL_NVCC, SHIM, STAND_INS, USES};
+use crate::store::shim_directory::{
+    CATCHER, HEADER, LINK_ONLY, PROBE_HEADER, PYTHON_MODULES, REAL_NVCC, SHIM, STAND_INS, USES,
+};
 use crate::store::{Access, Content, StoreError, Writer};
 use crate::text::joined;
 use crate::toolkit::{self, DEVICE_QUERY, DRIVER_LIBRARIES, NVIDIA_SMI, Nvcc};
+
+const PYTHON_SOURCES: [(&str, &str); 2] = [
+    ("nvcc_shim_torch.py", include_str!("../../python/nvcc_shim_torch.py")),
+    ("sitecustomize.py", include_str!("../../python/sitecustomize.py")),
+];
 
 /// A header's path must not hold these. nvcc quotes it only partly for a shell, and make reads it from the dependency file.
 const UNSAFE_IN_HEADER_PATH: &[u8] = b"`\"'\\[]$#%;|\n\r\t";
@@ -60,6 +67,9 @@ pub fn install(
     }
     if let Some(text) = probe_header(settings) {
         writer.update(PROBE_HEADER, text.as_bytes())?;
+        for (name, text) in PYTHON_SOURCES {
+            writer.update(&format!("{PYTHON_MODULES}/{name}"), text.as_bytes())?;
+        }
     }
     writer.update(HEADER, header.as_bytes())?;
     if nvcc.is_some() && include_option(&writer.root.join(HEADER)).is_none() {

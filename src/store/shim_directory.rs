@@ -12,6 +12,8 @@ pub const REAL_NVCC: &str = "share/nvcc-shim/real-nvcc";
 pub const USES: &str = "share/nvcc-shim/uses";
 /// The stubs of the driver's libraries, under the names by which other libraries need them. Only a linker looks here.
 pub const LINK_ONLY: &str = "share/nvcc-shim/link-only";
+/// The modules that show the GPUs to a `setup.py`.
+pub const PYTHON_MODULES: &str = "share/nvcc-shim/python";
 /// The library runs the shim through this link. If it were named `nvcc`, a dynamically linked shim would be intercepted too.
 pub const CATCHER: &str = "share/nvcc-shim/catch";
 /// The header that a configure probe includes, so that it finds the policy's GPUs.

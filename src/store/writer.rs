@@ -65,6 +65,7 @@ impl<'a> Writer<'a> {
 
     pub fn replace(&self, place: impl AsRef<Path>, content: Content) -> Result<(), StoreError> {
         let path = self.root.join(place);
+        self.access.make_directory(&path.with_file_name(""))?;
         publish(&path, content, &self.scratch, self.access.mode()).map_err(StoreError::cannot("write", &path))
     }
 
@@ -83,7 +84,6 @@ impl<'a> Writer<'a> {
         if path.read_link().is_ok_and(|old| old == target) {
             return Ok(());
         }
-        self.access.make_directory(&path.with_file_name(""))?;
         self.replace(place, Content::Link(target))
     }
 }
