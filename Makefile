@@ -43,7 +43,7 @@ test: $(TOOLS)/python.done
 
 # The rest: the slow tests, the older toolkits, and what needs caches, Lmod, EasyBuild or NVIDIA's wheels.
 test-system: wheel $(TOOLS)/python-all.done $(OLDER_TOOLKITS) $(TOOLS)/caches.done $(TOOLS)/vendor.done \
-		$(TOOLS)/new-sccache.done $(RELEASES) $(TOOLS)/rattler.done $(TOOLS)/old-ccache.done $(OLDER_EASYBUILDS) $(OLDER_CMAKES)
+		$(TOOLS)/new-sccache.done $(TOOLS)/nvtx.done $(RELEASES) $(TOOLS)/rattler.done $(TOOLS)/old-ccache.done $(OLDER_EASYBUILDS) $(OLDER_CMAKES)
 	cargo test --locked --test wrapper -- --ignored
 	TEST_TOOLKITS="12.9 12.0" cargo test --locked --test wrapper -- --include-ignored each_toolkit differential
 	cargo test --locked --test system
@@ -56,7 +56,7 @@ test-release: $(TOOLS)/python.done
 
 # The cases of --nvcc=auto that fetch gigabytes.
 test-large: $(TOOLS)/python.done $(PYTORCHES)
-	cargo test --locked --test system -- --ignored large::
+	cargo test --locked --test system -- --ignored large:: old_sources::
 
 gpu-programs: build $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
 	$(PYTHON) wrapper-tests/gpu/driver_cases.py "$(PROGRAM)" $(TOOLS) $(TOOLS)/gpu-programs
@@ -124,6 +124,10 @@ $(PYTORCHES): $(TOOLS)/torch-%.done:
 
 $(OLDER_CMAKES): $(TOOLS)/cmake-%.done: $(TOOLS)/python.done
 	$(VENV)/bin/pip install --quiet --upgrade --target $(TOOLS)/cmake-$* cmake==$*
+	touch $@
+
+$(TOOLS)/nvtx.done: $(TOOLS)/python.done
+	$(VENV)/bin/pip install --quiet --upgrade --target $(TOOLS)/nvtx nvidia-nvtx==13.0.85
 	touch $@
 
 $(TOOLS)/new-sccache.done: $(TOOLS)/python.done

@@ -2,9 +2,9 @@
 
 use crate::support::{Run, Sandbox};
 
-/// Only CUDA 13 builds 11.0, so the advice is a flag.
+/// Only CUDA 13 builds 11.0, so the advice is a flag. With `repair` on, the shim would mend these itself.
 fn for_cuda_13(sandbox: &Sandbox, script: &str) -> Run {
-    sandbox.tool("run --cuda-compute-capabilities=11.0 -- sh -c").arg(script)
+    sandbox.tool("run --cuda-compute-capabilities=11.0 --repair=off -- sh -c").arg(script)
 }
 
 #[test]

@@ -25,6 +25,7 @@ mod load;
 mod losses;
 mod manual;
 mod memory;
+mod mending;
 mod mirror;
 mod no_gpu;
 mod packaged;

@@ -35,7 +35,8 @@ fn cuda_12_gets_past_the_api_that_cuda_13_removed() {
     let remedy = "--nvcc=auto --cuda-version=12";
     for line in uses {
         sandbox.write("k.cu", format!("{headers}{line}"));
-        sandbox.under_run("nvcc -c k.cu").fails().says(&["k.cu failed", "CUDA 13 removed or changed", remedy]);
+        let unmended = sandbox.under_run("nvcc -c k.cu").setting("REPAIR", "off");
+        unmended.fails().says(&["k.cu failed", "CUDA 13 removed or changed", remedy]);
     }
     sandbox.write("k.cu", format!("{headers}{}", uses.join("\n")));
     with_12_9_installed(&sandbox, &format!("run {POLICY} {remedy} -- nvcc -c k.cu")).ok();

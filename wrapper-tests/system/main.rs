@@ -15,6 +15,7 @@ mod libraries;
 mod linkers;
 mod lockstep;
 mod module_files;
+mod old_sources;
 mod other_tools;
 mod packages;
 mod recipes;
