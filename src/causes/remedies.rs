@@ -219,7 +219,7 @@ pub static REMEDIES: &[Remedy] = &[
         name: "-lnvToolsExt",
         signs: &[MissingLibrary("nvToolsExt")],
         scope: Scope::Any,
-        change: Change::LibraryDirectory(compat!("nvtx_library/libnvToolsExt.a")),
+        change: Change::LibraryDirectory(compat!("nvtx_library/libnvToolsExt.so")),
         edit: "link with -ldl in its place",
     },
     Remedy {
