@@ -19,8 +19,11 @@ pub(super) fn target_in_macro(call: &Invocation) -> Option<String> {
 
 /// Splits an option's list, even in FindCUDA's spelling: `-Xcompiler ,"-DA=1","-DB=2"`.
 fn items(list: &[u8]) -> impl Iterator<Item = &[u8]> {
-    list.split(|byte| b", ".contains(byte))
-        .map(|item| &item[item.iter().take_while(|byte| b"\"\\".contains(byte)).count()..])
+    let is_quoting = |byte: &&u8| b"\"\\".contains(byte);
+    list.split(|byte| b", ".contains(byte)).map(move |item| {
+        let item = &item[item.iter().take_while(is_quoting).count()..];
+        &item[..item.len() - item.iter().rev().take_while(is_quoting).count()]
+    })
 }
 
 /// Returns the GPUs that a definition could stand for. `ARCH=100` could be 10.0 as a target, or 1.0 as a `__CUDA_ARCH__`.
