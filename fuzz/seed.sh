@@ -36,6 +36,7 @@ for nvcc in "$@"; do
     cat "cubin/$index.ptx" "cubin/$index-80.cubin" >"$scratch/data"
     objcopy -I binary -O elf64-x86-64 "$scratch/data" "fatbin/$index-bare.o"
     objcopy -I binary -O pe-x86-64 -B i386:x86-64 --rename-section .data=.nv_fatb "fatbin/$index.fatbin" "fatbin/$index.obj"
+    "$nvcc" -shared -cudart none -Xcompiler -fPIC -Xlinker -s,--default-symver "$kernels/plain.cu" -o "fatbin/$index.so"
     ar rcs "fatbin/$index.a" "fatbin/$index.o" "fatbin/$index-link.o"
     if "$nvcc" --help | grep -e --concat >/dev/null; then
         "$nvcc" -fatbin -concat -arch=sm_80 -gencode 'arch=compute_90,code=[sm_90,compute_90]' "$kernels/plain.cu" -o "fatbin/$index-concat.fatbin"

@@ -8,6 +8,7 @@ pub mod binary;
 pub mod causes;
 pub mod cli;
 pub mod journal;
+pub mod loader;
 pub mod mend;
 pub mod nvcc;
 pub mod os;

@@ -24,7 +24,7 @@ fn a_cuda_library_must_be_in_the_environment_or_the_image_or_within_the_loaders_
 
     sandbox.shell(save).ok();
     for path in ["env", "image"] {
-        audit(path).exits(1).says(&["lacks a CUDA library", "cannot be loaded without libcudart.so.99"]);
+        audit(path).exits(1).says(&["would not load", "cannot be loaded without libcudart.so.99"]);
     }
     audit("env").env("LD_LIBRARY_PATH", sandbox.path("other")).ok();
     sandbox.shell(&format!("cp env/k.so lone.so && cp -r other env && {save}")).ok();

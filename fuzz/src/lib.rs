@@ -60,12 +60,15 @@ pub fn image(data: &[u8]) {
     if memchr::memmem::find(data, b"!<thin>").is_none() {
         let path = std::env::temp_dir().join(format!("nvcc-shim-fuzz-{}.tar", std::process::id()));
         std::fs::write(&path, data).unwrap();
-        binary::read(&path, binary::Reached::Named, Depth::Headers);
+        for depth in [Depth::Headers, Depth::ForGpus(&[])] {
+            binary::read(&path, binary::Reached::Named, depth);
+        }
         std::fs::remove_file(path).unwrap();
     }
 }
 
 fn read_and_judge(data: &[u8], name: &str) {
+    let _ = binary::read_dynamic(data);
     let general = settings::Choice::from_options(Some(b"8.0,9.0"), Some(b"9.0")).unwrap();
     let (policy, settings) = (general.policy().unwrap(), settings::Settings { general, ..Default::default() });
     let criteria = verdict::Criteria {

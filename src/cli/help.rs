@@ -29,7 +29,7 @@ Cells:
   jit      the driver must first compile some PTX, and it can
   selects  a library that picks its kernels by GPU, and has some for this one
   partly   some source files have no code for the GPU, or no working kernel
-  lacks    a CUDA library that it needs is not in its environment or image
+  lacks    a library or a symbol that it needs is not in its environment or image
   no       no kernel works there, or the driver is too old
 
 Examples:

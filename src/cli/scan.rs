@@ -38,6 +38,18 @@ pub struct Unread {
     pub unread: Vec<BinaryError>,
 }
 
+impl Unread {
+    /// Adds the errors of files that have none yet.
+    pub fn add_errors(&mut self, errors: Vec<BinaryError>) {
+        let real = |error: &BinaryError| error.location.path.canonicalize().ok();
+        for error in errors {
+            if !self.errors.iter().any(|known| real(known) == real(&error)) {
+                self.errors.push(error);
+            }
+        }
+    }
+}
+
 impl fmt::Display for Unread {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(first) = self.unread.first() else { return Ok(()) };

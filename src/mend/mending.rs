@@ -50,6 +50,11 @@ impl Mending {
     pub fn after(&self, failed: &FailedCall, environment: &Environment) -> Option<Self> {
         let mut shown = Remedy::shown_in(&failed.messages, failed.circumstances());
         shown.retain(|remedy| !self.names().contains(&remedy.name));
+        // Under too low a standard, a name of the standard library is missing whatever is included.
+        if shown.iter().any(|remedy| matches!(remedy.change, Change::Standard(needed) if Some(needed) > self.standard))
+        {
+            shown.retain(|remedy| !matches!(remedy.change, Change::LostHeader));
+        }
         // A pipe has given its text once, and a second try would wait for ever.
         if shown.is_empty() || failed.arguments.iter().any(|word| is_pipe(as_path(word.to_bytes()))) {
             return None;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::Provenance;
-use super::runs::{LoadOutcome, Loading, Machine, Obstacle};
+use super::runs::{LoadFailure, LoadOutcome, Loading, Machine, Obstacle};
 use crate::arch::{Kind, Target};
 use crate::binary::{Binary, Role, Unit};
 
@@ -15,7 +15,7 @@ use crate::binary::{Binary, Role, Unit};
 #[serde(rename_all = "lowercase")]
 pub enum Support {
     No,
-    /// A CUDA library that it needs is not there.
+    /// A library, a symbol or a symbol version that it needs is not there.
     Lacks,
     Partly,
     Jit,
@@ -58,12 +58,12 @@ impl Cell {
         })
     }
 
-    /// Returns the cell for a file that lacks a library. If it has no code for the GPU either, that is what the cell says.
-    pub fn lacking(self, library: &'static str) -> Self {
+    /// Returns the cell for a file that the loader refuses. If it has no code for the GPU either, that is what the cell says.
+    pub fn lacking(self, failure: &'static LoadFailure) -> Self {
         if self.outcome == Support::No {
             return self;
         }
-        let obstacle = Some((Obstacle::LacksLibrary(library), Provenance { toolkit: None, is_nvidias: false }));
+        let obstacle = Some((Obstacle::DoesNotLoad(failure), Provenance { toolkit: None, is_nvidias: false }));
         Self { outcome: Support::Lacks, failing_units: self.units, obstacle, ..self }
     }
 

@@ -29,4 +29,4 @@ pub use losses::{idle_kernels, lost_in_link, lost_kernels};
 pub use problem::Strictness;
 pub use provenance::Provenance;
 pub use recorded::{Recorded, Recording, damaged_journal};
-pub use runs::{LoadOutcome, Machine, Obstacle, Prediction};
+pub use runs::{LoadFailure, LoadOutcome, Machine, Obstacle, Prediction};

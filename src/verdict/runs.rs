@@ -23,7 +23,7 @@ pub enum LoadOutcome {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
     /// This concerns a whole file, and is known only of one in an environment or a container image.
-    LacksLibrary(&'static str),
+    DoesNotLoad(&'static LoadFailure),
     DriverLacksGpu(Driver),
     DriverTooOldForSass(Driver),
     DriverTooOldForPtx(Driver),
@@ -35,6 +35,13 @@ pub enum Obstacle {
     /// Its kernels are all empty on this GPU, and some work on another.
     EmptyHere,
     EmptyEverywhere,
+}
+
+/// Why the system's loader would refuse a file.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LoadFailure {
+    pub why: String,
+    pub remedy: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -130,12 +137,7 @@ impl Machine {
         let (gpu, driver) = (self.gpu.dotted(), joined(self.driver, ""));
         let rebuild = provenance.what_to_get(self.gpu);
         match obstacle {
-            Obstacle::LacksLibrary(name) => (
-                format!(
-                    "it cannot be loaded without {name}, which is neither there nor where the loader would find it"
-                ),
-                format!("install the package that has {name}, or get a build for the CUDA version that is there"),
-            ),
+            Obstacle::DoesNotLoad(failure) => (failure.why.clone(), failure.remedy.clone()),
             Obstacle::DriverLacksGpu(floor) => (
                 format!("driver {driver} does not know the GPU {gpu}, which needs {floor} or later"),
                 "update the driver".into(),

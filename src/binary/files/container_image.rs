@@ -74,6 +74,9 @@ impl<T> PackageReader<'_, T> {
                 Some(target) if kind.is_hard_link() => {
                     layer.add_hard_link(&path, &path_inside_archive(as_path(&target)))
                 }
+                Some(target) if kind.is_symlink() => {
+                    layer.add(&path, self.read_as_link(&root.join(&path), as_path(&target)))
+                }
                 _ if kind.is_dir() => layer.add_directory(&path),
                 _ if is_file(kind) => layer.add(&path, self.read_as_file(&mut entry, &root.join(&path))),
                 _ => layer.add(&path, Vec::new()),

@@ -17,7 +17,7 @@ use super::layers::{Parts, is_layout, path_inside_archive, split_part};
 use super::unpack::{Bounded, decoder, limit_for, spooled, unpacking};
 use crate::binary::error::{Fault, corrupt};
 use crate::binary::input::mapped::Mapped;
-use crate::binary::{Binary, BinaryError, Depth, Found, Location};
+use crate::binary::{Binary, BinaryError, Depth, Found, ImageEntry, Location, read_dynamic};
 use crate::os::{as_path, path_bytes};
 use crate::text::{for_shell, shown, shown_path};
 
@@ -36,8 +36,15 @@ pub fn read(path: &Path, reached: Reached, depth: Depth) -> Vec<Result<Binary, B
 
 /// Like [`read`], but it passes each result through `keep` at once, so that they need not all be in memory together.
 pub fn read_each<T>(path: &Path, reached: Reached, depth: Depth, keep: Keep<T>) -> Vec<Found<T>> {
-    let mut reader =
-        PackageReader { depth, keep, location: path.to_owned().into(), nesting: 0, packed: 0, found: Vec::new() };
+    let mut reader = PackageReader {
+        depth,
+        keep,
+        location: path.to_owned().into(),
+        nesting: 0,
+        packed: 0,
+        keeps_symbols: false,
+        found: Vec::new(),
+    };
     let result = reader.read_path(path, reached);
     reader.keep_fault(result, reached);
     reader.found
@@ -52,6 +59,8 @@ pub struct PackageReader<'a, T> {
     nesting: usize,
     /// The size of the file on disk.
     packed: u64,
+    /// The file lies in a container image, and `audit` will ask what it gives to others.
+    keeps_symbols: bool,
     pub found: Vec<Found<T>>,
 }
 
@@ -59,10 +68,21 @@ impl<T> PackageReader<'_, T> {
     /// Reads a member of a tar file as if it were the file `path` in a directory.
     pub fn read_as_file<R: Read>(&self, input: &mut tar::Entry<R>, path: &Path) -> Vec<T> {
         let (location, packed) = (path.to_owned().into(), input.size());
-        let mut reader = PackageReader { location, nesting: 0, packed, found: Vec::new(), ..*self };
+        let keeps_symbols = matches!(self.depth, Depth::ForGpus(_));
+        let mut reader = PackageReader { location, nesting: 0, packed, keeps_symbols, found: Vec::new(), ..*self };
         let result = reader.read_stream(input, path, Reached::Inside);
         reader.keep_fault(result, Reached::Inside);
         reader.found.into_iter().map(|found| found.value).collect()
+    }
+
+    /// Returns the result for a symbolic link in a container image, if `audit` may look for a library by its name.
+    pub fn read_as_link(&self, path: &Path, target: &Path) -> Vec<T> {
+        let name_of = |path: &Path| shown(path.file_name().unwrap_or_default().as_encoded_bytes());
+        if !matches!(self.depth, Depth::ForGpus(_)) || !name_of(path).contains(".so") {
+            return Vec::new();
+        }
+        let in_image = Some(ImageEntry::Link(name_of(target)));
+        Vec::from_iter((self.keep)(Ok(Binary { location: path.to_owned().into(), in_image, ..Binary::default() })))
     }
 
     /// Reads every binary in the file or the OCI layout at `path`.
@@ -115,7 +135,14 @@ impl<T> PackageReader<'_, T> {
     fn read_file(&mut self, file: File, name: &Path, format: FileFormat) -> Result<(), Fault> {
         match format {
             FileFormat::Binary(layout) => {
-                if let Some(binary) = read_file(file, name, layout, self.depth)? {
+                let again = (self.keeps_symbols && self.location.members.is_empty()).then(|| file.try_clone());
+                if let Some(mut binary) = read_file(file, name, layout, self.depth)? {
+                    if let Some(file) = again.transpose()? {
+                        binary.in_image = match Mapped::with(file, |data, _| read_dynamic(data)) {
+                            Err(fault) if binary.units.is_empty() => return Err(Fault::Unread(fault.to_string())),
+                            dynamic => dynamic?.map(|dynamic| ImageEntry::File(dynamic.into())),
+                        };
+                    }
                     self.keep(Ok(Binary { location: self.location.clone(), ..binary }));
                 }
                 Ok(())

@@ -1,5 +1,6 @@
 //! Reading a host file: an ELF or Windows program, library or object, for any processor.
 
+pub mod dynamic;
 mod launches;
 mod origins;
 pub mod symbols;
@@ -85,8 +86,8 @@ pub fn read(data: &[u8], depth: Depth, peek: Peek) -> Result<Binary, Fault> {
         binary.cudart = Some(Cudart::Static);
     }
     match &file {
-        File::Elf32(elf) => read_dynamic(elf, &mut binary)?,
-        File::Elf64(elf) => read_dynamic(elf, &mut binary)?,
+        File::Elf32(elf) => read_libraries(elf, &mut binary)?,
+        File::Elf64(elf) => read_libraries(elf, &mut binary)?,
         _ => {}
     }
     Ok(binary)
@@ -107,7 +108,7 @@ fn without_sections<'a>(file: &File<'a>, data: &'a [u8]) -> Result<Vec<Container
 }
 
 /// Notes the libraries that an ELF file needs, its soname and its RUNPATH.
-fn read_dynamic<Elf: FileHeader>(file: &ElfFile<Elf>, binary: &mut Binary) -> Result<(), Fault> {
+fn read_libraries<Elf: FileHeader>(file: &ElfFile<Elf>, binary: &mut Binary) -> Result<(), Fault> {
     let table = file.elf_dynamic_table()?;
     for entry in table.iter() {
         match entry.tag {

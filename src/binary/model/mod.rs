@@ -3,5 +3,6 @@
 pub mod body;
 pub mod code;
 pub mod depth;
+pub mod dynamic;
 pub mod location;
 pub mod unit;

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::dynamic::Dynamic;
 use crate::arch::{self, Driver, Image, Images, Kind, Target, Version};
 use crate::binary::{Code, Kernel, Location};
 
@@ -19,6 +20,15 @@ pub struct Binary {
     pub soname: Option<String>,
     /// The shared libraries that the loader must find for it.
     pub needed: Vec<String>,
+    /// Only for `audit`, and a file of a container image, which cannot be opened again later.
+    pub in_image: Option<ImageEntry>,
+}
+
+#[derive(Clone, Debug)]
+pub enum ImageEntry {
+    File(Arc<Dynamic>),
+    /// A symbolic link with a library's name, and the name of the file that it leads to.
+    Link(String),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -1,9 +1,15 @@
 //! From binaries to the files that `audit` reports on.
 
-use super::libraries::{Libraries, Linkage};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
 use crate::arch::{Image, Images};
-use crate::binary::{Binary, Found, Location};
+use crate::binary::{Binary, BinaryError, Form, Found, ImageEntry, Location};
+use crate::loader::{ContainerImage, Disk, Loadability, Loaded, Place, loadability_of_each};
 use crate::os::Environment;
+use crate::toolkit::is_cuda_library;
 use crate::verdict::{Cell, Machine};
 
 /// A file with kernels, and one cell for each GPU.
@@ -19,55 +25,103 @@ pub struct Audited {
 /// What is kept of a binary while the others are read.
 pub struct FileSummary {
     audited: Option<Audited>,
-    linkage: Option<Linkage>,
+    /// It is a program or a library, and lies in no package.
+    is_loadable: bool,
+    in_image: Option<ImageEntry>,
+}
+
+/// A file of which it cannot be told whether it loads.
+#[derive(Serialize)]
+pub struct Doubt {
+    pub file: String,
+    pub why: String,
+}
+
+#[derive(Default)]
+pub struct AuditedFiles {
+    /// Each file with kernels, once for each container image that has it.
+    pub files: Vec<Audited>,
+    pub doubts: Vec<Doubt>,
+    pub errors: Vec<BinaryError>,
 }
 
 impl FileSummary {
-    /// Judges a binary on each machine. Returns `None` if it has no kernels, and neither needs nor is a CUDA library.
+    /// Judges a binary on each machine. Returns `None` if it has no kernels, and is no library of a container image.
     pub fn of(binary: Binary, machines: &[Machine]) -> Option<Self> {
-        let linkage = Linkage::of(&binary);
         let cells: Option<Vec<_>> = machines.iter().map(|&machine| Cell::of(&binary, machine)).collect();
         let stored = binary.loaded().flat_map(|unit| &unit.stored);
         let images = stored.map(|stored| Image::new(stored.image.kind, stored.image.target)).collect();
-        let audited = cells.map(|cells| Audited { location: binary.location, images, cells, needs: Vec::new() });
-        if audited.is_some() || linkage.is_some() { Some(Self { audited, linkage }) } else { None }
+        let needs = binary.needed.into_iter().filter(|name| is_cuda_library(name)).collect();
+        let is_loadable = binary.form == Form::Linked && binary.location.members.is_empty();
+        let audited = cells.map(|cells| Audited { location: binary.location, images, cells, needs });
+        let in_image = binary.in_image;
+        if audited.is_some() || in_image.is_some() { Some(Self { audited, is_loadable, in_image }) } else { None }
     }
 }
 
-/// Returns each file with kernels, once for each container image that has it.
-pub fn audited(found: Vec<Found<FileSummary>>, environment: &Environment) -> Vec<Audited> {
-    let mut libraries = Libraries::new(environment);
-    for Found { value, places } in &found {
-        if let Some(linkage) = &value.linkage {
+impl AuditedFiles {
+    /// Adds to each file whether it loads. `ignores_files` says that `--ignore` was given.
+    pub fn of(found: &[Found<FileSummary>], ignores_files: bool, environment: &Environment) -> Self {
+        let mut audited = Self::default();
+        let mut images: BTreeMap<&Path, Vec<(&Path, &FileSummary)>> = BTreeMap::new();
+        let mut environments: BTreeMap<PathBuf, Vec<(PathBuf, &Audited)>> = BTreeMap::new();
+        for Found { value: summary, places } in found {
             for place in places {
-                libraries.add_to_image(&place.image, linkage);
+                images.entry(&place.image).or_default().push((&place.path, summary));
+            }
+            if let Some(file) = summary.audited.as_ref().filter(|_| places.is_empty()) {
+                let path = std::path::absolute(&file.location.path).unwrap_or_default();
+                match Disk::root_of(&path).filter(|_| summary.is_loadable).map(Path::to_owned) {
+                    Some(root) => environments.entry(root).or_default().push((path, file)),
+                    None => audited.files.push(file.clone()),
+                }
             }
         }
-    }
-    let mut files = Vec::new();
-    for Found { value: FileSummary { audited, linkage }, places } in found {
-        let Some(mut file) = audited else { continue };
-        for place in &places {
-            let location = Location { path: place.image.join(&place.path), ..file.location.clone() };
-            let is_installed = location.members.is_empty();
-            let missing = linkage.as_ref().and_then(|linkage| libraries.missing_in_image(&place.image, linkage));
-            files.push(Audited { location, ..file.clone() }.lacking(if is_installed { missing } else { None }));
+        for (root, files) in environments {
+            let disk = Disk::new(&root, environment);
+            audited.add_all(files.into_iter().map(|(path, file)| (file.clone(), disk.open(&path))).collect(), &disk);
+            audited.errors.extend(disk.take_errors());
         }
-        if places.is_empty() {
-            let missing = linkage.as_ref().and_then(|linkage| libraries.missing_on_disk(&file.location, linkage));
-            file.needs = linkage.as_ref().map(|linkage| linkage.needs.clone()).unwrap_or_default();
-            files.push(file.lacking(missing));
+        for (name, entries) in images {
+            let mut image = ContainerImage::default();
+            image.is_read_in_part = ignores_files;
+            audited.add_image(name, image, &entries);
         }
+        audited
     }
-    files
-}
 
-impl Audited {
-    /// Marks the file, on every GPU, as unable to load for want of `library`.
-    fn lacking(self, library: Option<&String>) -> Self {
-        let Some(library) = library else { return self };
-        // An obstacle must be `Copy`, and there are only a few such names.
-        let name: &'static str = library.clone().leak();
-        Self { cells: self.cells.into_iter().map(|cell| cell.lacking(name)).collect(), ..self }
+    fn add_image(&mut self, name: &Path, mut image: ContainerImage, entries: &[(&Path, &FileSummary)]) {
+        let mut files = Vec::new();
+        for (path, summary) in entries {
+            summary.in_image.iter().for_each(|entry| image.add(path, entry));
+            let Some(file) = &summary.audited else { continue };
+            let location = Location { path: name.join(path), ..file.location.clone() };
+            let loaded = match &summary.in_image {
+                Some(ImageEntry::File(dynamic)) => {
+                    Some(Loaded { path: Path::new("/").join(path), dynamic: dynamic.clone() })
+                }
+                _ => None,
+            };
+            files.push((Audited { location, needs: Vec::new(), ..file.clone() }, loaded));
+        }
+        self.add_all(files, &image);
+    }
+
+    /// Each file comes with what the loader would read of it, if the loader has anything to do with it.
+    fn add_all(&mut self, files: Vec<(Audited, Option<Loaded>)>, place: &dyn Place) {
+        let loaded: Vec<_> = files.iter().filter_map(|(_, loaded)| loaded.clone()).collect();
+        let mut results = loadability_of_each(&loaded, place).into_iter();
+        for (mut file, loaded) in files {
+            match loaded.and_then(|_| results.next()) {
+                Some(Loadability::Fails(failure)) => {
+                    // An obstacle must be `Copy`, and this is needed until the program ends.
+                    let failure = &*Box::leak(Box::new(failure));
+                    file.cells = file.cells.into_iter().map(|cell| cell.lacking(failure)).collect();
+                }
+                Some(Loadability::Unknown(why)) => self.doubts.push(Doubt { file: file.location.to_string(), why }),
+                Some(Loadability::Loads) | None => {}
+            }
+            self.files.push(file);
+        }
     }
 }

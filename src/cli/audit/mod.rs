@@ -1,10 +1,9 @@
 mod files;
-mod libraries;
 mod rows;
 mod sentence;
 mod table;
 
-use self::files::FileSummary;
+use self::files::{AuditedFiles, FileSummary};
 use self::rows::Grouping;
 use self::table::Table;
 use super::gpus::Gpus;
@@ -29,7 +28,7 @@ pub struct Audit {
     /// Also list the rows that have no problem
     #[arg(long)]
     all: bool,
-    /// Exit 1 also for what runs only partly, or lacks a CUDA library
+    /// Exit 1 also for what runs only partly, or would not load
     #[arg(long)]
     strict: bool,
     #[command(flatten)]
@@ -48,13 +47,15 @@ impl Audit {
             asked?
         };
         let depth = Depth::ForGpus(Vec::from_iter(machines.iter().map(|machine| machine.gpu)).leak());
-        let (found, rest) =
+        let (found, mut rest) =
             scan_with_places(&self.scan.paths, &self.scan.ignore, depth, |binary| FileSummary::of(binary, &machines))?;
-        let files = files::audited(found, environment);
+        let AuditedFiles { files, doubts, errors } =
+            AuditedFiles::of(&found, !self.scan.ignore.is_empty(), environment);
+        rest.add_errors(errors);
         rest.errors.iter().for_each(os::say);
         let grouping =
             self.depth.map_or(Grouping::Files, |depth| Grouping::Directories { depth, roots: &self.scan.paths });
-        let table = Table { rows: rows::of(files, grouping), machines, rest, is_survey, lists_all: self.all };
+        let table = Table { rows: rows::of(files, grouping), machines, rest, doubts, is_survey, lists_all: self.all };
         output::show(&table, self.scan.json)?;
 
         let worst_allowed = if self.strict { Support::Jit } else { Support::Lacks };

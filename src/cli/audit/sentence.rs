@@ -15,7 +15,7 @@ pub fn sentence(row: &Row, Machine { gpu, driver }: Machine) -> String {
         (Support::Runs, _) => format!("{name} runs on {place}."),
         (Support::Selects, _) => format!("{name} runs on {place}: it selects its kernels by GPU."),
         (Support::Jit, _) => format!("{name} runs on {place}, once the driver has compiled its PTX (jit)."),
-        (Support::Lacks, _) => format!("{name} has code for {place}, but lacks a CUDA library."),
+        (Support::Lacks, _) => format!("{name} has code for {place}, but would not load."),
         (Support::Partly, _) => {
             format!("{name} runs only partly on {place}: {} of its {} units do not.", cell.failing_units, cell.units)
         }

@@ -7,6 +7,7 @@ use std::fmt;
 use console::{Style, pad_str};
 use serde::{Serialize, Serializer};
 
+use super::files::Doubt;
 use super::rows::{self, Row, RowCell};
 use super::sentence::sentence;
 use crate::arch::Images;
@@ -25,6 +26,7 @@ pub struct Table {
     pub machines: Vec<Machine>,
     pub rows: Vec<Row>,
     pub rest: Unread,
+    pub doubts: Vec<Doubt>,
     /// Nobody named the GPUs, and this machine has none.
     pub is_survey: bool,
     pub lists_all: bool,
@@ -171,6 +173,17 @@ fn built_with(toolkits: impl IntoIterator<Item = impl fmt::Display>) -> String {
 
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_verdicts(out)?;
+        if !self.doubts.is_empty() {
+            writeln!(out, "Cannot tell whether these load:")?;
+            out.write_str(&some_of(self.doubts.iter().map(|Doubt { file, why }| format!("{file}: {why}")), "  "))?;
+        }
+        Ok(())
+    }
+}
+
+impl Table {
+    fn write_verdicts(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.rows.is_empty() {
             return write!(out, "No device code found.\n{}", self.rest);
         }
@@ -183,7 +196,7 @@ impl fmt::Display for Table {
             if !row.cells[0].needs.is_empty() {
                 writeln!(out, "  It needs {}.", joined(&row.cells[0].needs, ", "))?;
             }
-            return self.rest.fmt(out);
+            return write!(out, "{}", self.rest);
         }
         self.write_rows(out)?;
         for column in 0..self.machines.len() {
@@ -198,7 +211,7 @@ impl fmt::Display for Table {
                 "No GPU is visible here, so this is one of each generation. Name yours with --gpu to see why."
             )?;
         }
-        self.rest.fmt(out)
+        write!(out, "{}", self.rest)
     }
 }
 
@@ -208,6 +221,8 @@ struct TableDocument<'a> {
     gpus: Vec<String>,
     driver: Option<String>,
     rows: Vec<RowDocument<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    may_not_load: &'a [Doubt],
     #[serde(flatten)]
     rest: &'a Unread,
 }
@@ -249,6 +264,7 @@ impl Serialize for Table {
         }
         let gpus = self.machines.iter().map(|machine| machine.gpu.dotted()).collect();
         let driver = self.machines.first().and_then(|machine| machine.driver).map(|driver| driver.to_string());
-        TableDocument { schema: 1, gpus, driver, rows, rest: &self.rest }.serialize(serializer)
+        TableDocument { schema: 1, gpus, driver, rows, may_not_load: &self.doubts, rest: &self.rest }
+            .serialize(serializer)
     }
 }
