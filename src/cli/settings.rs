@@ -1,15 +1,17 @@
 //! The options for the settings, which several commands share. They are made from the table of keys.
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
 use crate::causes::{Cause, Situation};
+use crate::loader;
 use crate::os::{self, Environment};
-use crate::settings::{GivenSetting, InForce, InForceError, Key, Options, Purpose, SettingOrigin, Switch};
+use crate::settings::{GivenSetting, InForce, InForceError, Key, Options, Purpose, SettingOrigin, Settings, Switch};
 use crate::text::shown_path;
 use crate::toolkit::auto::{self, AutoError};
-use crate::toolkit::{self, FindError, Nvcc, PyTorch, PythonPath};
+use crate::toolkit::{self, FindError, HostCompiler, Nvcc, PyTorch, PythonPath};
 
 /// Only `--help` lists these, so that `-h` fits on a screen.
 const SELDOM_NEEDED: [&str; 5] = ["libraries", "intercept", "cuda-version", "cudart", "host-compiler"];
@@ -78,6 +80,15 @@ pub fn pytorch_mismatch(pytorch: &PyTorch, environment: &Environment) -> Option<
     let cxx = pytorch.refused_cxx(toolkit, environment)?;
     let advice = Cause::NotPytorchsCompiler.advice(Situation::default())?;
     Some(format!("{} is GCC {}. {advice}", shown_path(&cxx.path), cxx.version))
+}
+
+/// Returns what to say if a C++ compiler of the build has a newer libstdc++ than its Python loads.
+pub fn libstdcxx_mismatch(settings: &Settings, program: Option<&Path>, environment: &Environment) -> Option<String> {
+    let python = PythonPath::interpreter(program, environment)?;
+    let cxx = toolkit::words_of_command(environment.get("CXX").unwrap_or("c++".as_ref())).pop();
+    let names = cxx.into_iter().chain(settings.host_compiler.clone().map(Into::into));
+    let mut compilers = names.filter_map(|name: PathBuf| HostCompiler::program(&name, environment));
+    compilers.find_map(|compiler| loader::newer_libstdcxx(&compiler, &python, environment))
 }
 
 #[derive(Debug, thiserror::Error)]

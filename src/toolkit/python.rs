@@ -20,13 +20,15 @@ impl PythonPath {
     /// Asks the interpreter. `program` is the build's command, which may be the `pip` of an environment that is not
     /// activated.
     pub fn of(program: Option<&Path>, environment: &Environment) -> Self {
-        let Some(python) = program.and_then(interpreter_of).or_else(|| active_interpreter(environment)) else {
-            return Self::default();
-        };
+        let Some(python) = Self::interpreter(program, environment) else { return Self::default() };
         let answer = Command::new(vec![os_word(python), c"-c", QUESTION], environment.clone()).output();
         let printed = answer.map(|answer| answer.stdout).unwrap_or_default();
         let paths = printed.split(|&byte| byte == 0).skip(1).map(as_path);
         Self(paths.filter(|path| path.is_absolute()).map(Into::into).collect())
+    }
+
+    pub fn interpreter(program: Option<&Path>, environment: &Environment) -> Option<PathBuf> {
+        program.and_then(interpreter_of).or_else(|| active_interpreter(environment))
     }
 
     /// Returns the directories of NVIDIA's wheels, each with `include` and `lib`: `nvidia/cu13`, or one for each library.

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::settings::{SettingOptions, pytorch_mismatch};
+use super::settings::{SettingOptions, libstdcxx_mismatch, pytorch_mismatch};
 use super::{Status, output};
 use crate::activate::self_contained;
 use crate::arch::list::Capabilities;
@@ -191,6 +191,7 @@ fn check_toolkit(context: &Context, problems: &mut Vec<String>) -> String {
             problems.extend(pytorch_mismatch(&pytorch, &context.environment));
         }
     }
+    problems.extend(libstdcxx_mismatch(settings, None, &context.environment));
     let links = toolkit::links_for_mirror(nvcc, &context.environment);
     for library in LIBRARIES.iter().filter(|library| library.group == LibraryGroup::Essential) {
         if library.marks.iter().all(|mark| toolkit::file_in_mirror(&links, mark).is_none()) {

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use self::summary::Summary;
 use super::Status;
-use super::settings::SettingOptions;
+use super::settings::{SettingOptions, libstdcxx_mismatch};
 use crate::activate::{Activation, Usage, cuda_home_for_run};
 use crate::journal::{self, RunJournal};
 use crate::os::supervise::{Command, Streams, Supervisor};
@@ -47,6 +47,7 @@ impl Run {
         let installed = self.activate(&python, pytorch.as_ref(), &mut environment)?;
         lease.narrow_to(&installed.directory);
         let settings = &installed.seal.settings;
+        libstdcxx_mismatch(settings, program_outside.as_deref(), &environment).into_iter().for_each(os::warn);
         let Some(program) = locate(name, &environment) else {
             os::say(format_args!(
                 "'{}' is not a program on PATH; check its name, and put -- before it",
