@@ -26,7 +26,7 @@ impl<T> PackageReader<'_, T> {
                 self.read_part(&mut BufReader::with_capacity(1 << 20, File::open(entry.path())?), name, &mut parts)?;
             }
         }
-        if parts.manifests().is_empty() {
+        if parts.manifests()?.is_empty() {
             return Err(corrupt("its index or manifest names no image that it holds"));
         }
         self.finish_image(parts, Path::new(""))
@@ -89,7 +89,7 @@ impl<T> PackageReader<'_, T> {
 
     /// Keeps the files that the images finally hold. If no manifest names the layers, they are reported as unread archives.
     pub fn finish_image(&mut self, parts: Parts<T>, directory: &Path) -> Result<(), Fault> {
-        let manifests = parts.manifests();
+        let manifests = parts.manifests()?;
         if manifests.is_empty() {
             let mut names: Vec<_> = parts.layers.keys().collect();
             names.sort();

@@ -23,6 +23,7 @@ const OCI_MARK: &str = "oci-layout";
 const WHITEOUT: &[u8] = b".wh.";
 const OPAQUE_WHITEOUT: &[u8] = b".wh..wh..opq";
 const MAX_INDEX_DEPTH: usize = 4;
+const MAX_INDEX_ENTRIES: usize = 16_384;
 
 /// Returns true for an image as a directory: an OCI layout, skopeo's `dir:`, or an unpacked `docker save`.
 pub fn is_layout(directory: &Path) -> bool {
@@ -161,19 +162,32 @@ pub struct Manifest {
     layers: Vec<PathBuf>,
 }
 
+#[derive(Default)]
+struct OciWalk {
+    manifests: Vec<Manifest>,
+    /// How many entries it has met. Indexes that share an index multiply them.
+    entries: usize,
+}
+
 impl<T> Parts<T> {
     /// Returns nothing if these are not the parts of an image.
-    pub fn manifests(&self) -> Vec<Manifest> {
+    pub fn manifests(&self) -> Result<Vec<Manifest>, Fault> {
         let mut manifests = Vec::new();
+        let mut oci = OciWalk::default();
         match self.documents.get(Path::new(DOCKERS_MANIFEST)) {
             Some(Value::Array(images)) => manifests.extend(images.iter().filter_map(dockers_manifest)),
             // skopeo's `dir:` has an OCI manifest or index under Docker's name.
-            Some(_) => self.gather_oci(Path::new(DOCKERS_MANIFEST), "", 0, &mut manifests),
+            Some(_) => self.gather_oci(Path::new(DOCKERS_MANIFEST), "", 0, &mut oci)?,
             None => {}
         }
-        if manifests.is_empty() {
-            self.gather_oci(Path::new(OCI_INDEX), "", 0, &mut manifests);
-        }
+        // Docker's own list has only one of the platforms that it saves.
+        self.gather_oci(Path::new(OCI_INDEX), "", 0, &mut oci)?;
+        let has_dockers = !manifests.is_empty();
+        // Of a platform that was not pulled, Docker may have the manifest and none of the layers.
+        let is_saved =
+            |image: &Manifest| !has_dockers || image.layers.iter().any(|name| self.layers.contains_key(name));
+        oci.manifests.retain(|image| is_saved(image) && manifests.iter().all(|listed| listed.layers != image.layers));
+        manifests.extend(oci.manifests);
         let mut names = HashSet::new();
         for (number, manifest) in (1..).zip(&mut manifests) {
             if manifest.name.is_empty() || !names.insert(manifest.name.clone()) {
@@ -183,29 +197,36 @@ impl<T> Parts<T> {
                 *layer = self.links.get(layer).unwrap_or(layer).clone();
             }
         }
-        manifests
+        Ok(manifests)
     }
 
     /// Adds the images that an OCI index or manifest leads to. It skips platforms that were not saved, and attestations.
-    fn gather_oci(&self, part: &Path, name: &str, depth: usize, manifests: &mut Vec<Manifest>) {
+    fn gather_oci(&self, part: &Path, name: &str, depth: usize, walk: &mut OciWalk) -> Result<(), Fault> {
+        let Some(document) = self.documents.get(part) else { return Ok(()) };
         if depth > MAX_INDEX_DEPTH {
-            return;
+            return Err(Fault::Limit(format!("its indexes are nested more than {MAX_INDEX_DEPTH} deep")));
         }
-        let Some(document) = self.documents.get(part) else { return };
+        walk.entries +=
+            ["manifests", "layers"].iter().filter_map(|key| document[key].as_array()).map(Vec::len).sum::<usize>();
+        if walk.entries > MAX_INDEX_ENTRIES {
+            return Err(Fault::Limit(format!("its indexes lead to more than {MAX_INDEX_ENTRIES} images and layers")));
+        }
         let mut seen = HashSet::new();
         for entry in document["manifests"].as_array().into_iter().flatten() {
             if let Some(blob) = self.blob(entry).filter(|blob| seen.insert(blob.clone())) {
                 let tag = entry["annotations"]["org.opencontainers.image.ref.name"].as_str();
                 let words = [Some(name), tag, entry["platform"]["architecture"].as_str()];
-                self.gather_oci(&blob, joined(words.into_iter().flatten(), " ").trim(), depth + 1, manifests);
+                let name = format!("{:.200}", joined(words.into_iter().flatten(), " ").trim());
+                self.gather_oci(&blob, &name, depth + 1, walk)?;
             }
         }
         let entries = document["layers"].as_array().into_iter().flatten();
         let file_systems = entries.filter(|layer| layer["mediaType"].as_str().is_none_or(|kind| kind.contains("tar")));
         let layers: Vec<_> = file_systems.filter_map(|layer| self.blob(layer)).collect();
         if !layers.is_empty() {
-            manifests.push(Manifest { name: name.into(), layers });
+            walk.manifests.push(Manifest { name: name.into(), layers });
         }
+        Ok(())
     }
 
     /// Returns the name of the part that an entry refers to. OCI keeps it under `blobs`, and skopeo beside the manifest.
