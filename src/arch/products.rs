@@ -28,6 +28,7 @@ const BRANDS: [&str; 15] = [
     "blackwell",
     "tesla",
 ];
+const VIRTUAL_BOARDS: [&str; 5] = ["dx", "xm", "d", "x", "l"];
 /// A lower number by itself is more likely a target or a `__CUDA_ARCH__` than a card.
 const LOWEST_BARE_MODEL: u32 = 1300;
 
@@ -84,13 +85,19 @@ fn may_be_short_for_one(typed: &BTreeSet<String>) -> bool {
 /// Returns the words of a name that tell cards apart, in lower case.
 fn words(name: &str) -> BTreeSet<String> {
     let name = name.to_ascii_lowercase();
+    let is_virtual = name.rsplit_once('-').is_some_and(|(_, last)| {
+        is_share_of_memory(last) && last.ends_with(['a', 'b', 'c', 'q']) && !last.ends_with("gb")
+    });
     let mut words = BTreeSet::new();
     for mut word in name.split([' ', '\t', '-', '_', '(', ')']) {
         while let Some((brand, rest)) = BRANDS[..4].iter().find_map(|brand| Some((brand, word.strip_prefix(brand)?))) {
             words.insert(brand.to_string());
             word = rest;
         }
-        words.insert(word.strip_suffix("ti").unwrap_or(word).into());
+        // A virtual GPU's name has a letter for the board, as in `GRID A100D-40C` and `H100XM-80C`.
+        let board = if is_virtual { VIRTUAL_BOARDS.iter().find_map(|mark| word.strip_suffix(mark)) } else { None };
+        let model = board.filter(|model| model.ends_with(|last: char| last.is_ascii_digit()));
+        words.insert(model.or(word.strip_suffix("ti")).unwrap_or(word).into());
     }
     words.retain(|word| !word.is_empty() && !is_ignored(word));
     words
@@ -127,6 +134,7 @@ mod tests {
             ("NVIDIA GeForce RTX 5090, NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "12.0"),
             ("NVIDIA A100-SXM4-80GB, Tesla V100S-PCIE-32GB, NVIDIA H100 80GB HBM3", "7.0,8.0,9.0"),
             ("NVIDIA A10-24Q, GRID A100-1-5C, NVIDIA H100 80GB HBM3 MIG 1g.10gb, GTX 750 Ti", "5.0,8.0,8.6,9.0"),
+            ("GRID A100D-40C, GRID A100DX-80C, GRID V100D-32Q, NVIDIA H100XM-80C, NVIDIA H100L-94C", "7.0,8.0,9.0"),
             ("A100 H100 8.6 Quadro RTX 5000 GB10", "7.5,8.0,8.6,9.0,12.1"),
             ("Jetson Orin, Orin (nvgpu), Jetson Orin Nano, Jetson Nano", "5.3,8.7"),
             ("NVIDIA RTX 5000 Ada Generation Laptop GPU, GTX 960M, GTX 960, TITAN V", "5.0,5.2,7.0,8.9"),
