@@ -170,6 +170,15 @@ pub(super) fn undeclared_name(error: &str) -> Option<String> {
     }
 }
 
+pub fn is_missing_file(error: &str) -> bool {
+    error.contains("No such file")
+}
+
+/// Returns true if ptxas says that the target is why it refuses the code.
+pub fn blames_the_target(error: &str) -> bool {
+    error.contains(".target")
+}
+
 pub fn is_undefined_reference(error: &str) -> bool {
     error.contains("undefined reference")
 }

@@ -28,7 +28,7 @@ impl Build {
         let call = self
             .failed_calls
             .iter()
-            .find(|call| !call.configure || call.cause.is_some_and(Cause::breaks_every_compile))?;
+            .find(|call| !was_a_probe(call) || call.cause.is_some_and(Cause::breaks_every_compile))?;
         let files = failed_files(call);
         if let Some(stop) = call.remarks.iter().find(|remark| remark.topic == Topic::Stopped) {
             let error = Some(format!("it {}", stop.what));
@@ -86,6 +86,16 @@ impl Failure {
         };
         [headline].iter().chain(&self.advice).map(|line| shown(line.as_bytes())).collect()
     }
+}
+
+/// Returns true if a call threw its output away, or its source has been removed from a directory that is still there.
+/// pip removes a whole tree after a real failure.
+fn was_a_probe(call: &Record) -> bool {
+    let was_removed = |source: &String| !may_exist(source) && Path::new(source).with_file_name("").is_dir();
+    let has_scratch_source = call.cause.is_none()
+        && !call.error.as_deref().is_some_and(causes::is_missing_file)
+        && call.sources.iter().any(was_removed);
+    call.configure || call.output.as_deref() == Some("/dev/null") || has_scratch_source
 }
 
 /// The journal cannot spell a path that is not UTF-8, so such a file cannot be shown to be gone.

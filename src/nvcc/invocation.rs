@@ -176,9 +176,10 @@ impl Invocation {
     }
 
     /// Returns true for a call that is meant to fail, for the sake of what nvcc prints first. CMake makes one with
-    /// `nvcc -v __cmake_determine_cuda`. nvcc takes only inputs that have an extension.
+    /// `nvcc -v __cmake_determine_cuda`. nvcc takes only inputs that have a name and an extension.
     fn has_nothing_to_build(&self) -> bool {
-        let has_input = !self.sources.is_empty() || self.inputs().any(|input| file_name(input).contains(&b'.'));
+        let has_input = !self.sources.is_empty()
+            || self.inputs().any(|input| file_name(input).iter().skip(1).any(|&byte| byte == b'.'));
         self.phase.makes_code() && !has_input && self.libraries.is_empty()
     }
 
