@@ -8,6 +8,7 @@ use super::source::Source;
 use super::units;
 use crate::arch::{Image, Kind, Target};
 use crate::binary::{Depth, Role, Unit};
+use crate::causes;
 use crate::plan::BuildTargets;
 use crate::shim::attempt::{Attempt, Ending};
 use crate::shim::request::Call;
@@ -137,7 +138,12 @@ impl<'a> Examiner<'a> {
                 }
                 let Some(error) = self.queries.error_for(source.name, image) else { continue };
                 evidence.failing.push(image.from);
-                if let Some(works_for) = works_for {
+                // A dropped architecture was tried only as far as PTX, which shows nothing about an error of ptxas.
+                let is_shown_to_work = |&works_for: &Target| {
+                    let is_dropped = self.call.release().is_ok_and(|release| release.nearest(works_for) != works_for);
+                    !is_dropped || causes::blames_the_target(&error) || !source.compiles_for(image.from)
+                };
+                if let Some(works_for) = works_for.filter(is_shown_to_work) {
                     let lost = (Loss::Error(error), works_for);
                     evidence.findings.push(self.finding(attempt, &asked, source, (gpu, image), lost));
                 }
