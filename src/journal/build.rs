@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::{CheckResult, Event, JournalError, Line, Mended, Notice, Record, file};
 use crate::arch::{Built, Image};
+use crate::nvcc::Phase;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Counts {
@@ -78,6 +79,10 @@ impl Build {
         if record.failed {
             self.failed_calls.push(record);
         } else if record.lasts() {
+            // FindCUDA asks for each file's dependencies first, and the compile will have the same remarks.
+            if record.phase == Phase::Dependencies {
+                record.remarks.clear();
+            }
             self.patterns.extend(std::mem::take(&mut record.patterns));
             self.failed_calls.retain(|failed| failed.output != record.output || failed.sources != record.sources);
             self.calls.push(record);
@@ -101,7 +106,8 @@ impl Build {
         counts.failed_calls += usize::from(record.failed);
         counts.code_calls += usize::from(record.phase.makes_code());
         counts.compiles += usize::from(record.phase.makes_code() && !record.sources.is_empty() && record.lasts());
-        counts.intercepted_configure_calls += usize::from(record.configure && record.intercepted);
+        counts.intercepted_configure_calls +=
+            usize::from(record.configure && record.intercepted && !record.sources.is_empty());
         if let Some(result) = record.check {
             *counts.checks.entry(result).or_default() += 1;
         }
