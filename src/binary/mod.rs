@@ -17,6 +17,7 @@ pub use files::binary::read_bytes;
 pub use files::package::{Reached, read, read_each};
 pub use files::walk::files_under;
 pub use host::dynamic::{read_dynamic, read_dynamic_file};
+pub use host::size::fatbin_bytes;
 pub use host::symbols::linked_name;
 pub use input::lz4;
 pub use model::body::Body;

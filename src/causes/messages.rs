@@ -72,6 +72,12 @@ impl Messages {
         self.has_line("Killed") || self.say_any(&LACK_OF_MEMORY)
     }
 
+    /// Returns true if a linker could not reach one section from another.
+    pub fn show_overflow(&self) -> bool {
+        let tells = |line: &str| line.contains("truncated to fit") || line.contains("out of range");
+        self.lines().any(|line| line.contains("relocation") && tells(line))
+    }
+
     pub fn are_from_a_linker(&self) -> bool {
         self.say_any(&LINKERS)
     }

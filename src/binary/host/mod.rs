@@ -3,6 +3,7 @@
 pub mod dynamic;
 mod launches;
 mod origins;
+pub mod size;
 pub mod symbols;
 
 use memchr::memmem;

@@ -3,8 +3,10 @@
 use std::os::unix::process::ExitStatusExt;
 
 use crate::arch::Version;
+use crate::binary;
 use crate::causes::{Cause, Messages};
 use crate::os::supervise::Exit;
+use crate::os::{Word, as_path};
 
 /// A disk with less than this was probably full a moment ago, as nvcc removes its files when it fails.
 const NEARLY_FULL: u64 = 16 << 20;
@@ -45,14 +47,26 @@ fn ending_from(messages: &Messages) -> Ending {
 }
 
 /// Returns the known cause that nvcc's messages show: of its failure, or else of one that the link will have.
-pub fn cause(exit: Exit, output: &[u8], toolkit: Version) -> Option<Cause> {
+pub fn cause(exit: Exit, output: &[u8], arguments: &[Word], toolkit: Version) -> Option<Cause> {
     if exit.status.success() {
         Cause::foreseen_in(&Messages::new(output), toolkit)
     } else if ran_out_of_memory(exit, output) {
         Some(Cause::OutOfMemory)
     } else {
-        Cause::of_failure(&Messages::new(output), toolkit)
+        let messages = Messages::new(output);
+        Cause::of_failure(&messages, toolkit).or_else(|| overflow_by_device_code(&messages, arguments))
     }
+}
+
+/// Returns the cause if a link has outgrown the 2 GiB that a relocation spans, and device code takes half of that. The
+/// linker's errors name whatever symbol came first.
+pub fn overflow_by_device_code(messages: &Messages, arguments: &[Word]) -> Option<Cause> {
+    if !messages.show_overflow() {
+        return None;
+    }
+    let inputs = arguments.iter().map(|word| as_path(word.to_bytes())).filter(|path| path.is_file());
+    let bytes = inputs.map(binary::fatbin_bytes).fold(0, u64::saturating_add);
+    if bytes >= 1 << 30 { Some(Cause::TooMuchDeviceCode) } else { None }
 }
 
 /// Returns true if nvcc seems to have run out of memory. The kernel then sends SIGKILL to it or to one of its steps.

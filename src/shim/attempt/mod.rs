@@ -9,6 +9,6 @@ pub mod sccache;
 mod threads;
 
 pub use compiler::{Attempt, Compiler};
-pub use ending::{Ending, cause, ending, ran_out_of_memory};
+pub use ending::{Ending, cause, ending, overflow_by_device_code, ran_out_of_memory};
 pub use outputs::{Outputs, SetAside};
 pub use threads::Share;

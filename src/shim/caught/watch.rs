@@ -17,6 +17,7 @@ use crate::os::held::Held;
 use crate::os::supervise::{Command, Supervisor};
 use crate::os::{Word, as_path, os_word, path_bytes, variables, word};
 use crate::settings::Seal;
+use crate::shim::attempt;
 use crate::shim::diagnostics::{self, MendResult};
 use crate::shim::request::{ShimError, run_journals};
 
@@ -63,7 +64,7 @@ fn run_until_final(tool: Tool, command: &Command, subject: &Path, supervisor: &S
         match settings.repairs().then(|| mending.after(&failed, &command.environment)).flatten() {
             Some(next) => mending = next,
             None => {
-                if let Some(failure) = known_failure(subject, &failed.messages) {
+                if let Some(failure) = known_failure(subject, &failed) {
                     diagnostics::append_host_failure(&command.environment, failure);
                 }
                 break (exit, held);
@@ -127,15 +128,28 @@ fn has_source_extension(path: &Path) -> bool {
 }
 
 /// Returns the first error of a tool that failed, if the toolkit is its cause.
-fn known_failure(source: &Path, messages: &Messages) -> Option<HostFailure> {
-    let seal = Seal::own().ok()??;
-    let newest = Version::known_toolkits().next_back();
-    let toolkit = seal.compiler.as_ref().map(|compiler| compiler.release.version).or(newest)?;
-    let cause = Cause::of_failure(messages, toolkit).filter(|cause| CAUSES.contains(cause))?;
+fn known_failure(source: &Path, failed: &FailedCall) -> Option<HostFailure> {
+    let (seal, messages) = (Seal::own().ok()??, &failed.messages);
+    // What a release has changed is no cause unless that release is known to be in use.
+    let toolkit =
+        seal.compiler.as_ref().map(|compiler| compiler.release.version).or_else(|| toolkit_in(failed.arguments));
+    let is_toolkits = |cause: &Cause| CAUSES.contains(cause) && (toolkit.is_some() || *cause == Cause::MissingLibrary);
+    let shown = Cause::of_failure(messages, toolkit.unwrap_or_default()).filter(is_toolkits);
+    let cause = shown.or_else(|| attempt::overflow_by_device_code(messages, failed.arguments))?;
     Some(HostFailure {
         source: Record::text_of(&std::path::absolute(source).ok()?),
         error: messages.reason(),
         cause,
         policy: seal.settings.general.policy().map(|policy| policy.images()).unwrap_or_default(),
     })
+}
+
+/// Returns the version of the runtime whose headers a compile was given.
+fn toolkit_in(arguments: &[Word]) -> Option<Version> {
+    let directories = arguments.windows(2).filter(|pair| pair[0] == c"-I" || pair[0] == c"-isystem");
+    let mut headers =
+        directories.flat_map(|pair| std::fs::read_to_string(as_path(pair[1].to_bytes()).join("cuda_runtime_api.h")));
+    let number: u16 =
+        headers.next()?.split_once("#define CUDART_VERSION")?.1.split_whitespace().next()?.parse().ok()?;
+    Some(Version(number / 1000, number % 1000 / 10))
 }

@@ -38,7 +38,8 @@ impl Conclusion<'_> {
         }
         if self.call.has_journal() && (self.has_failed || !self.attempt.messages.stderr.is_empty()) {
             let toolkit = self.call.context.nvcc.version(&self.call.context.environment).unwrap_or_default();
-            record.cause = attempt::cause(self.attempt.exit, &self.attempt.messages.stderr, toolkit);
+            record.cause =
+                attempt::cause(self.attempt.exit, &self.attempt.messages.stderr, &self.attempt.plan.arguments, toolkit);
         }
         if self.attempt.step.gives_up_targets()
             && let Some(error) = self.first_error
