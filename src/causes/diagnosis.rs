@@ -12,6 +12,8 @@ pub struct Situation<'a> {
     pub file: &'a str,
     pub error: &'a str,
     pub policy: Option<&'a Images>,
+    /// The major version of CUDA that the active PyTorch is for.
+    pub pytorchs_cuda: Option<u16>,
 }
 
 impl Cause {
@@ -60,9 +62,14 @@ impl KnownCause {
 
     fn advice_in(&self, situation: Situation) -> String {
         let older = self.since.0.saturating_sub(1);
+        let pytorch_refuses_older = situation.pytorchs_cuda.is_some_and(|major| major > older);
         match self.advice {
+            Advice::OlderCudaOrFlag(None) if pytorch_refuses_older && builds_policy(older, situation) => format!(
+                "Use --nvcc=auto --cuda-version={older}, in a clean build directory. Your PyTorch refuses that, so for an \
+                 extension, first install one for CUDA {older}."
+            ),
             Advice::Auto => "Use --nvcc=auto, which finds or fetches what fits.".into(),
-            Advice::OlderCudaOrFlag(_) if builds_policy(older, situation) => {
+            Advice::OlderCudaOrFlag(_) if !pytorch_refuses_older && builds_policy(older, situation) => {
                 format!("Use --nvcc=auto --cuda-version={older}, in a clean build directory.")
             }
             Advice::OlderCudaOrFlag(Some(flag)) => format!("Build again with NVCC_APPEND_FLAGS={flag}."),

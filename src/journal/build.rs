@@ -36,6 +36,7 @@ pub struct Build {
     pub run: Option<String>,
     /// The GPU that the build was shown, if it looked for one and the policy has several.
     pub(super) shown_gpu: Option<Image>,
+    pub(super) pytorchs_cuda: Option<u16>,
     pub(super) mended: Vec<Mended>,
     pub(super) events: BTreeSet<Event>,
     /// The calls that failed, in order, without those whose file was made after all.
@@ -59,6 +60,7 @@ impl Build {
             Line::Notice(Notice::Event(event)) => drop(build.events.insert(event)),
             Line::Notice(Notice::HostFailure(failure)) => build.failed_calls.push(failure.into()),
             Line::Notice(Notice::Mended(mended)) => build.mended.push(mended),
+            Line::Notice(Notice::PytorchsCuda(major)) => build.pytorchs_cuda = Some(major),
             Line::Notice(Notice::Run(command)) => build.run = Some(command),
         })?;
         // Going backwards, the first call to make a file is the one that counts. Records are too large to reverse.

@@ -37,7 +37,7 @@ impl Build {
         let lacks_a_symbol = call.error.as_deref().is_some_and(causes::is_undefined_reference);
         let foreseen = if lacks_a_symbol { self.foreseen_link_failure() } else { None };
         let cause = call.cause.or(foreseen.and_then(|foreseen| foreseen.cause));
-        Some(Failure { advice: advice(cause, call), files, error: call.error.clone(), cause })
+        Some(Failure { advice: self.advice(cause, call), files, error: call.error.clone(), cause })
     }
 
     /// Returns the compiles that failed and were never made good, for a build that went on all the same. A probe may
@@ -68,7 +68,18 @@ impl Build {
             files: call.subjects().to_vec(),
             error: None,
             cause: call.cause,
-            advice: advice(call.cause, call),
+            advice: self.advice(call.cause, call),
+        })
+    }
+
+    /// Returns the remedy for the cause of a failed call, if it has one.
+    fn advice(&self, cause: Option<Cause>, call: &Record) -> Option<String> {
+        let files = failed_files(call);
+        cause?.advice(Situation {
+            file: files.first().map_or("", |path| file_name(path)),
+            error: call.error.as_deref().unwrap_or_default(),
+            policy: Some(&call.policy),
+            pytorchs_cuda: self.pytorchs_cuda,
         })
     }
 }
@@ -112,14 +123,4 @@ fn failed_files(call: &Record) -> Vec<String> {
         None if call.subjects().is_empty() => vec![place.into()],
         None => call.subjects().to_vec(),
     }
-}
-
-/// Returns the remedy for the cause of a failed call, if it has one.
-fn advice(cause: Option<Cause>, call: &Record) -> Option<String> {
-    let files = failed_files(call);
-    cause?.advice(Situation {
-        file: files.first().map_or("", |path| file_name(path)),
-        error: call.error.as_deref().unwrap_or_default(),
-        policy: Some(&call.policy),
-    })
 }

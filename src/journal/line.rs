@@ -22,6 +22,8 @@ pub enum Notice {
     Event(Event),
     HostFailure(HostFailure),
     Mended(Mended),
+    /// The major version of CUDA that the run's PyTorch is for.
+    PytorchsCuda(u16),
     /// `run` ends its own journal with its program and its directory.
     Run(String),
 }

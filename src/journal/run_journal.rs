@@ -27,6 +27,11 @@ impl RunJournal {
         &self.0.path
     }
 
+    /// Only advice depends on this, so a failure to write it is no gap.
+    pub fn note_pytorchs_cuda(&self, major: u16) {
+        let _ = append(self.path(), &Line::Notice(Notice::PytorchsCuda(major)), IfMissing::Fail);
+    }
+
     /// Writes the last line, which says what ran, and reads the build back. If the journal is incomplete, it also returns why.
     pub fn end(self, what_ran: String) -> (Build, Option<String>) {
         let mut gap = self.0.take_gap_mark().map(|cause| format!("a call could not write to it: {cause}"));

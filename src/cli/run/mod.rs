@@ -68,6 +68,9 @@ impl Run {
                 return become_command(&command, &lease);
             }
         };
+        if let Some(cuda) = pytorch.as_ref().and_then(|pytorch| pytorch.cuda) {
+            journal.note_pytorchs_cuda(cuda.0);
+        }
         let supervisor = Supervisor::start()?;
         let child = supervisor.spawn(&command, Streams::default())?;
         os::descriptors::let_go_of_inherited();
