@@ -156,5 +156,12 @@ fn demands_that_no_toolkit_meets_are_named_and_the_python_environments_nvcc_is_f
     in_venv.env("VIRTUAL_ENV", tool("venv")).quietly();
     let none =
         bare_machine(&sandbox, "nothing", "nvcc-shim run --cuda-compute-capabilities=9.0 -- sh -c 'nvcc -c plain.cu'");
-    none.fails().says(&["There is no CUDA toolkit here", "--nvcc=auto"]);
+    none.fails().says(&["only a hint", "--nvcc=auto"]);
+    let without_toolkit =
+        |command| bare_machine(&sandbox, "nothing", &format!("nvcc-shim run --gpus=9.0 -- {command}"));
+    without_toolkit("nvcc -c plain.cu").exits(127).says(&["There is no CUDA toolkit here", "--nvcc=auto"]);
+    sandbox.write("typo.c", "int main() { typo }");
+    for unrelated in ["gcc typo.c", "make"] {
+        without_toolkit(unrelated).fails().never_says("nvcc-shim");
+    }
 }

@@ -1,3 +1,4 @@
+mod hints;
 mod shim;
 mod summary;
 
@@ -12,6 +13,7 @@ use self::summary::Summary;
 use super::Status;
 use super::settings::{SettingOptions, libstdcxx_mismatch};
 use crate::activate::{Activation, Usage, cuda_home_for_run};
+use crate::causes::{Cause, Situation};
 use crate::journal::{self, RunJournal};
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, os_word, variables};
@@ -49,10 +51,12 @@ impl Run {
         let settings = &installed.seal.settings;
         libstdcxx_mismatch(settings, program_outside.as_deref(), &environment).into_iter().for_each(os::warn);
         let Some(program) = locate(name, &environment) else {
-            os::say(format_args!(
-                "'{}' is not a program on PATH; check its name, and put -- before it",
-                name.display()
-            ));
+            let remedy = if toolkit::is_named_nvcc(name.as_ref()) && installed.seal.compiler.is_none() {
+                Cause::NoToolkit.advice(Situation::default()).unwrap_or_default()
+            } else {
+                "Check its name, and put -- before it.".into()
+            };
+            os::say(format_args!("'{}' is not a program on PATH. {remedy}", name.display()));
             return Ok(127);
         };
         let mut command =
@@ -82,6 +86,7 @@ impl Run {
         if breaks_strict || !self.quiet {
             let toolkit = installed.seal.compiler.as_ref().map(|compiler| compiler.release.version);
             let summary = Summary {
+                command: &self.command,
                 build: &build,
                 gap,
                 settings,

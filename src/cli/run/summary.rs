@@ -1,10 +1,11 @@
 //! The summary that `run` prints at its end, in at most ten lines.
 
+use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::process::ExitStatus;
 
+use super::hints::FailedStart;
 use crate::arch::Version;
-use crate::causes::{Cause, Situation};
 use crate::cli::settings::pytorch_mismatch;
 use crate::journal::{Build, MAX_LINES};
 use crate::os::{Environment, variables};
@@ -17,6 +18,7 @@ const ONLY_CONFIGURED: &str =
 const NO_CALL: &str = "no nvcc compile or link was seen.";
 
 pub struct Summary<'a> {
+    pub command: &'a [OsString],
     pub build: &'a Build,
     /// Why the journal is incomplete.
     pub gap: Option<String>,
@@ -39,6 +41,9 @@ impl Summary<'_> {
     fn about_failure(&self) -> Option<String> {
         let failure = self.build.failure().or_else(|| self.build.foreseen_link_failure());
         let mut lines = failure.map_or_else(|| Vec::from_iter(self.why_nothing_compiled()), |failure| failure.lines());
+        if lines.is_empty() {
+            lines = self.hints();
+        }
         let remarked = self.build.remarked_files();
         // No compile has failed, so a loss in one of them may be why the build's tests did.
         if lines.is_empty() && remarked > 0 {
@@ -51,13 +56,26 @@ impl Summary<'_> {
         if lines.is_empty() { None } else { Some(lines.join("\n  ")) }
     }
 
+    /// Returns the guesses for a build that failed with no call of nvcc.
+    fn hints(&self) -> Vec<String> {
+        // A shell gives 128 and up for a command that a signal ended.
+        let Some(status @ ..128) = self.status.code().filter(|_| self.build.counts.calls == 0) else {
+            return Vec::new();
+        };
+        let (has_toolkit, has_pytorch) = (self.toolkit.is_some(), self.pytorch.is_some());
+        let mut hints = FailedStart { command: self.command, status, has_toolkit, has_pytorch }.hints();
+        if !hints.is_empty() {
+            hints.insert(0, "no call of nvcc was seen, so this is only a hint:".into());
+        }
+        hints
+    }
+
     /// Returns what is known to stand in the way of every compile.
     fn why_nothing_compiled(&self) -> Option<String> {
         let counts = &self.build.counts;
         match self.toolkit {
-            // A shell gives 128 and up for a command that a signal ended.
-            None if counts.calls == 0 && !matches!(self.status.code(), None | Some(128..)) => {
-                Cause::NoToolkit.advice(Situation::default())
+            None if counts.calls == 0 && self.status.success() => {
+                Some("There is no CUDA toolkit here. If the build has CUDA parts, use --nvcc=auto.".into())
             }
             // PyTorch asks nvcc for its version before it refuses. Without FORCE_CUDA, a build may succeed and not ask.
             Some(_) if counts.compiles == 0 && (counts.calls > 0 || self.status.success()) => {
