@@ -69,6 +69,7 @@ impl Doctor {
         let mut text = format!("Settings\n{}", settings_table(&in_force));
         let listed_in_force = listed(&in_force.settings, |key| in_force.origin(key));
 
+        let is_for_a_later_run = in_force.settings.chooses_nvcc_itself() && in_force.sealed.is_none();
         let context = find_compiler(in_force, environment, &mut problems);
         if let Some(context) = &context {
             text += &check_toolkit(context, &mut problems);
@@ -78,12 +79,18 @@ impl Doctor {
         }
 
         let real = context.as_ref().map(|context| context.nvcc.path.as_path());
-        text += &format!("\nWhat each build would get\n{}", reach::check_builds(real, environment, &mut problems));
-        let compilers = reach::compilers(real, environment);
-        let rows = compilers
-            .iter()
-            .map(|nvcc| [nvcc.path.clone(), if nvcc.gets_policy { "yes" } else { "NO" }.into(), nvcc.how.into()]);
-        text += &format!("\nDoes a call of each nvcc get the policy?\n{}", output::table(rows));
+        let mut compilers = Vec::new();
+        if is_for_a_later_run && real.is_some() {
+            text +=
+                "\nNo shim is active here. Under nvcc-shim run with these settings, every build gets that compiler.\n";
+        } else {
+            text += &format!("\nWhat each build would get\n{}", reach::check_builds(real, environment, &mut problems));
+            compilers = reach::compilers(real, environment);
+            let rows = compilers
+                .iter()
+                .map(|nvcc| [nvcc.path.clone(), if nvcc.gets_policy { "yes" } else { "NO" }.into(), nvcc.how.into()]);
+            text += &format!("\nDoes a call of each nvcc get the policy?\n{}", output::table(rows));
+        }
 
         problems.dedup();
         let settings =
