@@ -15,7 +15,7 @@ fn gcc(sandbox: &Sandbox, name: &str, major: u16, before: &str) {
 /// A machine with nvcc and no compiler.
 fn machine() -> Sandbox {
     let sandbox = Sandbox::new();
-    bare_machine(&sandbox, "nothing", "rm with-nothing/*{g++,gcc,clang,c++}*").ok();
+    bare_machine(&sandbox, "nothing", "rm -f with-nothing/*{g++,gcc,clang,c++}*").ok();
     sandbox
 }
 
