@@ -1,7 +1,7 @@
 //! The options for the settings, which several commands share. They are made from the table of keys.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 
@@ -86,8 +86,8 @@ pub fn pytorch_mismatch(pytorch: &PyTorch, environment: &Environment) -> Option<
 pub fn libstdcxx_mismatch(settings: &Settings, program: Option<&Path>, environment: &Environment) -> Option<String> {
     let python = PythonPath::interpreter(program, environment)?;
     let cxx = toolkit::words_of_command(environment.get("CXX").unwrap_or("c++".as_ref())).pop();
-    let names = cxx.into_iter().chain(settings.host_compiler.clone().map(Into::into));
-    let mut compilers = names.filter_map(|name: PathBuf| HostCompiler::program(&name, environment));
+    let names = cxx.into_iter().chain(settings.host_compiler.as_deref().map(Path::new));
+    let mut compilers = names.filter_map(|name| HostCompiler::program(name, environment));
     compilers.find_map(|compiler| loader::newer_libstdcxx(&compiler, &python, environment))
 }
 

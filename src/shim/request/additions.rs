@@ -51,10 +51,17 @@ pub fn behind(context: &Context, call: &Invocation) -> Vec<Word> {
         directories.push((if supplements.pytorch_roots.is_empty() { c"-isystem" } else { c"-I" }, "include"));
         directories.push((c"-isystem", "include/cccl"));
     }
-    if call.links() {
-        directories.extend([(c"-L", "lib"), (c"-L", "lib/stubs")]);
-    }
     let mut words = Vec::new();
+    // CUDA 13 writes the directories of a link into the program, so the mirror is named only where it may be needed.
+    let names_libraries = !call.libraries.is_empty() || call.chooses_cudart || context.settings.cudart.is_some();
+    let has_nvidias_layout = context.nvcc.root().is_some_and(|root| root.join("lib64").is_dir());
+    let mirror_has_more = !has_nvidias_layout || supplements.roots().any(|root| root.join("lib").exists());
+    if call.links() && names_libraries && mirror_has_more {
+        directories.extend([(c"-L", "lib"), (c"-L", "lib/stubs")]);
+    } else if let Some(own) = context.nvcc.root().filter(|_| call.links() && !has_nvidias_layout) {
+        // PyPI's nvcc 13.0 looks for its runtime in `lib64`.
+        words.extend([c"-L", os_word(own.join("lib"))]);
+    }
     for (option, place) in directories.into_iter().filter(|(_, place)| root.join(place).exists()) {
         words.extend([option, os_word(root.join(place))]);
     }
