@@ -165,7 +165,6 @@ pub(super) static TABLE: &[KnownCause] = &[
     KnownCause {
         cause: Cause::NewerApi,
         signs: &[
-            &["from \"cudaMemLocation\" to \"int\""],
             &["cannot convert \"cudaMemLocation\" to \"int\""],
             &["\"double4_16a\""],
             &["\"double4_32a\""],

@@ -46,7 +46,7 @@ fn cuda_12_gets_past_the_api_that_cuda_13_removed() {
 fn a_source_for_cuda_13_names_that_version() {
     let (old, new) = (Sandbox::with(Toolkit::named("12.9")), Sandbox::new());
     for line in [
-        "void f(void *data, cudaMemLocation place) { cudaMemPrefetchAsync(data, 4, place, 0, 0); }",
+        "void f() { cudaMemDiscardBatchAsync((void **)0, 0, 0, 0, 0); }",
         "double4_16a four;",
         "double4_32a four;",
         "void f() { cudaMemPrefetchBatchAsync((void **)0, 0, 0, 0, 0, 0, 0, 0); }",
@@ -56,6 +56,11 @@ fn a_source_for_cuda_13_names_that_version() {
         new.write("k.cu", line);
         new.under_run("nvcc -c k.cu").ok();
     }
+    // CUDA 12's cuda_runtime.h has an overload for this, and its cuda_runtime_api.h has none.
+    let call =
+        "void f(void *data, cudaMemLocation place) { cudaMemAdvise(data, 4, cudaMemAdviseSetReadMostly, place); }";
+    old.write("k.cpp", format!("#include <cuda_runtime_api.h>\n{call}"));
+    old.under_run("sh -c 'g++ -c k.cpp -I$CUDA_HOME/include'").fails().says(&["came with CUDA 13"]);
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn every_kind_of_build_finds_a_fetched_library_and_its_result_runs() {
     }
     under_run("nvjpeg_static", "nvcc main.cu -lnvjpeg_static -lculibos").ok();
     assert_eq!(fetched(&sandbox), ["cuda-12.9", "nvjpeg+nvml-for-cuda-12.9", "nvjpeg_static-for-cuda-12.9"]);
-    assert_eq!(sandbox.shell("find home -type f -name 'libnvjpeg.so*' | wc -l").ok().stdout, "1\n");
+    assert_eq!(sandbox.shell("find home -type f -name 'libnvjpeg.so.*' | wc -l").ok().stdout, "1\n");
 
     let installed = format!("nvcc-shim install {AUTO} --libraries=nvjpeg shim && eval \"$(nvcc-shim env shim)\"");
     let script = format!("{installed} && nvcc main.cu -lnvjpeg && ./a.out && g++ main.cpp -lnvjpeg && ./a.out");

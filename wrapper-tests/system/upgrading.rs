@@ -50,6 +50,6 @@ fn the_directories_and_journals_of_later_releases_open() {
         for report in ["report", "report journal"] {
             sandbox.tool(report).ok().says(&["1 call", "hopper_bare.cu"]);
         }
-        sandbox.verify("--strict --journal journal hopper_bare.o").ok();
+        sandbox.verify("--strict --journal journal hopper_bare.o").exits(1).says(&["sm_90a, as the journal records"]);
     }
 }
