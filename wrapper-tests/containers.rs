@@ -66,3 +66,36 @@ fn what_cannot_be_read_whole_is_status_2() {
     sandbox.write("container", b"#!/usr/bin/env run-singularity\n\0SIF_MAGIC\0");
     sandbox.tool("audit --gpu 9.0 container").exits(2).says(&["apptainer exec", "container /nvcc-shim audit"]);
 }
+
+/// Writes an OCI blob under a made-up digest, and returns the entry that refers to it.
+fn blob(sandbox: &Sandbox, number: usize, document: serde_json::Value) -> serde_json::Value {
+    sandbox.write(format!("image/blobs/sha256/{number:064}"), document.to_string());
+    serde_json::json!({"digest": format!("sha256:{number:064}")})
+}
+
+#[test]
+fn a_platform_that_only_the_index_lists_is_judged_too() {
+    let sandbox = with_layers();
+    let mut images = Vec::new();
+    for (number, layer) in [(1, "new.tar"), (2, "old.tar")] {
+        sandbox.copy(layer, &format!("image/blobs/sha256/{number:064}"));
+        let layers = serde_json::json!({"layers": [{"digest": format!("sha256:{number:064}")}]});
+        images.push(blob(&sandbox, number + 10, layers));
+    }
+    sandbox.write("image/index.json", serde_json::json!({"manifests": images}).to_string());
+    sandbox.write("image/manifest.json", format!(r#"[{{"Layers": ["blobs/sha256/{:064}"]}}]"#, 1));
+    sandbox.tool("audit --gpu 9.0 image").exits(1).says(&["1 no, 1 runs"]);
+}
+
+#[test]
+fn indexes_that_multiply_are_refused() {
+    let sandbox = Sandbox::new();
+    let mut document = serde_json::json!({"layers": [{"digest": "sha256:0"}]});
+    for level in 0..4 {
+        let entries: Vec<_> = (0..60).map(|index| blob(&sandbox, 100 * level + index, document.clone())).collect();
+        document = serde_json::json!({"manifests": entries});
+    }
+    sandbox.write("image/index.json", document.to_string());
+    sandbox.write("image/oci-layout", "");
+    sandbox.tool("audit --gpu 9.0 image").exits(2).says(&["more than 16384 images and layers"]);
+}

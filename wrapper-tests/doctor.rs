@@ -46,3 +46,9 @@ fn a_refused_host_compiler_is_a_problem_and_another_is_named() {
     let run = sandbox.under_run("nvcc-shim doctor").env("PATH", sandbox.search_path(&["future"]));
     run.exits(1).says(&["unsupported GNU version! gcc versions later than", "It builds with --host-compiler=/"]);
 }
+
+#[test]
+fn auto_outside_a_run_is_judged_for_the_run_to_come() {
+    let ran = Sandbox::new().tool("doctor --nvcc=auto --cuda-compute-capabilities=9.0").ok();
+    ran.says(&["No shim is active here", "No problems."]).never_says("NO ").never_says("no nvcc");
+}

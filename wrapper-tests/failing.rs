@@ -172,3 +172,106 @@ fn a_failed_compile_that_the_build_ignores_is_told_unless_it_was_a_probe() {
         strict(tolerated).quietly();
     }
 }
+
+#[test]
+fn a_probe_is_not_blamed_for_a_later_failure() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bad.cu", "int broken = ;");
+    for probe in
+        ["nvcc -c bad.cu -o /dev/null", "nvcc .c -Xcompiler --version", "cp bad.cu t.cu; nvcc -c t.cu; rm t.cu"]
+    {
+        sandbox.under_run("sh -c").arg(format!("{probe}; exit 1")).exits(1).never_says("nvcc-shim:");
+    }
+}
+
+#[test]
+fn an_error_of_ptxas_is_not_put_down_to_a_dropped_target() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox.under_run("nvcc -c plain.cu -Xptxas -abi=no -arch=compute_10").fails();
+    ran.says(&["plain.cu failed: ptxas error"]).never_says("works only as");
+}
+
+#[test]
+fn cuda_13_is_blamed_only_where_it_is_in_use() {
+    let sandbox = Sandbox::new();
+    sandbox.write("own.cpp", "struct cudaDeviceProp {}; int f(cudaDeviceProp p) { return p.clockRate; }");
+    sandbox.write("real.cpp", "#include <cuda_runtime.h>\nint f(cudaDeviceProp p) { return p.clockRate; }");
+    let compile = |file| sandbox.under_run(&format!("g++ -c {file}")).setting("NVCC", "any");
+    compile("own.cpp").fails().never_says("CUDA 13");
+    compile("real.cpp -I").arg(sandbox.toolkit.root.join("include")).fails().says(&["CUDA 13 removed"]);
+}
+
+#[test]
+fn the_advice_suits_the_active_pytorch() {
+    let sandbox = Sandbox::new();
+    sandbox.environment_with_pytorch("env", "2.11.0", "'13.0'");
+    sandbox.write("old.cu", "#include <thrust/version.h>\n#include <thrust/device_ptr.h>");
+    sandbox.write("rate.cu", "int f(cudaDeviceProp p) { return p.clockRate; }");
+    let fails = |line| sandbox.under_run(line).setting("REPAIR", "off").env("VIRTUAL_ENV", sandbox.path("env")).fails();
+    fails("nvcc -c -std=c++14 old.cu").says(&["NVCC_APPEND_FLAGS=-std=c++17"]).never_says("--cuda-version");
+    fails("nvcc -c rate.cu").says(&["first install one for CUDA 12"]);
+}
+
+#[test]
+fn a_build_that_never_calls_nvcc_gets_a_hint_if_there_is_a_sign() {
+    let sandbox = Sandbox::new();
+    sandbox.environment_with_pytorch("env", "2.11.0", "'13.0'");
+    sandbox.script("bin/pip", "exit 1");
+    let fails = |line| sandbox.under_run(line).env("VIRTUAL_ENV", sandbox.path("env")).fails();
+    fails("bin/pip install .").says(&["only a hint", "--no-build-isolation"]);
+    fails("bin/pip install --no-build-isolation .").never_says("hint");
+    sandbox.write("Makefile", "all: ; /usr/local/cuda/bin/nvcc --version && false");
+    let has_none = !std::path::Path::new("/usr/local/cuda/bin/nvcc").exists();
+    assert_eq!(fails("make").stderr.contains("install --nvcc=auto"), has_none);
+}
+
+#[test]
+fn findcuda_is_summed_up_as_any_build() {
+    let sandbox = Sandbox::new();
+    let project =
+        "project(k CXX)\nfind_package(CUDA REQUIRED)\ncuda_add_library(k guarded.cu OPTIONS -arch=sm_80 -DGUARD=1)";
+    sandbox.write("CMakeLists.txt", format!("cmake_minimum_required(VERSION 3.10)\n{project}"));
+    sandbox.under_run("cmake -B b").ok().never_says("recorded the real nvcc");
+    sandbox.under_run("cmake --build b").setting("ON_CONFLICT", "keep").ok().never_says("2 files");
+}
+
+/// The signs of `causes/table.rs` that no other test meets.
+#[test]
+#[ignore = "slow; make test-all runs it"]
+fn each_sign_is_in_a_real_message() {
+    let sandbox = Sandbox::new();
+    let fields = "memoryClockRate computeMode deviceOverlap kernelExecTimeoutEnabled maxTexture1DLinear \
+                  singleToDoublePrecisionPerfRatio cooperativeMultiDeviceLaunch";
+    let mut cases = Vec::new();
+    for field in fields.split(' ') {
+        cases.push((format!("int f(cudaDeviceProp p) {{ return p.{field}; }}"), "removed that field"));
+    }
+    for name in ["unary_function", "binary_function", "identity"] {
+        cases.push((format!("#include <thrust/functional.h>\nusing thrust::{name};"), "removed or changed"));
+    }
+    for name in ["Sum", "Max", "Min", "TransformInputIterator"] {
+        cases.push((format!("#include <cub/thread/thread_operators.cuh>\nusing cub::{name};"), "removed or changed"));
+    }
+    cases.extend(
+        [
+            ("void f(void *p) { cudaMemPrefetchAsync(p, 4, 0, 0); }", "removed or changed"),
+            ("void f() { texture *t; }", "texture references"),
+            ("textureReference r;", "texture references"),
+            ("void f() { cudaBindTextureToArray(0, 0, 0); }", "texture references"),
+            (
+                "__global__ void k(int *p) { asm volatile(\"shfl.idx.b32 %0, 0, 0, 0;\" : \"=r\"(*p)); }",
+                "lacks that instruction",
+            ),
+            ("#include <cudnn.h>", "lacks that CUDA library"),
+        ]
+        .map(|(source, cause)| (source.into(), cause)),
+    );
+    for (source, cause) in cases {
+        sandbox.write("k.cu", &source);
+        for_cuda_13(&sandbox, "nvcc -c k.cu").fails().says(&[cause]);
+    }
+    for header in ["cub/util_macro.cuh", "cuda/std/array"] {
+        sandbox.write("k.cu", format!("#include <{header}>"));
+        for_cuda_13(&sandbox, "nvcc -c -std=c++14 k.cu").fails().says(&["need C++17"]);
+    }
+}

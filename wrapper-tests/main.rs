@@ -22,6 +22,7 @@ mod intercepting;
 mod journal;
 mod kills;
 mod load;
+mod loading;
 mod losses;
 mod manual;
 mod memory;

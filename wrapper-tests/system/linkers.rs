@@ -14,3 +14,27 @@ fn every_linker_gets_the_toolkits_real_directory() {
         sandbox.line("readelf -d a.out").ok().says(&[&real]).never_says("/nvcc-shim/");
     }
 }
+
+#[test]
+fn each_linkers_words_for_a_missing_library_and_for_too_much_device_code() {
+    let sandbox = Sandbox::new();
+    sandbox.write("main.c", "extern char end[]; int main() { return *end; }");
+    let large = |section: &str| {
+        sandbox
+            .write("large.s", format!(".section {section},\"aw\",@nobits\n.zero 2200000000\n.globl end\nend: .zero 1"));
+        sandbox.line("gcc -c large.s main.c").ok();
+    };
+    for linker in ["bfd", "lld", "mold"] {
+        let link = |rest| {
+            sandbox
+                .under_run("sh -c")
+                .arg(format!("gcc -fuse-ld={linker} main.o large.o -L$CUDA_HOME/lib64 {rest}"))
+                .fails()
+        };
+        large(".nv_fatbin");
+        link("-lcudnn").says(&["lacks that CUDA library"]);
+        link("-lcudart").says(&["too much device code"]);
+        large(".other");
+        link("-lcudart").never_says("too much device code");
+    }
+}

@@ -13,6 +13,7 @@ mod images;
 mod large;
 mod libraries;
 mod linkers;
+mod loading;
 mod lockstep;
 mod module_files;
 mod old_sources;
