@@ -2,8 +2,8 @@
 
 pub const OVERVIEW: &str = "\
 Examples:
-  nvcc-shim run --cuda-compute-capabilities=8.0,9.0+PTX -- make
-  nvcc-shim verify --cuda-compute-capabilities=8.0,9.0+PTX build/
+  nvcc-shim run --gpus=8.0,9.0+PTX -- make
+  nvcc-shim verify --gpus=8.0,9.0+PTX build/
   nvcc-shim audit .venv
 
 COMMAND -h gives a command's usage, and COMMAND --help adds examples.
@@ -11,14 +11,14 @@ Under the name nvcc (a link or a copy), it stands in for the compiler.";
 
 pub const RUN: &str = "\
 Examples:
-  nvcc-shim run --cuda-compute-capabilities=8.0,9.0+PTX -- cmake -B build
-  nvcc-shim run --cuda-compute-capabilities=native --threads=auto -- make
-  nvcc-shim run --cuda-compute-capabilities=V100,H100 --nvcc=auto -- make
+  nvcc-shim run --gpus=8.0,9.0+PTX -- cmake -B build
+  nvcc-shim run --gpus=native --threads=auto -- make
+  nvcc-shim run --gpus=V100,H100 --nvcc=auto -- make
   nvcc-shim run --config=policy.toml --strict -- pip install .";
 
 pub const VERIFY: &str = "\
 Examples:
-  nvcc-shim verify --strict --cuda-compute-capabilities=8.0,9.0+PTX dist/*.whl
+  nvcc-shim verify --strict --gpus=8.0,9.0+PTX dist/*.whl
   nvcc-shim verify --config=policy.toml --journal=build.jsonl /opt/package
 
 A unit is the device code of one source file or one device link. Each is checked on its own.";
@@ -51,7 +51,7 @@ Examples:
 
 pub const EXPLAIN: &str = "\
 Example:
-  nvcc-shim explain --cuda-compute-capabilities=8.0,9.0 -- -c k.cu -arch=sm_90a";
+  nvcc-shim explain --gpus=8.0,9.0 -- -c k.cu -arch=sm_90a";
 
 pub const DOCTOR: &str = "\
 Example:
@@ -59,7 +59,7 @@ Example:
 
 pub const INSTALL: &str = "\
 Example:
-  nvcc-shim install --cuda-compute-capabilities=8.0,9.0 /apps/cuda-shim";
+  nvcc-shim install --gpus=8.0,9.0 /apps/cuda-shim";
 
 pub const ENV: &str = "\
 Examples:

@@ -115,6 +115,7 @@ impl Args for SettingOptions {
     fn augment_args(command: Command) -> Command {
         command
             .args(Key::ALL.iter().map(|key| option(key.name, key.value_name, key.help)))
+            .mut_arg(Key::CAPABILITIES.name, |option| option.visible_alias(Key::GPUS_OPTION))
             .arg(option("config", "FILE", "A TOML file of settings and [[rule]] entries"))
             .arg(option("easyconfig", "NAME-VERSION", "Apply its [[easyconfig]], as the hooks do").hide(true))
     }

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::value::Value;
 use super::{Choice, Mode, Settings};
+use crate::toolkit::{ANY, AUTO};
 
 pub(super) const VARIABLE_PREFIX: &str = "NVCC_SHIM_";
 
@@ -71,17 +72,14 @@ impl Key {
             set: |settings, value| value.one_of(&["static", "shared", "none"]).map(|kind| settings.cudart = Some(kind)),
             get: |settings| settings.cudart.map(text),
         },
-        Self {
-            name: "host-compiler",
-            value_name: "PATH",
-            help: "The host compiler for nvcc\n\nIt also replaces a -ccbin of the build's that nvcc refuses.",
-            set: |settings, value| value.program().map(|path| settings.host_compiler = Some(path)),
-            get: |settings| settings.host_compiler.clone(),
-        },
+        Self::HOST_COMPILER,
         Self::THREADS,
         Self::LAUNCHER,
         Self::JOURNAL,
     ];
+
+    /// The short option for [`Self::CAPABILITIES`]. It is no key and no variable.
+    pub const GPUS_OPTION: &str = "gpus";
 
     pub const CAPABILITIES: Self = Self {
         name: "cuda-compute-capabilities",
@@ -143,6 +141,13 @@ impl Key {
         set: |settings, value| value.parse().map(|driver| settings.min_driver = Some(driver)),
         get: |settings| settings.min_driver.map(text),
     };
+    const HOST_COMPILER: Self = Self {
+        name: "host-compiler",
+        value_name: "PATH",
+        help: "The host compiler for nvcc\n\nIt also replaces a -ccbin of the build's that nvcc refuses.",
+        set: |settings, value| value.program().map(|path| settings.host_compiler = Some(path)),
+        get: |settings| settings.host_compiler.clone(),
+    };
     pub const THREADS: Self = Self {
         name: "threads",
         value_name: "N|auto",
@@ -172,6 +177,14 @@ impl Key {
 
     /// The settings that a `[[rule]]` can hold. They make up a [`Choice`].
     pub const PER_FILE: [Self; 3] = [Self::CAPABILITIES, Self::PTX, Self::ON_CONFLICT];
+
+    /// Returns true if this value would name a program to run or a file to write.
+    pub(super) fn names_a_path(self, value: &OsStr) -> bool {
+        if self == Self::NVCC {
+            return value != AUTO && value != ANY;
+        }
+        [Self::HOST_COMPILER, Self::LAUNCHER, Self::JOURNAL].contains(&self)
+    }
 
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|key| key.name == name)

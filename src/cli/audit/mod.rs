@@ -17,7 +17,7 @@ use crate::verdict::Support;
 #[derive(clap::Args)]
 pub struct Audit {
     /// The GPUs, such as 8.0,9.0 or 'RTX 3090' [default: native; with no GPU here, one of each generation]
-    #[arg(long, value_name = "LIST")]
+    #[arg(long, alias = "gpus", value_name = "LIST")]
     gpu: Option<Gpus>,
     /// The driver, such as 550.54.14 [default: this machine's with native, else a new enough one]
     #[arg(long, value_name = "VERSION")]
