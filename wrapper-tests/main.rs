@@ -14,6 +14,7 @@ mod empty_kernels;
 mod exceptions;
 mod exec;
 mod failing;
+mod found_settings;
 mod guards;
 mod imports;
 mod inspecting;

@@ -11,6 +11,7 @@ use super::value::nearest;
 use super::{GivenSetting, Key, Rule, SettingError, SettingOrigin, Settings};
 use crate::text::shown;
 
+const TOOL: &str = "nvcc-shim";
 const RULE: &str = "rule";
 const EASYCONFIG: &str = "easyconfig";
 const NAMES: &str = "names";
@@ -37,14 +38,36 @@ pub fn read(path: &Path, named_by: &str) -> Result<(Section, Vec<Section>), Sett
         origin: named_by.into(),
         problem: format!("cannot read '{}': {cause}; name a TOML file saved as UTF-8", path.display()),
     })?;
-    let document = PolicyFile { path, text: &text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() };
-    let table = DeTable::parse(&text).map_err(|error| {
-        let start = error.span().map_or(0, |span| span.start);
-        let line = shown(text.lines().nth(document.line(start) - 1).unwrap_or_default().as_bytes());
-        document.error(start, format!("{} in '{line:.100}'; write each setting as key = \"value\"", error.message()))
-    })?;
+    let document = PolicyFile::new(path, &text);
+    let table = DeTable::parse(&text).map_err(|error| document.syntax_error(&error))?;
     let easyconfigs = document.tables(table.get_ref(), EASYCONFIG)?.iter().map(|table| document.easyconfig(table));
     Ok((document.section(table.get_ref(), EASYCONFIG)?, easyconfigs.collect::<Result<_, _>>()?))
+}
+
+/// Returns `[tool.nvcc-shim]`, if the file has that. What is wrong with the rest of the file is no error here.
+pub fn read_pyproject(path: &Path) -> Result<Option<Section>, SettingError> {
+    let mut bytes = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
+    let text = String::from_utf8_lossy(&bytes);
+    if !text.contains(TOOL) {
+        return Ok(None);
+    }
+    let document = PolicyFile::new(path, &text);
+    let (table, errors) = DeTable::parse_recoverable(&text);
+    let is_ours = |error: &&toml::de::Error| {
+        let lines = text.lines().take(document.line(error.span().map_or(0, |span| span.start)));
+        let heading = lines.filter(|line| line.trim_start().starts_with('[')).last();
+        heading.is_some_and(|heading| heading.contains(TOOL))
+    };
+    if let Some(error) = errors.iter().find(is_ours) {
+        return Err(document.syntax_error(error));
+    }
+    let Some(value) = table.get_ref().get("tool").and_then(|tools| tools.get_ref().get(TOOL)) else { return Ok(None) };
+    let no_table = || document.error(value.span().start, format!("start the settings with [tool.{TOOL}]"));
+    if bytes.len() as u64 == MAX_BYTES {
+        return Err(document.error(value.span().start, "the file is larger than 1 MiB; use nvcc-shim.toml"));
+    }
+    document.section(value.get_ref().as_table().ok_or_else(no_table)?, EASYCONFIG).map(Some)
 }
 
 fn read_text(path: &Path) -> io::Result<String> {
@@ -61,7 +84,17 @@ struct PolicyFile<'a> {
     line_ends: Vec<usize>,
 }
 
-impl PolicyFile<'_> {
+impl<'a> PolicyFile<'a> {
+    fn new(path: &'a Path, text: &'a str) -> Self {
+        Self { path, text, line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
+    }
+
+    fn syntax_error(&self, error: &toml::de::Error) -> SettingError {
+        let start = error.span().map_or(0, |span| span.start);
+        let line = shown(self.text.lines().nth(self.line(start) - 1).unwrap_or_default().as_bytes());
+        self.error(start, format!("{} in '{line:.100}'; write each setting as key = \"value\"", error.message()))
+    }
+
     fn line(&self, offset: usize) -> usize {
         1 + self.line_ends.partition_point(|&end| end < offset)
     }
@@ -126,7 +159,8 @@ impl PolicyFile<'_> {
     ) -> Result<GivenSetting, SettingError> {
         let (start, name) = (name.span().start, name.get_ref().as_ref());
         let Some(key) = Key::named(name) else {
-            let meant = nearest(name, Key::ALL.iter().map(|key| key.name).chain(other_keys.iter().copied()));
+            let known = Key::ALL.iter().map(|key| key.name).chain(other_keys.iter().copied());
+            let meant = if name == Key::GPUS_OPTION { Key::CAPABILITIES.name } else { nearest(name, known) };
             return Err(self.error(start, format!("unknown key '{}'; did you mean {meant}?", name.escape_debug())));
         };
         let items = self.items(value)?;

@@ -107,10 +107,12 @@ impl InForce {
             GivenSetting { key: Key::THREADS, value: value.into(), source: SettingOrigin::Variable }
                 .apply(&mut in_force.settings)?;
         }
-        // 3. The file, 4. the variables, which an installed shim ignores, and 5. the options.
-        let variables_count = in_force.sealed.is_none() || purpose == Purpose::Install;
-        let no_variables = Environment::default();
-        in_force.layers = Layers::gather(options, if variables_count { environment } else { &no_variables })?;
+        // 3. The files, 4. the variables, and 5. the options. An installed shim holds all that was found or set for it.
+        in_force.layers = match (&in_force.sealed, purpose) {
+            (Some(_), Purpose::Install) | (None, Purpose::Compile) => Layers::gather(options, environment)?,
+            (Some(_), _) => Layers::gather(options, &Environment::default())?,
+            (None, _) => Layers::gather_and_find(options, environment)?,
+        };
         in_force.settings = in_force.layers.over(in_force.settings)?;
 
         if in_force.sealed.is_none() {

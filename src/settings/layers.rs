@@ -1,4 +1,4 @@
-//! Where settings come from: an option beats a variable, which beats the file.
+//! Where settings come from: an option beats a variable, which beats the named file, which beats those that are found.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::file::Section;
 use super::key::VARIABLE_PREFIX;
 use super::value::nearest;
-use super::{Choice, GivenSetting, Key, Rule, SettingError, SettingOrigin, Settings, file};
+use super::{Choice, GivenSetting, Key, Rule, SettingError, SettingOrigin, Settings, file, found};
 use crate::os::{Environment, variables};
 use crate::text::shown;
 
@@ -25,6 +25,8 @@ pub struct Options {
 pub struct Layers {
     given: Vec<GivenSetting>,
     rules: Vec<Rule>,
+    /// The files that nobody named, the one that wins first.
+    pub found_files: Vec<PathBuf>,
 }
 
 impl Layers {
@@ -55,7 +57,21 @@ impl Layers {
             given.extend(section.given);
             rules.splice(..0, section.rules);
         }
-        Ok(Self { given, rules })
+        Ok(Self { given, rules, found_files: Vec::new() })
+    }
+
+    /// Like [`Self::gather`], with the project's file and the user's below the rest. The EasyBuild hooks get neither, as
+    /// they work in other people's sources.
+    pub fn gather_and_find(options: &Options, environment: &Environment) -> Result<Self, SettingError> {
+        let mut layers = Self::gather(options, environment)?;
+        if options.easyconfig.is_none() {
+            for file in found::projects_file()?.into_iter().chain(found::users_file(environment)?) {
+                layers.given.splice(..0, file.section.given);
+                layers.rules.extend(file.section.rules);
+                layers.found_files.push(file.path);
+            }
+        }
+        Ok(layers)
     }
 
     /// Returns true if the environment sets either list of targets, or names a policy file.

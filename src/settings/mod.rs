@@ -3,6 +3,7 @@
 mod choice;
 mod file;
 mod fit;
+mod found;
 mod given;
 mod glob;
 mod in_force;

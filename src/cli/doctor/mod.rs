@@ -63,7 +63,8 @@ impl Doctor {
     /// Checks the settings, the toolkit and each way to reach nvcc. The status is 1 if there is a problem.
     pub fn execute(self, environment: &Environment) -> Status {
         let mut problems = Vec::new();
-        let given = Layers::gather(&self.settings.0, environment).and_then(|layers| Ok((layers.settings()?, layers)));
+        let given =
+            Layers::gather_and_find(&self.settings.0, environment).and_then(|layers| Ok((layers.settings()?, layers)));
         let (given, layers) = noting(given, &mut problems).unwrap_or_default();
         let in_force = noting(self.settings.in_force(environment), &mut problems).unwrap_or_default();
         let mut text = format!("Settings\n{}", settings_table(&in_force));

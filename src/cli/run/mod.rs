@@ -17,7 +17,7 @@ use crate::causes::{Cause, Situation};
 use crate::journal::{self, RunJournal};
 use crate::os::supervise::{Command, Streams, Supervisor};
 use crate::os::{self, Environment, os_word, variables};
-use crate::settings::{Installed, Key, Layers, Settings, Switch};
+use crate::settings::{InForce, Installed, Key, Layers, SettingOrigin, Settings, Switch};
 use crate::store::{DataDirectory, Lease};
 use crate::text::shown_path;
 use crate::toolkit;
@@ -111,6 +111,9 @@ impl Run {
         environment: &mut Environment,
     ) -> Result<Installed, Box<dyn Error>> {
         let mut in_force = self.settings.for_install(environment)?;
+        if !self.quiet {
+            tell_found_files(&in_force);
+        }
         in_force.settings.show_gpus.get_or_insert(Switch::On);
         // These two belong to this run. In the seal they would make a new directory, which a cache takes for a new compiler.
         let (threads, journal) = (in_force.settings.threads.take(), in_force.settings.journal.take());
@@ -134,6 +137,18 @@ impl Run {
             environment.append("LIBRARY_PATH", stubs);
         }
         Ok(installed)
+    }
+}
+
+/// Nobody has named these files, so the user may not know of them.
+fn tell_found_files(in_force: &InForce) {
+    for path in &in_force.layers.found_files {
+        let source = in_force.layers.winner(Key::CAPABILITIES).map(|given| &given.source);
+        if matches!(source, Some(SettingOrigin::File { path: file, .. }) if file == path) {
+            os::say(format_args!("{}, from {}", in_force.settings.general, shown_path(path)));
+        } else {
+            os::say(format_args!("more settings are from {}", shown_path(path)));
+        }
     }
 }
 
