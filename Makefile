@@ -1,7 +1,7 @@
 PREFIX ?= /usr/local
 PYTHON ?= python3
 FUZZ_SECONDS ?= 600
-BENCHMARKS ?= overhead builds reader growth threads memory auto
+BENCHMARKS ?= overhead builds reader loading growth threads memory auto
 
 TOOLS := .tools
 VENV := $(TOOLS)/venv
@@ -20,7 +20,7 @@ OLDER_EASYBUILDS := $(TOOLS)/easybuild-4.9.4.done $(TOOLS)/easybuild-5.2.0.done
 # Either would replace the flags in .cargo/config.toml, and silently give a dynamic binary.
 unexport RUSTFLAGS CARGO_ENCODED_RUSTFLAGS
 
-.PHONY: build install wheel demo test test-system test-all test-release test-large gpu-programs test-gpu test-arm differential promise fuzz bench lint
+.PHONY: build install wheel demo test test-system test-all test-release test-large test-installs test-dist gpu-programs test-gpu test-arm differential promise fuzz bench lint
 
 build:
 	cargo build --release --locked
@@ -58,6 +58,13 @@ test-release: $(TOOLS)/python.done
 test-large: $(TOOLS)/python.done $(PYTORCHES)
 	cargo test --locked --test system -- --ignored large:: old_sources::
 
+# audit beside Python, on sound and broken installs of published packages.
+test-installs: build $(PYTORCHES)
+	$(PYTHON) wrapper-tests/installs/check.py "$(PROGRAM)" $(TOOLS)
+
+test-dist: $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done $(TOOLS)/new-sccache.done
+	cargo test --locked --test system -- --ignored distributed::
+
 gpu-programs: build $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
 	$(PYTHON) wrapper-tests/gpu/driver_cases.py "$(PROGRAM)" $(TOOLS) $(TOOLS)/gpu-programs
 
@@ -79,7 +86,7 @@ fuzz: build $(TOOLS)/python.done $(TOOLS)/cuda-12.9.done
 		cargo fuzz run -s none -O -a $$target -- -max_total_time=$(FUZZ_SECONDS) -timeout=10 -rss_limit_mb=1024 || exit; \
 	done
 
-bench: build $(TOOLS)/python.done $(TOOLS)/vendor.done
+bench: build $(TOOLS)/python.done $(TOOLS)/vendor.done $(TOOLS)/torch-2.11.0.done
 	status=0; for benchmark in $(BENCHMARKS); do \
 		PATH="$$PATH:$(CURDIR)/$(TOOLS)/caches/bin" $(PYTHON) bench/$$benchmark.py "$(PROGRAM)" $(TOOLS) || status=1; \
 	done; exit $$status

@@ -5,6 +5,7 @@ mod caches;
 mod cmake_routes;
 mod cuda_12;
 mod data_directory;
+mod distributed;
 mod easybuild;
 mod failing;
 mod harmless;
