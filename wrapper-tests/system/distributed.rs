@@ -70,7 +70,10 @@ fn device_code_is_compiled_on_the_server_and_is_checked_and_repaired() {
     let sandbox = Sandbox::with(Toolkit::named("12.9"));
     let [_scheduler, server] = cluster(&sandbox);
     let run = |command: &str| {
-        as_client(&sandbox, &format!("nvcc-shim run --strict {POLICY} --launcher=sccache --journal=journal -- {command}"))
+        as_client(
+            &sandbox,
+            &format!("nvcc-shim run --strict {POLICY} --launcher=sccache --journal=journal -- {command}"),
+        )
     };
     let runs_on_server = |program: &str| {
         let log = sandbox.read("server.log");

@@ -10,7 +10,7 @@ use super::clients::{self, Client};
 use super::error::AutoError;
 use super::order::Order;
 use super::trial::{Trial, Unfit};
-use crate::os::{self, Environment};
+use crate::os::{self, Environment, list_directory};
 use crate::store::{CacheEntry, CacheKey, Fetched, StoreError};
 use crate::toolkit::{self, HostCompiler, HostDefect, HostSetup, Nvcc, PyTorch};
 
@@ -127,6 +127,7 @@ impl HostSearch<'_> {
         fs::write(&script, include_str!("host_compiler.sh").replace("@ARCH@", ARCH))
             .and_then(|()| fs::set_permissions(&script, fs::Permissions::from_mode(0o755)))
             .map_err(StoreError::cannot("write", &script))?;
+        leave_out_own_rpath(&fetched.root)?;
         Ok(fetched.publish(&name)?.join(FETCHED_COMPILER))
     }
 
@@ -144,4 +145,17 @@ impl HostSearch<'_> {
             self.pytorch.and_then(|pytorch| pytorch.first_refused_gcc(version)).map(|refused| refused.0 - 1);
         Ok(version.newest_gcc_for_cpp11().into_iter().chain(by_pytorch).fold(by_toolkit, u16::min))
     }
+}
+
+/// conda's GCC writes its own directory into the RPATH of whatever it links.
+fn leave_out_own_rpath(root: &Path) -> Result<(), StoreError> {
+    for version in list_directory(&root.join(format!("lib/gcc/{ARCH}-conda-linux-gnu"))) {
+        let specs = version.join("specs");
+        let Ok(text) = fs::read(&specs) else { continue };
+        if let Some(at) = memchr::memmem::find(&text, b":-rpath ") {
+            let (before, after) = text.split_at(at + ":-rpath".len());
+            fs::write(&specs, [before, b"-link", after].concat()).map_err(StoreError::cannot("write", &specs))?;
+        }
+    }
+    Ok(())
 }
