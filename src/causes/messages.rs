@@ -180,9 +180,9 @@ pub fn is_missing_file(error: &str) -> bool {
     error.contains("No such file")
 }
 
-/// Returns true if ptxas says that the target is why it refuses the code.
-pub fn blames_the_target(error: &str) -> bool {
-    error.contains(".target")
+/// Returns true if ptxas has refused the code, and does not give the target as its reason.
+pub fn is_ptxas_error_on_any_target(error: &str) -> bool {
+    error.starts_with("ptxas") && !error.contains(".target")
 }
 
 pub fn is_undefined_reference(error: &str) -> bool {

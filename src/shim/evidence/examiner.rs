@@ -141,7 +141,7 @@ impl<'a> Examiner<'a> {
                 // A dropped architecture was tried only as far as PTX, which shows nothing about an error of ptxas.
                 let is_shown_to_work = |&works_for: &Target| {
                     let is_dropped = self.call.release().is_ok_and(|release| release.nearest(works_for) != works_for);
-                    !is_dropped || causes::blames_the_target(&error) || !source.compiles_for(image.from)
+                    !is_dropped || !causes::is_ptxas_error_on_any_target(&error)
                 };
                 if let Some(works_for) = works_for.filter(is_shown_to_work) {
                     let lost = (Loss::Error(error), works_for);
