@@ -2,11 +2,15 @@
 // after the loop, as they do below compute_70. Define VOLATILE or ACTIVE_MASK to choose how it sums.
 #include "launch.cuh"
 
-__device__ int turn;
+__device__ int arrived;
 
 __global__ void sum(int *result) {
     int lane = threadIdx.x;
-    for (bool has_had_its_turn = false; !has_had_its_turn;) has_had_its_turn = atomicCAS(&turn, lane, lane + 1) == lane;
+    // Each round, one thread adds its 1 and leaves the loop.
+    for (int seen = arrived, expected = -1; seen != expected;) {
+        expected = seen;
+        seen = atomicCAS(&arrived, expected, expected + 1);
+    }
     int total = 1;
 #ifdef VOLATILE
     __shared__ volatile int partial[48];
