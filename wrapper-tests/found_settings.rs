@@ -27,8 +27,12 @@ fn each_value_comes_from_the_highest_layer_that_has_it() {
     sandbox.write("named.toml", "threads = 4");
     let origins = |options: &str| {
         let in_force = &sandbox.tool(&format!("doctor --no-compile --json {options}")).run().json()["in_force"];
-        [GPUS, "threads", "cudart"]
-            .map(|key| in_force[key]["origin"].as_str().unwrap_or("none").replace(&sandbox.at(""), ""))
+        [GPUS, "threads", "cudart"].map(|key| {
+            in_force[key]["origin"]
+                .as_str()
+                .unwrap_or("none")
+                .replace(&format!("{}/", sandbox.at("").trim_end_matches('/')), "")
+        })
     };
     let users = format!("{USERS}, line 3");
     assert_eq!(origins("--config named.toml"), ["pyproject.toml, line 2", "named.toml, line 1", &users]);

@@ -4,8 +4,8 @@ use std::io::Read;
 
 use nvcc_shim::arch::list::{Capabilities, PtxList};
 use nvcc_shim::binary::Depth;
-use nvcc_shim::settings::Seal;
 use nvcc_shim::nvcc::tokens;
+use nvcc_shim::settings::Seal;
 use nvcc_shim::{arch, binary, settings, verdict};
 
 pub fn tokenisers(data: &[u8]) {

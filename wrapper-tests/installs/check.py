@@ -17,19 +17,26 @@ TORCH = "import torch"
 # These packages hide the loader's error, so their modules are loaded by path.
 LOAD = "import ctypes, glob, os, site; [ctypes.CDLL(path, os.RTLD_NOW) for path in glob.glob(site.getsitepackages()[0] + '/{}') or [0]]"
 VISION, AUDIO, XFORMERS = (
-    f"{TORCH}; {LOAD.format(path)}" for path in ["torchvision/_C*.so", "torchaudio/lib/libtorchaudio*.so", "xformers/_C.so"]
+    f"{TORCH}; {LOAD.format(path)}"
+    for path in ["torchvision/_C*.so", "torchaudio/lib/libtorchaudio.so", "xformers/_C.so"]
 )
 JAX = "import jax, jax_cuda12_plugin._linalg, jax_cuda12_plugin._solver"
 CUPY = f"{TORCH}; import cupy.cuda.thrust, cupy.cuda.cub"
-# Its CUDA provider can be started only by a session, which tells of a failure to load it before it asks for a GPU.
+# Only a session loads its CUDA provider. With no GPU, the provider then tells of a CUDA failure.
 ONNX = """
 import onnxruntime, onnxruntime.datasets as data, os, tempfile
 onnxruntime.preload_dlls()
 with tempfile.TemporaryFile() as log:
+    stderr = os.dup(2)
     os.dup2(log.fileno(), 2)
-    onnxruntime.InferenceSession(data.get_example('mul_1.onnx'), providers=['CUDAExecutionProvider'])
+    try:
+        onnxruntime.InferenceSession(data.get_example('mul_1.onnx'), providers=['CUDAExecutionProvider'])
+    except Exception as error:
+        os.write(2, str(error).encode())
+    os.dup2(stderr, 2)
     log.seek(0)
-    assert b'Failed to load library' not in log.read()
+    told = log.read()
+assert b'CUDA failure' in told or 'providers_cuda' in open('/proc/self/maps').read(), told
 """
 
 # The environment to start from, what pip installs or with a minus removes, and the import.

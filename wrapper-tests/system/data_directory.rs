@@ -21,7 +21,11 @@ fn builds_and_loses_nothing(sandbox: &Sandbox, before: &str) {
 fn one_of_release_0_4_opens_under_a_second_path_and_after_a_move() {
     let sandbox = Sandbox::new();
     let old = tool("released-0.4/bin/nvcc-shim");
-    let first = format!("unset NVCC_SHIM_LIBRARIES; {0} run {AUTO} -- true && {0} install {AUTO} shim", old.display());
+    // That release has no such setting, and fetches each library that a source mentions.
+    let first = format!(
+        "unset NVCC_SHIM_LIBRARIES; rm libraries.cu; {0} run {AUTO} -- true && {0} install {AUTO} shim",
+        old.display()
+    );
     bare_machine(&sandbox, "pip", &first).ok();
     let names = fetched(&sandbox);
     // Listing has made the link relative, so the one of 0.4 is put back.

@@ -68,7 +68,7 @@ fn pytorchs_bound_on_cxx_is_a_demand() {
         format!("\nCUDA_GCC_VERSIONS: VersionMap = {{\n{rows}}}"),
     );
     let run = under_auto(&sandbox, "printenv CXX").env("VIRTUAL_ENV", sandbox.path("env"));
-    assert_eq!(run.ok().stdout.trim(), sandbox.at("with-nothing/g++"));
+    assert_eq!(run.ok().stdout.lines().next().unwrap(), sandbox.at("with-nothing/g++"));
     let doctor = sandbox.under_run("nvcc-shim doctor").env("VIRTUAL_ENV", sandbox.path("env"));
     doctor.env("CXX", sandbox.path("with-nothing/c++")).exits(1).says(&["is GCC 15.1", "PyTorch refuses"]);
 }

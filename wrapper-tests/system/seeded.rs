@@ -10,7 +10,7 @@ fn what_works_with_plain_nvcc_works_under_the_shim() {
         .command("python3")
         .arg("-B")
         .arg(repository("wrapper-tests/promise/check.py"))
-        .args([PROGRAM, "24"])
+        .args([PROGRAM, "22..34"])
         .ok();
 }
 
