@@ -1,4 +1,4 @@
-"""Python runs this at its start, as nvcc-shim has put this directory on PYTHONPATH. Even Python 2 must be able to read it."""
+"""Python runs this at its start, as this directory is on PYTHONPATH. Even Python 2 must be able to read it."""
 
 import os
 import sys

@@ -15,10 +15,15 @@ FOR_CUDA_12, FOR_CUDA_13 = "torch-2.8.0", "torch-2.11.0"
 
 TORCH = "import torch"
 # These packages hide the loader's error, so their modules are loaded by path.
-LOAD = "import ctypes, glob, os, site; [ctypes.CDLL(path, os.RTLD_NOW) for path in glob.glob(site.getsitepackages()[0] + '/{}') or [0]]"
+LOAD = """
+import ctypes, glob, os, site
+paths = glob.glob(site.getsitepackages()[0] + '/{}')
+assert paths
+for path in paths:
+    ctypes.CDLL(path, os.RTLD_NOW)
+"""
 VISION, AUDIO, XFORMERS = (
-    f"{TORCH}; {LOAD.format(path)}"
-    for path in ["torchvision/_C*.so", "torchaudio/lib/libtorchaudio.so", "xformers/_C.so"]
+    TORCH + LOAD.format(path) for path in ["torchvision/_C*.so", "torchaudio/lib/libtorchaudio.so", "xformers/_C.so"]
 )
 JAX = "import jax, jax_cuda12_plugin._linalg, jax_cuda12_plugin._solver"
 CUPY = f"{TORCH}; import cupy.cuda.thrust, cupy.cuda.cub"
@@ -69,7 +74,7 @@ BROKEN = [
 
 
 def install(base, change, directory):
-    """Copies an environment by hard links. pip removes a file before it writes a new one, so the original stays whole."""
+    """Copies an environment by hard links. pip removes a file before it writes one, which spares the original."""
     subprocess.run(["cp", "-al", TOOLS / base, directory], check=True)
     words = change.split()
     if words:
