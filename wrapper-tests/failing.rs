@@ -255,6 +255,7 @@ fn each_sign_is_in_a_real_message() {
     cases.extend(
         [
             ("void f(void *p) { cudaMemPrefetchAsync(p, 4, 0, 0); }", "removed or changed"),
+            ("#include <thrust/system/cuda/detail/par.h>", "removed or changed"),
             ("void f() { texture *t; }", "texture references"),
             ("textureReference r;", "texture references"),
             ("void f() { cudaBindTextureToArray(0, 0, 0); }", "texture references"),

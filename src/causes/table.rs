@@ -154,6 +154,7 @@ pub(super) static TABLE: &[KnownCause] = &[
             &[NOT_IN_CUB, "\"Max\""],
             &[NOT_IN_CUB, "\"Min\""],
             &[NOT_IN_CUB, "InputIterator\""],
+            &["fatal error: thrust/", "/detail/", "No such file"],
             // cudaMemAdvise and cudaMemPrefetchAsync took the number of a device.
             &["convert from \"int\" to \"cudaMemLocation\""],
             &["too few arguments", "cuCtxCreate_v4"],
