@@ -40,7 +40,10 @@ pub fn in_front(context: &Context, call: &mut Invocation) -> Vec<Word> {
 /// Returns the directories of a completed toolkit. They go behind the call's arguments, so that the build's own win.
 pub fn behind(context: &Context, call: &Invocation) -> Vec<Word> {
     let supplements = &context.nvcc.supplements;
-    if !supplements.is_completed {
+    let has_nvidias_layout = || context.nvcc.root().is_some_and(|root| root.join("lib64").is_dir());
+    // CMake will look for libraries where this link does, and PyPI's own directory has no `libcudart.so`.
+    let teaches_cmake = call.identifies_compiler();
+    if !supplements.is_completed && (!teaches_cmake || has_nvidias_layout()) {
         return Vec::new();
     }
     let mirror = context.sealed.as_ref().and_then(|sealed| sealed.directory());
@@ -54,11 +57,10 @@ pub fn behind(context: &Context, call: &Invocation) -> Vec<Word> {
     let mut words = Vec::new();
     // CUDA 13 writes the directories of a link into the program, so the mirror is named only where it may be needed.
     let names_libraries = !call.libraries.is_empty() || call.chooses_cudart || context.settings.cudart.is_some();
-    let has_nvidias_layout = context.nvcc.root().is_some_and(|root| root.join("lib64").is_dir());
-    let mirror_has_more = !has_nvidias_layout || supplements.roots().any(|root| root.join("lib").exists());
-    if call.links() && names_libraries && mirror_has_more {
+    let mirror_has_more = !has_nvidias_layout() || supplements.roots().any(|root| root.join("lib").exists());
+    if call.links() && (names_libraries || teaches_cmake) && mirror_has_more {
         directories.extend([(c"-L", "lib"), (c"-L", "lib/stubs")]);
-    } else if let Some(own) = context.nvcc.root().filter(|_| call.links() && !has_nvidias_layout) {
+    } else if let Some(own) = context.nvcc.root().filter(|_| call.links() && !has_nvidias_layout()) {
         // PyPI's nvcc 13.0 looks for its runtime in `lib64`.
         words.extend([c"-L", os_word(own.join("lib"))]);
     }
