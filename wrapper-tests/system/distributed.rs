@@ -77,7 +77,7 @@ fn device_code_is_compiled_on_the_server_and_is_checked_and_repaired() {
     };
     let runs_on_server = |program: &str| {
         let log = sandbox.read("server.log");
-        log.lines().filter(|line| line.contains("performing compile") && line.contains(program)).count()
+        log.lines().filter(|line| line.contains("Compile command") && line.contains(program)).count()
     };
     run("nvcc -c plain.cu -arch=sm_80").ok();
     assert_eq!(sandbox.images("plain.o"), EXACT);
