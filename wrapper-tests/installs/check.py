@@ -27,21 +27,16 @@ VISION, AUDIO, XFORMERS = (
 )
 JAX = "import jax, jax_cuda12_plugin._linalg, jax_cuda12_plugin._solver"
 CUPY = f"{TORCH}; import cupy.cuda.thrust, cupy.cuda.cub"
-# Only a session loads its CUDA provider. With no GPU, the provider then tells of a CUDA failure.
+# Only a session loads its CUDA provider, and crashes with no driver. The loader starts a file once it is bound.
 ONNX = """
-import onnxruntime, onnxruntime.datasets as data, os, tempfile
+import os, subprocess, sys
+session = '''
+import onnxruntime, onnxruntime.datasets as data
 onnxruntime.preload_dlls()
-with tempfile.TemporaryFile() as log:
-    stderr = os.dup(2)
-    os.dup2(log.fileno(), 2)
-    try:
-        onnxruntime.InferenceSession(data.get_example('mul_1.onnx'), providers=['CUDAExecutionProvider'])
-    except Exception as error:
-        os.write(2, str(error).encode())
-    os.dup2(stderr, 2)
-    log.seek(0)
-    told = log.read()
-assert b'CUDA failure' in told or 'providers_cuda' in open('/proc/self/maps').read(), told
+onnxruntime.InferenceSession(data.get_example('mul_1.onnx'), providers=['CUDAExecutionProvider'])
+'''
+told = subprocess.run([sys.executable, '-c', session], env={**os.environ, 'LD_DEBUG': 'libs'}, capture_output=True)
+assert any(b'calling init' in line and b'providers_cuda' in line for line in told.stderr.splitlines())
 """
 
 # The environment to start from, what pip installs or with a minus removes, and the import.
