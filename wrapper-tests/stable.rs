@@ -29,7 +29,12 @@ fn steady(value: &mut Value, sandbox: &Sandbox) {
     match value {
         Value::String(text) => {
             let tools = crate::support::tool("").canonicalize().unwrap();
-            let places = [(sandbox.toolkit.root.clone(), "TOOLKIT"), (tools, "TOOLS"), (sandbox.path(""), "HERE")];
+            let places = [
+                (sandbox.toolkit.root.clone(), "TOOLKIT"),
+                (tools, "TOOLS"),
+                (crate::support::tool("venv"), "TOOLS/venv"),
+                (sandbox.path(""), "HERE"),
+            ];
             for (path, name) in places {
                 *text = text.replace(path.to_str().unwrap(), name);
             }
