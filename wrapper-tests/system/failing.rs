@@ -116,3 +116,19 @@ fn a_toolkit_that_the_build_puts_first_on_path_is_the_one_that_cudacxx_uses() {
     let as_spack_does = format!("unset LD_PRELOAD; PATH={}:$PATH; $CUDACXX --version", tool("cuda-12.9/bin").display());
     sandbox.under_run("sh -c").arg(as_spack_does).ok().says(&["release 12.9"]);
 }
+
+#[test]
+fn a_host_compiler_that_is_too_new_and_a_runtime_that_nvcc_does_not_find() {
+    let sandbox = Sandbox::new();
+    for (compiler, version) in [("g++", "__GNUC__"), ("clang++-16", "__clang_major__")] {
+        sandbox
+            .script(&format!("new/{compiler}"), &format!("exec /usr/bin/{compiler} -U{version} -D{version}=99 \"$@\""));
+        sandbox.under_run(&format!("nvcc -c plain.cu -ccbin new/{compiler}")).fails().says(&["is too new for this"]);
+    }
+    // Without the toolkit's directories, a link fails as it does with PyPI's nvcc 13.0.
+    sandbox.script(
+        "blind/g++",
+        "for word; do shift; case $word in -L*) ;; *) set -- \"$@\" \"$word\";; esac; done; exec g++ \"$@\"",
+    );
+    sandbox.under_run("nvcc report_arch.cu -ccbin blind/g++").fails().says(&["does not find its own runtime"]);
+}

@@ -36,5 +36,9 @@ fn each_linkers_words_for_a_missing_library_and_for_too_much_device_code() {
         link("-lcudart").says(&["too much device code"]);
         large(".other");
         link("-lcudart").never_says("too much device code");
+        // The error itself names device code.
+        sandbox.line("objcopy --redefine-sym end=fatbinData main.o").ok();
+        sandbox.line("objcopy --redefine-sym end=fatbinData large.o").ok();
+        link("-lcudart").says(&["too much device code"]);
     }
 }

@@ -24,7 +24,8 @@ use crate::shim::request::{ShimError, run_journals};
 const SOURCE_EXTENSIONS: [&str; 6] = ["c", "cc", "cpp", "cxx", "c++", "C"];
 /// GCC exits with this for an error in the source, and with others for a fault of its own.
 const SOURCE_ERROR: i32 = 1;
-const CAUSES: [Cause; 4] = [Cause::NewerApi, Cause::MissingLibrary, Cause::RemovedDeviceProperty, Cause::RemovedApi];
+const CAUSES: [Cause; 5] =
+    [Cause::TooMuchDeviceCode, Cause::NewerApi, Cause::MissingLibrary, Cause::RemovedDeviceProperty, Cause::RemovedApi];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tool {
