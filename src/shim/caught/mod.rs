@@ -31,7 +31,7 @@ pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimErr
         sccache::move_behind_the_shim(&mut command);
     } else if ccache::is_ccache(program) {
         ccache::add_policy_to_key(&mut command);
-    } else {
+    } else if !stands_for_a_compiler(program) {
         // A linker has many names, and may be a script that a shell runs.
         for_link(&mut command.argv, &command.environment);
         command
@@ -40,4 +40,10 @@ pub fn run(program: &Path, argv: Vec<Word>, environment: Environment) -> ShimErr
         return watch(Tool::Linker, &command);
     }
     command.exec().into()
+}
+
+/// Returns true for a site's own `nvcc` or `ccache`, which goes on to call the real one. That call is caught in its turn.
+fn stands_for_a_compiler(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(b"nvcc") || name.starts_with(b"ccache")
 }
