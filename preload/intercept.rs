@@ -45,8 +45,7 @@ unsafe extern "C" fn start(_count: i32, argv: *mut usize, envp: *const *const u8
         let is_linker = is_one_of(name.as_ptr(), [b"ld\0", b"ld.bfd\0", b"ld.gold\0", b"ld.lld\0"])
             || is_one_of(name.as_ptr(), [b"ld.mold\0", b"mold\0", b"lld\0", b"ld.gnu\0"]);
         let links_cuda = is_linker && may_concern_the_shim(argv.cast());
-        let is_helper =
-            links_cuda || starts_with(name.as_ptr(), b"cc1\0") || starts_with(name.as_ptr(), b"cc1plus\0");
+        let is_helper = links_cuda || starts_with(name.as_ptr(), b"cc1\0") || starts_with(name.as_ptr(), b"cc1plus\0");
         if !is_helper && !is_one_of(name.as_ptr(), [b"nvcc", b"ccache", b"sccache\0", b"__nvcc_device_q"]) {
             return;
         }
@@ -96,7 +95,8 @@ unsafe fn may_concern_the_shim(argv: *const *const u8) -> bool {
         let mut words = (0..).map(|index| argv.add(index).read()).take_while(|word| !word.is_null());
         words.any(|word| {
             let mut places = (0..).map(|index| word.add(index)).take_while(|place| place.read_volatile() != 0);
-            starts_with(word, b"@") || places.any(|place| is_one_of(place, [b"/nvcc-shim/", b"-lcudart", b"libcudart", b"-lnvToolsExt"]))
+            starts_with(word, b"@")
+                || places.any(|place| is_one_of(place, [b"/nvcc-shim/", b"-lcudart", b"libcudart", b"-lnvToolsExt"]))
         })
     }
 }
